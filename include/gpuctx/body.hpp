@@ -1,0 +1,39 @@
+#pragma once
+
+#include <gpuctx/device.hpp>
+#include <gpuctx/range.hpp>
+
+#include <cuda_runtime_api.h>
+#include <concepts>
+
+namespace gpuctx {
+
+/// The work for one range on one device: anything callable as `void(Device&, Range)` through a const reference,
+/// since several threads call the one object. While it runs the device is current and its handles have their
+/// defaults. It queues its work on `device.stream()`, and need not wait for it.
+template <class F>
+concept Body = std::invocable<const F&, Device&, Range>;
+
+namespace detail {
+
+// Note [Whose last error]
+// A bad launch only sets the last error of the runtime that launched it, and that may be a static copy inside
+// the user's program. So the two functions that read it are named here, where the user's code binds them.
+
+/// A borrowed Body without its type.
+struct BodyRef {
+  template <Body F>
+  explicit BodyRef(const F& body)
+      : object(&body),
+        call([](const void* self, Device& device, Range range) { (*static_cast<const F*>(self))(device, range); }),
+        peekAtLastError([] { return cudaPeekAtLastError(); }),
+        takeLastError([] { return cudaGetLastError(); }) {}
+
+  const void* object;
+  void (*call)(const void*, Device&, Range);
+  cudaError_t (*peekAtLastError)();
+  cudaError_t (*takeLastError)();
+};
+
+}  // namespace detail
+}  // namespace gpuctx

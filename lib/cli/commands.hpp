@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gpuctx/score.hpp>
+
+#include <string>
+#include <vector>
+
+// The subcommands. Each prints its answer or throws.
+
+namespace gpuctx::cli {
+
+void info(bool json, bool verbose);
+
+struct SplitRequest {
+  std::string items;
+  std::string weights;
+  std::string granularity = "1";
+  Score score = Score::fp32;
+};
+void split(const SplitRequest& request);
+
+struct Simulation {
+  std::string gpus = "1";
+  std::vector<std::string> faults;
+  std::vector<std::string> command;
+};
+/// Replaces this process with the command.
+[[noreturn]] void simulate(const Simulation& simulation);
+bool isSimulated();
+
+void demo();
+
+}  // namespace gpuctx::cli

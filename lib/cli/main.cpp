@@ -1,0 +1,68 @@
+#include <gpuctx/context.hpp>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <map>
+
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace gpuctx;
+  CLI::App app("gpuctx: inspect, split over and simulate the GPUs of a node");
+  app.set_version_flag("--version", GPUCTX_VERSION);
+  app.require_subcommand(1);
+
+  std::string active;
+  const auto addActive = [&](CLI::App* command) {
+    return command->add_option("--active", active, "The GPUs to use: all, or a list such as 0,2-3");
+  };
+
+  bool json = false;
+  bool verbose = false;
+  CLI::App* info = app.add_subcommand("info", "List the devices, their scores and their peer links");
+  info->add_flag("--json", json, "Print JSON");
+  info->add_flag("-v,--verbose", verbose, "Add each device's sizes and limits");
+  addActive(info);
+
+  cli::SplitRequest request;
+  const std::map<std::string, Score> scores{{"fp32", Score::fp32}, {"fp64", Score::fp64}, {"bandwidth", Score::bandwidth}};
+  std::string score = "fp32";
+  CLI::App* split = app.add_subcommand("split", "Show how N items would be divided");
+  split->add_option("N", request.items, "The number of items")->required();
+  CLI::Option* weights = split->add_option("--weights", request.weights, "Weights such as 2,1,1, in place of this node's GPUs");
+  split->add_option("--granularity", request.granularity, "Every boundary is a multiple of this");
+  split->add_option("--score", score, "What bounds the job")->transform(CLI::IsMember(scores, CLI::ignore_case))->excludes(weights);
+  addActive(split)->excludes(weights);
+
+  cli::Simulation simulation;
+  bool noPeers = false;
+  CLI::App* simulate = app.add_subcommand("simulate", "Run a program on simulated GPUs: gpuctx simulate --gpus 4 -- ./program");
+  simulate->add_option("--gpus", simulation.gpus, "A count of H100s, or models such as h100,a100,v100,t4");
+  simulate->add_flag("--no-p2p", noPeers, "No peer links");
+  simulate->add_option("--fault", simulation.faults, "Such as busy:1, prohibited:0 or corrupt-p2p:2")->allow_extra_args(false);
+  simulate->add_option("command", simulation.command, "The program and its arguments")->required();
+
+  CLI::App* demo = app.add_subcommand("demo", "Multiply a dense and a sparse matrix over the active GPUs, and check");
+  addActive(demo);
+
+  CLI11_PARSE(app, argc, argv);
+  try {
+    const CLI::Option* chosen = app.get_subcommands().front()->get_option_no_throw("--active");
+    if (chosen && chosen->count() > 0) GpuContext::instance().setActiveGPUs(active);
+    if (*info) cli::info(json, verbose);
+    if (*demo) cli::demo();
+    if (*split) {
+      if (weights->count() > 0 && request.weights.empty()) throw std::invalid_argument("--weights is empty");
+      request.score = scores.at(score);
+      cli::split(request);
+    }
+    if (*simulate) {
+      if (noPeers) simulation.faults.emplace_back("no-p2p");
+      cli::simulate(simulation);
+    }
+    if (!std::cout.flush() || std::fflush(stdout) != 0) throw std::runtime_error("the output could not be written");
+  } catch (const std::exception& error) {
+    std::cerr << "gpuctx: " << error.what() << '\n';
+    return 1;
+  }
+}

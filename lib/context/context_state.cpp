@@ -1,0 +1,70 @@
+#include "context/context_state.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "context/selection.hpp"
+#include "core/reject.hpp"
+#include "device/process.hpp"
+#include "device/slices.hpp"
+
+namespace gpuctx::detail {
+
+ContextState& ContextState::instance() {
+  static auto& state = *new ContextState;
+  return state;
+}
+
+void ContextState::list(std::span<const int> slices) {
+  const auto* found = new Inventory(discover(slices));
+  selected_ = std::make_shared<const std::vector<Device*>>(found->devices);
+  inventory_.store(found, std::memory_order_release);
+}
+
+const Inventory& ContextState::inventory() {
+  requireNotForked();
+  if (const Inventory* known = inventory_.load(std::memory_order_acquire)) [[likely]] return *known;
+  const std::lock_guard lock(mutex_);
+  const char* slices = std::getenv("GPUCTX_SLICES");
+  if (!inventory_) list(parseSlices(slices ? slices : ""));
+  return *inventory_;
+}
+
+void ContextState::setSlices(std::span<const int> smCounts) {
+  requireNotForked();
+  const std::lock_guard lock(mutex_);
+  if (inventory_) reject("setSlices came after the devices were listed, but must be the first call to the context");
+  list(smCounts);
+}
+
+Devices ContextState::selected() {
+  inventory();
+  const std::lock_guard lock(mutex_);
+  return selected_;
+}
+
+void ContextState::select(std::vector<Device*> devices) {
+  Devices next = std::make_shared<const std::vector<Device*>>(std::move(devices));
+  const std::lock_guard lock(mutex_);
+  selected_.swap(next);
+}
+
+Devices ContextState::ready(const Devices& selection) {
+  const auto usable = [](Device* device) { return provesUsable(*device, false); };
+  if (!selection->empty() && std::ranges::all_of(*selection, usable)) [[likely]] return selection;
+  // With nothing else to turn to, a start that failed is tried again: its cause may have passed.
+  for (const bool retry : {false, true}) {
+    std::vector<Device*> devices = *selection;
+    std::erase_if(devices, [&](Device* device) { return !provesUsable(*device, retry); });
+    if (!devices.empty()) return std::make_shared<const std::vector<Device*>>(std::move(devices));
+  }
+  rejectUnusable(inventory(), *selection);
+}
+
+std::unique_lock<std::mutex> ContextState::takeTurn(const char* call) {
+  requireNotForked();
+  requireOutsideBody(call);
+  return std::unique_lock(turn_);
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <gpuctx/split.hpp>
+
+#include "context/context_state.hpp"
+#include "core/scratch.hpp"
+
+namespace gpuctx::detail {
+
+/// SplitOptions as they apply to the devices that are active now.
+struct Plan {
+  Plan(Index n, const SplitOptions& options);
+
+  Devices selected;
+  Devices devices;
+  Scratch<double> weights;
+  std::vector<Index> capacities;
+
+  /// Pairs the devices with the ranges that `rangeAt(position)` gives.
+  Split split(const auto& rangeAt) const {
+    std::vector<Share> shares(devices->size());
+    for (std::size_t i = 0; i < shares.size(); ++i) shares[i] = {(*devices)[i]->id(), rangeAt(i)};
+    return Split(std::move(shares));
+  }
+
+ private:
+  template <class T>
+  void copyPerDevice(const std::vector<T>& given, std::span<T> to, const char* what) const;
+  void limitByMemory(Index n, const SplitOptions& options);
+};
+
+}  // namespace gpuctx::detail

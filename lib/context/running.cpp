@@ -1,0 +1,122 @@
+// The context's calls that take turns.
+
+#include <gpuctx/context.hpp>
+
+#include "context/context_state.hpp"
+#include "context/selection.hpp"
+#include "core/scratch.hpp"
+#include "device/process.hpp"
+#include "split/divide.hpp"
+
+namespace gpuctx {
+namespace {
+
+using detail::Part;
+
+constexpr Index mostSumBlocks = 1024;
+
+/// The shares that have items, written to `room`.
+std::span<const Part> partsOf(const Split& split, const detail::Inventory& inventory, std::span<Part> room) {
+  std::size_t count = 0;
+  for (const Share& share : split) {
+    Device& device = detail::deviceById(inventory, share.device);
+    if (!share.range.empty()) room[count++] = {&device, share.range};
+  }
+  return room.first(count);
+}
+
+std::vector<Part> partsOf(const DeviceList& devices, Range range) {
+  std::vector<Part> parts;
+  for (Device& device : devices) parts.push_back({&device, range});
+  return parts;
+}
+
+void rate(RunReport& report, Score score) {
+  double busy = 0;
+  double available = 0;
+  for (const DeviceReport& line : report.devices) {
+    const double weight = GpuContext::instance().device(line.device).score(score);
+    busy += weight * line.busySeconds;
+    available += weight * report.seconds;
+  }
+  report.efficiency = available > 0 ? std::min(1.0, busy / available) : 0;
+}
+
+/// Does it to every device, even after one has failed, and throws the first failure.
+void forAll(const DeviceList& devices, void (Device::*action)()) {
+  std::exception_ptr failure;
+  for (Device& device : devices) {
+    try {
+      (device.*action)();
+    } catch (const Error&) {
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+void GpuContext::warmUp() {
+  const auto turn = state_.takeTurn("warmUp");
+  state_.runner.start(partsOf(readyDevices(), {}), true);
+}
+
+void GpuContext::setWorkerCPUs(std::span<const int> cpus) {
+  const auto turn = state_.takeTurn("setWorkerCPUs");
+  state_.runner.workers.setCpus({cpus.begin(), cpus.end()});
+}
+
+void GpuContext::runShares(const Split& split, const detail::BodyRef& body, RunReport* report) {
+  const auto turn = state_.takeTurn("run");
+  detail::Scratch<Part> room(split.size());
+  state_.runner.run(partsOf(split, state_.inventory(), room), body, report);
+  if (!report) return;
+  for (std::ptrdiff_t i = 0; const Share& share : split) {
+    if (share.range.empty()) report->devices.insert(report->devices.begin() + i, {share.device});
+    ++i;
+  }
+  rate(*report, Score::fp32);
+}
+
+void GpuContext::enqueueShares(const Split& split, const detail::BodyRef& body) {
+  const auto turn = state_.takeTurn("enqueue");
+  detail::Scratch<Part> room(split.size());
+  state_.runner.enqueue(partsOf(split, state_.inventory(), room), body);
+}
+
+RunReport GpuContext::runLoop(Index n, const LoopOptions& options, const detail::BodyRef& body) {
+  const auto turn = state_.takeTurn("parallelFor");
+  RunReport report = state_.runner.loop(partsOf(readyDevices(), {0, n}), n, options, body);
+  rate(report, options.score);
+  return report;
+}
+
+Index GpuContext::sumBlock(Index n, const LoopOptions& options) {
+  const Index granularity = options.granularity;
+  detail::validate(n, granularity, std::array{1.0});
+  detail::validateMaxChunk(options.maxChunk, granularity);
+  const Index granules = std::max<Index>(0, n - 1) / granularity / mostSumBlocks + 1;
+  return std::min(granules, options.maxChunk / granularity) * granularity;
+}
+
+void GpuContext::synchronize() {
+  const auto turn = state_.takeTurn("synchronize");
+  forAll(devices(), &Device::synchronize);
+}
+
+void GpuContext::shutdown() {
+  if (!detail::cudaIsAvailable()) return;
+  const auto turn = state_.takeTurn("shutdown");
+  state_.runner.workers.stop();
+  // Listing the devices only to release none would rule out a later setSlices or fork.
+  if (!state_.isListed()) return;
+  // One device's work may use another's objects, so all of it ends before any of them does.
+  try {
+    forAll(devices(), &Device::synchronize);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): release waits again, and reports it
+  }
+  forAll(devices(), &Device::release);
+}
+
+}  // namespace gpuctx

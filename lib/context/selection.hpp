@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "device/discovery.hpp"
+
+// Turning what a user asks for into devices. Each of these throws rather than return no device.
+
+namespace gpuctx::detail {
+
+Device& deviceById(const Inventory& inventory, int id);
+
+/// Starts a device where only that tells whether it can be used: if its GPU is in exclusive mode, or, with
+/// `retry`, if its last start failed.
+bool provesUsable(Device& device, bool retry);
+
+std::vector<Device*> selectFirst(const Inventory& inventory, int count);
+std::vector<Device*> selectIds(const Inventory& inventory, std::span<const int> ids);
+std::vector<Device*> selectListed(const Inventory& inventory, std::string_view list);
+
+/// Rejects a call that needs a device when none of these is usable.
+[[noreturn]] void rejectUnusable(const Inventory& inventory, std::span<Device* const> devices);
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,37 @@
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+namespace gpuctx::detail {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+}  // namespace
+
+std::vector<std::string> listEntries(std::string_view text) {
+  std::vector<std::string> entries;
+  for (text = trimmed(text); !text.empty();) {
+    const std::size_t comma = std::min(text.size(), text.find(','));
+    for (char& c : entries.emplace_back(trimmed(text.substr(0, comma)))) {
+      if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+    }
+    text.remove_prefix(std::min(text.size(), comma + 1));
+  }
+  return entries;
+}
+
+std::optional<int> wholeNumber(std::string_view text) {
+  text = trimmed(text);
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || end != text.end() || text.starts_with('-')) return std::nullopt;
+  return value;
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <gpuctx/device.hpp>
+
+#include "device/slices.hpp"
+
+namespace gpuctx::detail {
+
+/// A stream with the handles that are bound to it: a device's main ones, or a lease's. It is made and its
+/// handles are asked for with the device current; it may be destroyed anywhere.
+class Channel {
+ public:
+  Channel(Device& owner, ContextId life, GreenContext green);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  void makeCublas();
+  void makeCusparse();
+  /// Undoes what the last holder changed. What is as it should be is not set again, since setting a stream
+  /// drops a workspace that the user gave to cuBLAS.
+  void restoreDefaults();
+  void setMathMode(MathMode mode) const;
+
+  Device& device;
+  const ContextId contextId;
+  cudaStream_t stream = nullptr;
+  cublasHandle_t cublas = nullptr;
+  cusparseHandle_t cusparse = nullptr;
+  bool leased = false;
+
+ private:
+  GreenContext green_;
+};
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,114 @@
+#include "device/device_state.hpp"
+
+#include <gpuctx/check.hpp>
+
+#include <fmt/format.h>
+#include <utility>
+
+#include "device/process.hpp"
+
+namespace gpuctx::detail {
+
+DeviceState::DeviceState(int id, Gpu& whole, SmGroups slice)
+    : device(id, *this),
+      gpu(whole),
+      groups(std::move(slice)),
+      scores(scoresOf(gpu.ratings, groups.empty() ? gpu.ratings.sms : smCount(groups))),
+      properties(gpu.properties),
+      name(properties.name),
+      usable(gpu.defect.empty()),
+      failure(gpu.defect) {
+  if (groups.empty()) return;
+  properties.multiProcessorCount = smCount(groups);
+  name += fmt::format(" (slice of {} SMs)", smCount(groups));
+}
+
+void DeviceState::start() {
+  const std::lock_guard lock(mutex);
+  try {
+    const ContextId life = gpu.start(device.id());
+    if (life == contextId) return;
+    dropChannels();  // what a reset left behind
+    contextId.store(life, std::memory_order_release);
+  } catch (const Error& error) {
+    markFailed(error.what());
+    throw;
+  }
+}
+
+void DeviceState::markFailed(const char* why) {
+  if (gpu.defect.empty()) failure = why;
+  usable = false;
+}
+
+void DeviceState::makeMain(bool cublas, bool cusparse) {
+  const DeviceGuard guard(device);
+  const std::lock_guard lock(mutex);
+  const bool first = !main;
+  try {
+    if (first) main = makeChannel();
+    if (cublas) main->makeCublas();
+    if (cusparse) main->makeCusparse();
+  } catch (const Error& error) {
+    if (first) {
+      main.reset();
+      if (leases.empty()) green.reset();
+      markFailed(error.what());
+    }
+    throw;
+  }
+  failure.clear();
+  usable = true;
+  publish();
+}
+
+std::unique_ptr<Channel> DeviceState::makeChannel() {
+  if (!groups.empty() && !green) green = makeGreenContext(gpu, groups, contextId);
+  return std::make_unique<Channel>(device, contextId, green);
+}
+
+void DeviceState::restoreDefaults() const {
+  const std::lock_guard lock(mutex);
+  if (main) main->restoreDefaults();
+}
+
+void DeviceState::waitForOwnStreams() {
+  std::unique_lock lock(mutex);
+  const auto channels = leases;
+  lock.unlock();
+  for (const auto& channel : channels) check(cudaStreamSynchronize(channel->stream), "waiting for its work");
+  if (cudaStream_t stream = device.stream_) check(cudaStreamSynchronize(stream), "waiting for its work");
+}
+
+void DeviceState::publish() {
+  device.stream_.store(main ? main->stream : nullptr, std::memory_order_release);
+  device.cublas_.store(main ? main->cublas : nullptr, std::memory_order_release);
+  device.cusparse_.store(main ? main->cusparse : nullptr, std::memory_order_release);
+}
+
+void DeviceState::dropChannels() {
+  main.reset();
+  publish();
+  leases.clear();
+  green.reset();
+}
+
+void DeviceState::destroyObjects(const void* key) noexcept {
+  if (!cudaIsAvailable()) return;
+  const std::lock_guard lock(objectsMutex);
+  // A destructor may add or remove objects, so search afresh each time.
+  for (;;) {
+    const auto last = std::find_if(objects.rbegin(), objects.rend(), [&](const Object& o) { return !key || o.key == key; });
+    if (last == objects.rend()) return;
+    const Object ending = *last;
+    objects.erase(std::next(last).base());
+    // After a reset its pointers may belong to someone else.
+    if (!gpu.isLive(ending.contextId)) continue;
+    const ContextScope scope(gpu.context);
+    Device* const previous = std::exchange(thisThread.device, &device);
+    ending.destroy(ending.object);
+    thisThread.device = previous;
+  }
+}
+
+}  // namespace gpuctx::detail

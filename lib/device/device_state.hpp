@@ -1,0 +1,75 @@
+#pragma once
+
+#include <gpuctx/per_device.hpp>
+
+#include <mutex>
+
+#include "device/channel.hpp"
+
+namespace gpuctx::detail {
+
+/// All that a Device holds.
+struct DeviceState {
+  DeviceState(int id, Gpu& whole, SmGroups slice);
+  static DeviceState& of(const Device& device) { return device.state_; }
+
+  Device device;
+  Gpu& gpu;
+  const SmGroups groups;
+  const Scores scores;
+  cudaDeviceProp properties;
+  std::string name;
+  std::atomic<int> blockSize = 256;
+  std::atomic<MathMode> mathMode = MathMode::full;
+  std::atomic<bool> usable;
+
+  /// The life of the context in which all below was made; 0 while the device is not started.
+  std::atomic<ContextId> contextId = 0;
+
+  /// Guards the four members below. No user code runs under it.
+  mutable std::mutex mutex;
+  std::string failure;
+  GreenContext green;
+  std::unique_ptr<Channel> main;
+  std::vector<std::shared_ptr<Channel>> leases;
+
+  struct Object {
+    const void* key;
+    void* object;
+    ObjectPerDevice::Destroy destroy;
+    ContextId contextId;
+  };
+  /// In order of making. Recursive, since making one object may ask for another.
+  std::recursive_mutex objectsMutex;
+  std::vector<Object> objects;
+
+  /// The primary context, with the device started in its present life.
+  CUcontext enter() {
+    if (!gpu.isLive(contextId.load(std::memory_order_acquire))) [[unlikely]] start();
+    return gpu.context.load(std::memory_order_relaxed);
+  }
+
+  /// Whether the main stream exists and no reset has come between.
+  bool isReady() const { return device.stream_.load(std::memory_order_acquire) && gpu.isLive(contextId); }
+
+  /// Makes the main stream and these handles. If that is the first use and any step fails, nothing is kept
+  /// and the device is marked unusable.
+  void makeMain(bool cublas, bool cusparse);
+  /// With `mutex` held and the device current.
+  std::unique_ptr<Channel> makeChannel();
+  /// Gives the main handles their defaults.
+  void restoreDefaults() const;
+  /// Waits for the main stream and those of leases, with the device current.
+  void waitForOwnStreams();
+  /// Destroys the objects with this key, or all for none, last first.
+  void destroyObjects(const void* key) noexcept;
+  /// With `mutex` held. Leases that are out keep their channels until they end.
+  void dropChannels();
+
+ private:
+  void start();
+  void markFailed(const char* why);
+  void publish();
+};
+
+}  // namespace gpuctx::detail

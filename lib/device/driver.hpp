@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+namespace gpuctx::detail {
+
+/// The driver's functions, fetched through the runtime so that the library loads on a machine with no driver.
+/// Unlike the runtime's, they neither start a context unasked nor touch the user's last error.
+struct Driver {
+  PFN_cuCtxGetCurrent_v4000 ctxGetCurrent;
+  PFN_cuCtxSetCurrent_v4000 ctxSetCurrent;
+  PFN_cuCtxGetId_v12000 ctxGetId;
+  PFN_cuCtxEnablePeerAccess_v4000 ctxEnablePeerAccess;
+  PFN_cuCtxDisablePeerAccess_v4000 ctxDisablePeerAccess;
+  PFN_cuDeviceGet_v2000 deviceGet;
+  PFN_cuDevicePrimaryCtxRetain_v7000 devicePrimaryCtxRetain;
+  PFN_cuDevicePrimaryCtxGetState_v7000 devicePrimaryCtxGetState;
+  PFN_cuDeviceGetDevResource_v12040 deviceGetDevResource;
+  PFN_cuDevSmResourceSplitByCount_v12040 devSmResourceSplitByCount;
+  PFN_cuDevResourceGenerateDesc_v12040 devResourceGenerateDesc;
+  PFN_cuGreenCtxCreate_v12040 greenCtxCreate;
+  PFN_cuGreenCtxDestroy_v12040 greenCtxDestroy;
+  PFN_cuGreenCtxStreamCreate_v12050 greenCtxStreamCreate;
+  PFN_cuStreamGetCtx_v12050 streamGetCtx;
+};
+
+/// Filled before the first Device exists.
+extern Driver driver;
+void loadDriver();
+
+/// Keeps a context current, with none of a DeviceGuard's checks, and never throws: for clean-up.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context) {
+    driver.ctxGetCurrent(&previous_);
+    driver.ctxSetCurrent(context);
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() { driver.ctxSetCurrent(previous_); }
+
+ private:
+  CUcontext previous_ = nullptr;
+};
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,68 @@
+#include "device/gpu.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <span>
+
+#include "device/status.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+std::string uuidText(const cudaUUID_t& uuid) {
+  const std::span bytes(reinterpret_cast<const unsigned char*>(uuid.bytes), sizeof uuid.bytes);
+  const auto part = [&](std::size_t first, std::size_t count) {
+    return fmt::format("{:02x}", fmt::join(bytes.subspan(first, count), ""));
+  };
+  return fmt::format("GPU-{}-{}-{}-{}-{}", part(0, 4), part(4, 2), part(6, 2), part(8, 2), part(10, 6));
+}
+
+}  // namespace
+
+Gpu::Gpu(int cudaOrdinal, bool peersAllowed) : ordinal(cudaOrdinal), allowsPeers(peersAllowed) {
+  // CUDA 13 has clocks and the compute mode only as attributes.
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, ordinal), "reading its attributes");
+    return value;
+  };
+  try {
+    check(driver.deviceGet(&handle, ordinal), "finding it in the driver");
+    check(cudaGetDeviceProperties(&properties, ordinal), "reading its properties");
+    uuid = uuidText(properties.uuid);
+    ratings = {{properties.major, properties.minor},
+               properties.multiProcessorCount,
+               attribute(cudaDevAttrClockRate),
+               attribute(cudaDevAttrMemoryClockRate),
+               properties.memoryBusWidth,
+               attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio)};
+    const int mode = attribute(cudaDevAttrComputeMode);
+    exclusive = mode != cudaComputeModeDefault;
+    if (mode == cudaComputeModeProhibited) defect = "its compute mode is prohibited";
+  } catch (const Error& error) {
+    defect = error.what();
+  }
+}
+
+bool Gpu::isRunning() const {
+  unsigned flags = 0;
+  int active = 0;
+  return defect.empty() && driver.devicePrimaryCtxGetState(handle, &flags, &active) == CUDA_SUCCESS && active != 0;
+}
+
+ContextId Gpu::start(int device) {
+  if (!defect.empty()) throw Error(fmt::format("GPU {} cannot be used: {}", device, defect), 0, device);
+  const std::lock_guard lock(mutex_);
+  if (isLive(id_)) return id_;
+  CUcontext primary = nullptr;
+  CUresult status = driver.devicePrimaryCtxRetain(&primary, handle);
+  if (status == CUDA_SUCCESS) status = driver.ctxGetId(primary, &id_);
+  if (status != CUDA_SUCCESS) {
+    throw failure(static_cast<cudaError_t>(status), device,
+                  fmt::format("GPU {}: starting it{}", device, exclusive ? " in exclusive mode" : ""));
+  }
+  context.store(primary, std::memory_order_release);
+  return id_;
+}
+
+}  // namespace gpuctx::detail

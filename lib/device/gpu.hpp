@@ -1,0 +1,52 @@
+#pragma once
+
+#include <gpuctx/device.hpp>
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "device/driver.hpp"
+#include "device/scores.hpp"
+
+namespace gpuctx::detail {
+
+/// One life of a GPU's primary context. A reset keeps the pointer, and gives a new id.
+using ContextId = unsigned long long;
+
+/// A physical GPU: what its slices share.
+struct Gpu {
+  /// Reads its facts once, without starting it. A GPU that cannot be read has a `defect`.
+  Gpu(int cudaOrdinal, bool peersAllowed);
+
+  int ordinal;
+  bool allowsPeers;
+  CUdevice handle = 0;
+  cudaDeviceProp properties{};
+  Ratings ratings;
+  std::string uuid;
+  bool exclusive = false;
+  /// Why it can never be used; empty if it can.
+  std::string defect;
+  std::vector<Device*> devices;
+
+  /// Null until the first start. gpuctx never lets go of it, since the user's memory lives there.
+  std::atomic<CUcontext> context = nullptr;
+
+  /// Makes sure that the primary context exists. `device` is for the message.
+  ContextId start(int device);
+
+  /// Whether anyone in the process has started it.
+  bool isRunning() const;
+
+  bool isLive(ContextId id) const {
+    ContextId now = 0;
+    return id != 0 && driver.ctxGetId(context.load(std::memory_order_acquire), &now) == CUDA_SUCCESS && now == id;
+  }
+
+ private:
+  std::mutex mutex_;
+  ContextId id_ = 0;
+};
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,160 @@
+#include "device/peers.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <ostream>
+#include <utility>
+
+#include "core/reject.hpp"
+#include "core/text.hpp"
+#include "device/device_state.hpp"
+#include "device/process.hpp"
+#include "device/status.hpp"
+
+namespace gpuctx {
+namespace detail {
+namespace {
+
+/// A link that has been tried. It holds for one life of each context.
+struct Tried {
+  PeerLink link;
+  ContextId from;
+  ContextId to;
+  bool turnedOnHere;
+};
+
+struct Links {
+  std::mutex mutex;
+  std::map<std::pair<const Gpu*, const Gpu*>, Tried> tried;
+};
+
+Links& links() {
+  static auto& instance = *new Links;
+  return instance;
+}
+
+/// With the lock held.
+PeerLink stateOf(const Gpu& from, const Gpu& to) {
+  if (&from == &to) return {PeerState::local};
+  if (!from.allowsPeers) return {PeerState::staged, "GPUCTX_P2P is off"};
+  if (!from.defect.empty() || !to.defect.empty()) return {PeerState::staged, "one of the GPUs cannot be used"};
+  if (const auto found = links().tried.find({&from, &to});
+      found != links().tried.end() && from.isLive(found->second.from) && to.isLive(found->second.to)) {
+    return found->second.link;
+  }
+  int can = 0;
+  check(cudaDeviceCanAccessPeer(&can, from.ordinal, to.ordinal), "asking about a peer link");
+  return can ? PeerLink{PeerState::possible} : PeerLink{PeerState::staged, "the hardware has no link"};
+}
+
+auto allocate(Device& device, std::size_t bytes) {
+  const DeviceGuard guard(device);
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes), "allocating for the test of a peer link");
+  const auto free = [context = device.cudaContext()](void* ending) {
+    const ContextScope scope(context);
+    forget(cudaFree(ending));
+  };
+  return std::unique_ptr<void, decltype(free)>(memory, free);
+}
+
+/// Some chipsets report a link and then deliver other bytes, so `from` writes and reads a pattern over it.
+bool carriesPattern(Device& from, Device& to) {
+  constexpr std::size_t words = 1 << 18;
+  constexpr std::size_t bytes = words * sizeof(std::uint32_t);
+  const auto here = allocate(from, bytes);
+  const auto there = allocate(to, bytes);
+  // Each copy is waited for, on a stream that no other thread uses.
+  const auto copy = [](Device& device, void* target, const void* source) {
+    const DeviceGuard guard(device);
+    Lease lease = device.lease();
+    check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, lease.stream()), "testing a peer link");
+    lease.synchronize();
+  };
+  std::vector<std::uint32_t> sent(words);
+  std::vector<std::uint32_t> received(words);
+  std::uint32_t next = 0;
+  for (const bool writing : {true, false}) {
+    for (std::uint32_t& word : sent) word = next += 0x9e3779b9;
+    void* source = writing ? here.get() : there.get();
+    void* target = writing ? there.get() : here.get();
+    copy(writing ? from : to, source, sent.data());
+    copy(from, target, source);
+    copy(writing ? to : from, received.data(), target);
+    if (received != sent) return false;
+  }
+  return true;
+}
+
+void turnOff(const Gpu& from, const Gpu& to) {
+  const ContextScope scope(from.context);
+  driver.ctxDisablePeerAccess(to.context);
+}
+
+Tried tryLink(Device& from, Device& to) {
+  const DeviceGuard guard(from);
+  const CUresult status = driver.ctxEnablePeerAccess(to.cudaContext(), 0);
+  const DeviceState& source = DeviceState::of(from);
+  const DeviceState& target = DeviceState::of(to);
+  Tried tried{{PeerState::inUse}, source.contextId, target.contextId, status == CUDA_SUCCESS};
+  if (status != CUDA_SUCCESS && status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) {
+    tried.link = {PeerState::staged, "CUDA refused the link: " + describe(static_cast<cudaError_t>(status))};
+    return tried;
+  }
+  try {
+    if (carriesPattern(from, to)) return tried;
+  } catch (...) {
+    if (tried.turnedOnHere) turnOff(source.gpu, target.gpu);
+    throw;
+  }
+  if (std::exchange(tried.turnedOnHere, false)) turnOff(source.gpu, target.gpu);
+  tried.link = {PeerState::staged, "the link corrupted a test pattern"};
+  return tried;
+}
+
+}  // namespace
+
+bool peersAllowed() {
+  const char* value = std::getenv("GPUCTX_P2P");
+  const std::string word = fmt::to_string(fmt::join(listEntries(value ? value : ""), ","));
+  const auto isOneOf = [&](std::initializer_list<std::string_view> words) { return std::ranges::count(words, word) > 0; };
+  if (isOneOf({"0", "off", "no", "false"})) return false;
+  if (isOneOf({"", "1", "on", "yes", "true"})) return true;
+  reject("GPUCTX_P2P is '{}', but takes on, off, 1 or 0", word);
+}
+
+void closePeers(const Gpu& gpu) {
+  const std::lock_guard lock(links().mutex);
+  std::erase_if(links().tried, [&](const auto& entry) {
+    const auto& [pair, tried] = entry;
+    if (pair.first != &gpu) return false;
+    if (tried.turnedOnHere && gpu.isLive(tried.from) && pair.second->isLive(tried.to)) turnOff(gpu, *pair.second);
+    return true;
+  });
+}
+
+}  // namespace detail
+
+PeerLink Device::peer(const Device& other) const {
+  detail::requireNotForked();
+  const std::lock_guard lock(detail::links().mutex);
+  return detail::stateOf(state_.gpu, other.state_.gpu);
+}
+
+PeerLink Device::openPeer(Device& other) {
+  detail::requireNotForked();
+  const std::lock_guard lock(detail::links().mutex);
+  PeerLink link = detail::stateOf(state_.gpu, other.state_.gpu);
+  if (link.state != PeerState::possible) return link;
+  const detail::Tried tried = detail::tryLink(*this, other);
+  detail::links().tried[{&state_.gpu, &other.state_.gpu}] = tried;
+  return tried.link;
+}
+
+std::ostream& operator<<(std::ostream& out, PeerState state) {
+  constexpr std::array names{"local", "possible", "in use", "staged"};
+  return out << names.at(static_cast<std::size_t>(state));
+}
+
+}  // namespace gpuctx

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "device/gpu.hpp"
+
+namespace gpuctx::detail {
+
+/// Whether GPUCTX_P2P lets peer links be used.
+bool peersAllowed();
+
+/// Forgets what is known of the links from a GPU, and turns off those that gpuctx turned on.
+void closePeers(const Gpu& gpu);
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,36 @@
+#include "device/process.hpp"
+
+#include <pthread.h>
+#include <cstdlib>
+
+#include "core/reject.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+std::atomic<bool> exiting = false;
+
+}  // namespace
+
+std::atomic<bool> forked = false;
+constinit thread_local ThreadState thisThread;
+
+void watchProcess() {
+  [[maybe_unused]] static const bool once = [] {
+    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    // Exit handlers run in reverse, so this one runs before CUDA's own and before the end of any global.
+    return std::atexit([] { exiting = true; }) == 0;
+  }();
+}
+
+void throwForked() {
+  reject("this process was forked after gpuctx first used CUDA, which cannot work in the child; fork earlier, or exec");
+}
+
+bool cudaIsAvailable() { return !forked && !exiting; }
+
+void requireOutsideBody(const char* call) {
+  if (thisThread.inBody) reject("{} was called from inside a body, where it would wait for that body", call);
+}
+
+}  // namespace gpuctx::detail

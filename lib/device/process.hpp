@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+
+namespace gpuctx {
+class Device;
+}
+
+namespace gpuctx::detail {
+
+/// Call once CUDA is initialised: from then on a fork, and the end of `main`, are noticed.
+void watchProcess();
+
+extern std::atomic<bool> forked;
+[[noreturn]] void throwForked();
+
+/// A forked child has no workers and no CUDA, and may have inherited a held lock. So this comes before any of them.
+inline void requireNotForked() {
+  if (forked.load(std::memory_order_relaxed)) [[unlikely]] throwForked();
+}
+
+/// False in a forked child and once the process is exiting. Destructors then leave CUDA alone.
+bool cudaIsAvailable();
+
+struct ThreadState {
+  Device* device = nullptr;  ///< the last that gpuctx made current
+  bool inBody = false;
+};
+extern constinit thread_local ThreadState thisThread;
+
+/// Rejects a call that would wait for the body that makes it.
+void requireOutsideBody(const char* call);
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "device/gpu.hpp"
+
+namespace gpuctx::detail {
+
+/// The groups of SMs that make one slice; none for a whole GPU.
+using SmGroups = std::vector<CUdevResource>;
+using GreenContext = std::shared_ptr<CUgreenCtx_st>;
+
+/// The counts in a value of GPUCTX_SLICES.
+std::vector<int> parseSlices(std::string_view list);
+
+/// Disjoint slices with at least these many SMs, as few more as the hardware allows. Starts nothing.
+std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts);
+
+int smCount(const SmGroups& groups);
+
+/// It must outlive its streams.
+GreenContext makeGreenContext(const Gpu& gpu, SmGroups groups, ContextId life);
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,68 @@
+#include "device/status.hpp"
+
+#include <gpuctx/device.hpp>
+
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <cusparse.h>
+#include <cxxabi.h>
+#include <fmt/format.h>
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "device/process.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// The statuses after which, by CUDA's headers, the process must be relaunched.
+constexpr std::array fatalStatuses{226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+
+std::string describeOther(const std::type_info& type, int status) {
+  if (type == typeid(cublasStatus_t)) {
+    const auto code = static_cast<cublasStatus_t>(status);
+    return fmt::format("{} ({})", cublasGetStatusName(code), cublasGetStatusString(code));
+  }
+  if (type == typeid(cusparseStatus_t)) {
+    const auto code = static_cast<cusparseStatus_t>(status);
+    return fmt::format("{} ({})", cusparseGetErrorName(code), cusparseGetErrorString(code));
+  }
+  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  return fmt::format("{} {}", name ? name.get() : type.name(), status);
+}
+
+}  // namespace
+
+std::string describe(cudaError_t status) {
+  return fmt::format("{} ({})", cudaGetErrorName(status), cudaGetErrorString(status));
+}
+
+Error failure(cudaError_t status, int gpu, const std::string& what) {
+  const bool fatal = std::ranges::count(fatalStatuses, static_cast<int>(status)) > 0;
+  return Error(fmt::format("{} failed: {}{}", what, describe(status),
+                           fatal ? "; this is fatal, and the process must restart" : ""),
+               status, gpu, fatal);
+}
+
+void forget(cudaError_t status) {
+  if (status != cudaSuccess && cudaPeekAtLastError() == status) cudaGetLastError();
+}
+
+void throwStatus(const std::type_info& type, int status, std::string_view doing, std::source_location where) {
+  // The thread's device may be out of date, if cudaSetDevice was called since.
+  int ordinal = -1;
+  const Device* device = thisThread.device;
+  if (device && cudaGetDevice(&ordinal) == cudaSuccess && ordinal != device->ordinal()) device = nullptr;
+  const int gpu = device ? device->id() : -1;
+  std::string what = device ? fmt::format("GPU {}: ", gpu) : "";
+  what += doing.empty() ? fmt::format("the call at {}:{}", where.file_name(), where.line()) : std::string(doing);
+
+  if (type == typeid(cudaError_t)) forget(static_cast<cudaError_t>(status));
+  // The driver numbers its errors as the runtime does.
+  if (type == typeid(cudaError_t) || type == typeid(CUresult)) throw failure(static_cast<cudaError_t>(status), gpu, what);
+  throw Error(fmt::format("{} failed: {}", what, describeOther(type, status)), status, gpu);
+}
+
+}  // namespace gpuctx::detail

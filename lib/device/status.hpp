@@ -1,0 +1,19 @@
+#pragma once
+
+#include <gpuctx/check.hpp>
+
+#include <driver_types.h>
+#include <string>
+
+namespace gpuctx::detail {
+
+/// "cudaErrorNoDevice (no CUDA-capable device is detected)".
+std::string describe(cudaError_t status);
+
+/// The Error for a failure of the runtime: "<what> failed: <status>", and whether that is fatal.
+Error failure(cudaError_t status, int gpu, const std::string& what);
+
+/// Takes a status that gpuctx has dealt with out of the last error, where the user would find it.
+void forget(cudaError_t status);
+
+}  // namespace gpuctx::detail

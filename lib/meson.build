@@ -1,0 +1,49 @@
+private_headers = include_directories('.')
+
+# The two layers that need no CUDA; their tests link them alone.
+arithmetic = static_library(
+  'gpuctx-arithmetic',
+  files(
+    'core/error.cpp', 'core/range.cpp', 'core/text.cpp',
+    'split/balance_model.cpp', 'split/cost_fit.cpp', 'split/dealer.cpp', 'split/divide.cpp',
+    'split/least_time.cpp', 'split/proportional.cpp', 'split/run_times.cpp', 'split/split.cpp',
+  ),
+  include_directories: public_headers,
+  dependencies: [eigen, fmt],
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true,
+)
+
+libgpuctx = shared_library(
+  'gpuctx',
+  files(
+    'device/channel.cpp', 'device/device.cpp', 'device/device_state.cpp', 'device/discovery.cpp',
+    'device/driver.cpp', 'device/facts.cpp', 'device/gpu.cpp', 'device/guard.cpp', 'device/lease.cpp',
+    'device/order.cpp', 'device/peers.cpp', 'device/per_device.cpp', 'device/process.cpp',
+    'device/scores.cpp', 'device/slices.cpp', 'device/status.cpp',
+    'run/cpus.cpp', 'run/job.cpp', 'run/loop.cpp', 'run/progress_bar.cpp', 'run/report.cpp',
+    'run/runner.cpp', 'run/workers.cpp',
+    'context/balancer.cpp', 'context/context.cpp', 'context/context_state.cpp', 'context/plan.cpp',
+    'context/running.cpp', 'context/selection.cpp',
+  ),
+  include_directories: public_headers,
+  dependencies: [cuda, dependency('dl'), fmt, threads],
+  link_whole: arithmetic,
+  # Workers and exit handlers outlive a dlclose.
+  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
+  gnu_symbol_visibility: 'inlineshidden',
+  version: meson.project_version(),
+  install: true,
+)
+
+gpuctx = declare_dependency(include_directories: public_headers, link_with: libgpuctx, dependencies: [cuda, threads])
+meson.override_dependency('gpuctx', gpuctx)
+import('pkgconfig').generate(
+  libgpuctx,
+  description: 'Multi-GPU workload manager for CUDA',
+  # -Xlinker is the one spelling that both nvcc and the host compilers take.
+  libraries: [cuda, '-Xlinker', '-rpath=${libdir}'],
+)
+
+subdir('sim')
+subdir('cli')

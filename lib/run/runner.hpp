@@ -1,0 +1,47 @@
+#pragma once
+
+#include <gpuctx/loop.hpp>
+#include <gpuctx/per_device.hpp>
+#include <gpuctx/report.hpp>
+
+#include <array>
+#include <span>
+
+#include "device/event.hpp"
+#include "run/job.hpp"
+#include "run/workers.hpp"
+#include "split/dealer.hpp"
+
+namespace gpuctx::detail {
+
+/// Carries out work on lists of devices. One caller at a time.
+class Runner {
+ public:
+  /// Starts the devices that need it side by side, with their handles too if asked. Throws the first failure.
+  void start(std::span<const Part> parts, bool handles);
+
+  /// `parts` have items. A report gets their lines and the seconds.
+  void run(std::span<const Part> parts, const BodyRef& body, RunReport* report);
+  void enqueue(std::span<const Part> parts, const BodyRef& body);
+  /// Each of `parts` has the range [0, n).
+  RunReport loop(std::span<const Part> parts, Index n, const LoopOptions& options, const BodyRef& body);
+
+  Workers workers;
+
+ private:
+  struct Events {
+    Event order;
+    /// A ring: the end of one chunk is the start of the next.
+    std::array<Event, Dealer::depth + 1> marks{Event(cudaEventDefault), Event(cudaEventDefault), Event(cudaEventDefault)};
+  };
+  class Loop;
+
+  /// Calls `work(i)` for each part on a thread of its own, waits for all GPU work,
+  /// and throws the first failure. Returns the seconds that this took.
+  double onEach(std::span<const Part> parts, Job& job, const std::function<void(std::size_t)>& work);
+  void followDefaultStreams(std::span<const Part> parts);
+
+  PerDevice<Events> events_;
+};
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <driver_types.h>
+#include <fmt/format.h>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+// The simulator's state is guarded by one lock. Every call holds it, except while queued work runs.
+
+namespace gpuctx::sim {
+
+/// Ends a call with this status.
+struct Failure {
+  cudaError_t status;
+};
+
+std::mutex& stateLock();
+/// The API function that this thread is in.
+const char* callName();
+/// Set while this thread runs queued work.
+extern thread_local bool inQueuedWork;
+/// What cudaGetLastError returns.
+extern thread_local cudaError_t lastError;
+
+/// Runs the body of an API function under the lock.
+cudaError_t call(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
+/// The same for the runtime, whose failures stay behind as the last error.
+cudaError_t runtimeCall(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
+
+inline void require(bool condition, cudaError_t otherwise = cudaErrorInvalidValue) {
+  if (!condition) throw Failure{otherwise};
+}
+
+/// Reports a mistake in the present call, and ends the call.
+[[noreturn]] void misuse(const std::string& message, cudaError_t status = cudaErrorInvalidValue);
+
+/// A value that has never been a handle, so that use after the end is always seen.
+void* freshHandle();
+
+/// The live objects of one kind, by handle.
+template <class Object, class Handle>
+class Registry {
+ public:
+  explicit Registry(const char* kind) : kind_(kind) {}
+
+  Handle add(std::shared_ptr<Object> object) {
+    const auto handle = static_cast<Handle>(freshHandle());
+    live.emplace(handle, std::move(object));
+    return handle;
+  }
+
+  const std::shared_ptr<Object>& at(const void* handle) const {
+    const auto found = live.find(handle);
+    if (found == live.end()) {
+      misuse(fmt::format("the {} {} is used after its end, or was never made", kind_, handle),
+             cudaErrorInvalidResourceHandle);
+    }
+    return found->second;
+  }
+
+  void remove(const void* handle) {
+    at(handle);
+    live.erase(handle);
+  }
+
+  std::map<const void*, std::shared_ptr<Object>> live;
+
+ private:
+  const char* kind_;
+};
+
+}  // namespace gpuctx::sim

@@ -1,0 +1,45 @@
+// What a test may ask of the simulator itself. Programs find these two by dlsym.
+
+#include "census.hpp"
+
+#include <algorithm>
+
+#include "report.hpp"
+#include "stream.hpp"
+
+namespace gpuctx::sim {
+namespace {
+
+long& countOf(const std::string& kind, unsigned long long contextId) {
+  static auto& counts = *new std::map<std::pair<std::string, unsigned long long>, long>;
+  return counts[{kind, contextId}];
+}
+
+}  // namespace
+
+Counted::Counted(const char* kind, const Context& context) : count_(++countOf(kind, context.id)) {}
+Counted::~Counted() { --count_; }
+
+/// How many of "stream", "event", "cublas", "cusparse", "green", "allocation" or "peer" a GPU has now.
+extern "C" long gpuctxSimCount(const char* what, int ordinal) {
+  const std::lock_guard lock(stateLock());
+  if (ordinal < 0 || ordinal >= std::ssize(gpus())) refuse(fmt::format("there is no GPU {} to count on", ordinal));
+  const Context& context = primaryContext(ordinal);
+  const std::string kind = what;
+  if (kind == "green") return context.greenContexts;
+  if (kind == "peer") return std::ssize(context.peers);
+  if (kind == "allocation") return static_cast<long>(allocationsOn(ordinal));
+  if (kind == "stream") {
+    return std::ranges::count_if(streams().live, [&](const auto& entry) { return entry.second->contextId == context.id; });
+  }
+  if (kind != "event" && kind != "cublas" && kind != "cusparse") refuse(fmt::format("'{}' is not counted", kind));
+  return countOf(kind, context.id);
+}
+
+/// Replaces the faults with a comma-separated list, as --fault takes them.
+extern "C" void gpuctxSimSetFaults(const char* list) {
+  const std::lock_guard lock(stateLock());
+  setFaults(list);
+}
+
+}  // namespace gpuctx::sim

@@ -1,0 +1,149 @@
+// The runtime's copies and fills, with the least waiting that CUDA promises for each.
+
+#include <cuda_runtime_api.h>
+#include <cstring>
+
+#include "stream.hpp"
+
+using namespace gpuctx::sim;
+
+namespace {
+
+struct Copy {
+  void* to;
+  size_t toPitch;
+  const void* from;
+  size_t fromPitch;
+  size_t width;
+  size_t rows;
+
+  void operator()() const {
+    for (size_t row = 0; row < rows; ++row) {
+      std::memmove(static_cast<char*>(to) + row * toPitch, static_cast<const char*>(from) + row * fromPitch, width);
+    }
+  }
+};
+
+bool onDevice(const Access& access) { return access.allocation && !access.allocation->onHost(); }
+
+/// Without an enabled link the copy goes through the host, and arrives whole.
+bool crossesCorruptLink(const Access& to, const Access& from) {
+  if (!onDevice(to) || !onDevice(from)) return false;
+  const Context& target = *to.allocation->context;
+  const Context& source = *from.allocation->context;
+  return &target != &source && (reaches(target, *from.allocation) || reaches(source, *to.allocation)) &&
+         (target.gpu().has("corrupt-p2p") || source.gpu().has("corrupt-p2p"));
+}
+
+void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
+  currentContext();
+  Stream& stream = streamAt(handle);
+  require(kind >= cudaMemcpyHostToHost && kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+  require(job.toPitch >= job.width && job.fromPitch >= job.width, cudaErrorInvalidPitchValue);
+  if (job.width == 0 || job.rows == 0) return;
+  const Access to = copyAccess({job.to, job.width, job.rows, job.toPitch}, true);
+  const Access from = copyAccess({job.from, job.width, job.rows, job.fromPitch}, false);
+  const bool toDevice = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
+  const bool fromDevice = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
+  if ((toDevice && !to.allocation) || (fromDevice && !from.allocation)) {
+    misuse("the kind of copy says device memory, but the pointer is to pageable host memory");
+  }
+  if (to.region.overlaps(from.region) && to.region != from.region) misuse("the source and the target overlap");
+  if (!async || !to.allocation || !from.allocation) forbidDuringCapture();
+
+  std::function<void()> run = job;
+  if (!from.allocation && onDevice(to)) {
+    // Pageable memory is staged before the call returns; the device gets it later.
+    if (!async) synchronize(*stream.context, pendingOn(stream));
+    auto stage = std::make_shared<std::vector<char>>(job.width * job.rows);
+    Copy{stage->data(), job.width, job.from, job.fromPitch, job.width, job.rows}();
+    run = [=] { Copy{job.to, job.toPitch, stage->data(), job.width, job.width, job.rows}(); };
+  } else if (crossesCorruptLink(to, from)) {
+    run = [=] {
+      job();
+      static_cast<char*>(job.to)[job.width / 2] ^= 0x10;
+    };
+  }
+  enqueue(stream, {run, {to, from}});
+  const bool blocks = onDevice(to) ? !async && from.allocation && !onDevice(from)
+                                   : !async || !to.allocation || !onDevice(from);
+  if (blocks && !stream.capture) synchronize(*stream.context, pendingOn(stream));
+}
+
+void fill(void* to, size_t pitch, int value, size_t width, size_t rows, cudaStream_t handle, bool async) {
+  currentContext();
+  Stream& stream = streamAt(handle);
+  const Access access = deviceAccess(*stream.context, {to, width, rows, pitch}, true);
+  if (!access.allocation) return;
+  enqueue(stream, {[=] {
+                     for (size_t row = 0; row < rows; ++row) std::memset(static_cast<char*>(to) + row * pitch, value, width);
+                   },
+                   {access}});
+  if (!async && !onDevice(access)) synchronize(*stream.context, pendingOn(stream));
+}
+
+void requireOn(int ordinal, const void* pointer, size_t bytes) {
+  gpuAt(ordinal);
+  const Access access = copyAccess({pointer, bytes}, false);
+  if (onDevice(access) && access.allocation->context->ordinal != ordinal) {
+    misuse(fmt::format("memory of GPU {} is used on the wrong device: it is passed as GPU {}'s",
+                       access.allocation->context->ordinal, ordinal));
+  }
+}
+
+}  // namespace
+
+cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  return runtimeCall([&] { copy({to, bytes, from, bytes, bytes, 1}, kind, nullptr, false); });
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  return runtimeCall([&] { copy({to, bytes, from, bytes, bytes, 1}, kind, stream, true); });
+}
+
+cudaError_t cudaMemcpy2D(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t rows,
+                         cudaMemcpyKind kind) {
+  return runtimeCall([&] { copy({to, toPitch, from, fromPitch, width, rows}, kind, nullptr, false); });
+}
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t rows,
+                              cudaMemcpyKind kind, cudaStream_t stream) {
+  return runtimeCall([&] { copy({to, toPitch, from, fromPitch, width, rows}, kind, stream, true); });
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int toDevice, const void* from, int fromDevice, size_t bytes,
+                                cudaStream_t stream) {
+  return runtimeCall([&] {
+    requireOn(toDevice, to, bytes);
+    requireOn(fromDevice, from, bytes);
+    copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, stream, true);
+  });
+}
+
+cudaError_t cudaMemcpyPeer(void* to, int toDevice, const void* from, int fromDevice, size_t bytes) {
+  return runtimeCall([&] {
+    requireOn(toDevice, to, bytes);
+    requireOn(fromDevice, from, bytes);
+    // It is ordered with all the work of both devices, before and after.
+    Context& context = currentContext();
+    for (const int ordinal : {toDevice, fromDevice}) wait(pendingIn(runtimeContext(ordinal)));
+    copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, nullptr, false);
+    synchronize(context, pendingIn(context));
+  });
+}
+
+cudaError_t cudaMemset(void* to, int value, size_t bytes) {
+  return runtimeCall([&] { fill(to, bytes, value, bytes, 1, nullptr, false); });
+}
+
+cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
+  return runtimeCall([&] { fill(to, bytes, value, bytes, 1, stream, true); });
+}
+
+cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t rows) {
+  return runtimeCall([&] { fill(to, pitch, value, width, rows, nullptr, false); });
+}
+
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t rows, cudaStream_t stream) {
+  return runtimeCall([&] { fill(to, pitch, value, width, rows, stream, true); });
+}

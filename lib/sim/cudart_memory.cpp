@@ -1,0 +1,206 @@
+// The runtime's allocations and memory pools.
+
+#include <cuda_runtime_api.h>
+
+#include "report.hpp"
+#include "stream.hpp"
+
+using namespace gpuctx::sim;
+
+namespace {
+
+auto& pools = *new Registry<Pool, cudaMemPool_t>("memory pool");
+
+cudaMemPool_t defaultPool(int ordinal) {
+  static auto& handles = *new std::map<int, cudaMemPool_t>;
+  gpuAt(ordinal);
+  if (!handles.contains(ordinal)) handles[ordinal] = pools.add(std::make_shared<Pool>(Pool{ordinal, {}}));
+  return handles[ordinal];
+}
+
+void* allocateNow(Place place, std::size_t bytes) {
+  Context& context = currentContext();
+  forbidDuringCapture();
+  return bytes == 0 ? nullptr : allocate(context, place, bytes)->base;
+}
+
+/// Taking or giving back memory in stream order counts as a write to all of it.
+void claim(Stream& stream, const std::shared_ptr<Allocation>& allocation) {
+  if (stream.capture) refuse("allocation within a graph is not simulated");
+  enqueue(stream, {{}, {{allocation, {allocation->base, allocation->bytes}, true}}});
+}
+
+void* allocateOn(Stream& stream, cudaMemPool_t handle, std::size_t bytes) {
+  const auto& pool = pools.at(handle);
+  if (bytes == 0) return nullptr;
+  const auto allocation = allocate(runtimeContext(pool->ordinal), Place::device, bytes);
+  allocation->pool = pool;
+  claim(stream, allocation);
+  return allocation->base;
+}
+
+/// CUDA waits for the memory's own GPU, unless it came from a pool; nothing waits for the other GPUs.
+void freeNow(void* base, bool onHost) {
+  currentContext();
+  if (!base) return;
+  forbidDuringCapture();
+  const auto allocation = findToFree(base, onHost);
+  if (!allocation->pool) synchronize(*allocation->context, pendingIn(*allocation->context));
+  for (const Use& use : allocation->uses) {
+    if (isDone({{use.stream, use.position}})) continue;
+    report(fmt::format("{}: race: {} is freed while a queued {} still needs it", callName(), base, use.call));
+    break;
+  }
+  retire(allocation);
+}
+
+}  // namespace
+
+cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  return runtimeCall([&] { *pointer = allocateNow(Place::device, bytes); });
+}
+
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  return runtimeCall([&] {
+    *pitch = (width + 511) / 512 * 512;
+    *pointer = allocateNow(Place::device, *pitch * height);
+  });
+}
+
+cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
+  return runtimeCall([&] { *pointer = allocateNow(Place::managed, bytes); });
+}
+
+cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
+  return runtimeCall([&] { *pointer = allocateNow(Place::pinned, bytes); });
+}
+
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+  return runtimeCall([&] { *pointer = allocateNow(Place::pinned, bytes); });
+}
+
+cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned /*flags*/) {
+  return runtimeCall([&] { registerHost(currentContext(), pointer, bytes); });
+}
+
+cudaError_t cudaHostUnregister(void* pointer) {
+  return runtimeCall([&] {
+    require(find(pointer) != nullptr, cudaErrorHostMemoryNotRegistered);
+    freeNow(pointer, true);
+  });
+}
+
+cudaError_t cudaHostGetDevicePointer(void** onDevice, void* onHost, unsigned /*flags*/) {
+  return runtimeCall([&] {
+    require(find(onHost) && find(onHost)->onHost());
+    *onDevice = onHost;
+  });
+}
+
+cudaError_t cudaFree(void* pointer) {
+  return runtimeCall([&] { freeNow(pointer, false); });
+}
+
+cudaError_t cudaFreeHost(void* pointer) {
+  return runtimeCall([&] { freeNow(pointer, true); });
+}
+
+cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t handle) {
+  return runtimeCall([&] {
+    currentContext();
+    Stream& stream = streamAt(handle);
+    *pointer = allocateOn(stream, defaultPool(stream.context->ordinal), bytes);
+  });
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** pointer, size_t bytes, cudaMemPool_t pool, cudaStream_t handle) {
+  return runtimeCall([&] {
+    currentContext();
+    *pointer = allocateOn(streamAt(handle), pool, bytes);
+  });
+}
+
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t handle) {
+  return runtimeCall([&] {
+    currentContext();
+    if (!pointer) return;
+    const auto allocation = findToFree(pointer, false);
+    claim(streamAt(handle), allocation);
+    retire(allocation);
+  });
+}
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
+  return runtimeCall([&] { *pool = defaultPool(device); });
+}
+
+cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
+  return runtimeCall([&] { *pool = defaultPool(device); });
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  return runtimeCall([&] {
+    require(properties->location.type == cudaMemLocationTypeDevice);
+    gpuAt(properties->location.id);
+    *pool = pools.add(std::make_shared<Pool>(Pool{properties->location.id, {}}));
+  });
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+  return runtimeCall([&] { pools.remove(pool); });
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  return runtimeCall([&] {
+    if (attribute != cudaMemPoolAttrReleaseThreshold) refuse("of a pool's attributes, only the threshold is simulated");
+    pools.at(pool)->releaseThreshold = *static_cast<std::uint64_t*>(value);
+  });
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  return runtimeCall([&] {
+    if (attribute != cudaMemPoolAttrReleaseThreshold) refuse("of a pool's attributes, only the threshold is simulated");
+    *static_cast<std::uint64_t*>(value) = pools.at(pool)->releaseThreshold;
+  });
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t /*keep*/) {
+  return runtimeCall([&] { pools.at(pool); });
+}
+
+cudaError_t cudaMemPoolSetAccess(cudaMemPool_t handle, const cudaMemAccessDesc* list, size_t count) {
+  return runtimeCall([&] {
+    Pool& pool = *pools.at(handle);
+    for (size_t i = 0; i < count; ++i) {
+      const int reader = list[i].location.id;
+      require(reader == pool.ordinal || canAccessPeer(reader, pool.ordinal), cudaErrorInvalidDevice);
+      if (list[i].flags == cudaMemAccessFlagsProtNone) {
+        pool.readers.erase(reader);
+      } else {
+        pool.readers.insert(reader);
+      }
+    }
+  });
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return runtimeCall([&] {
+    const Context& context = currentContext();
+    *free = freeBytes(context.ordinal);
+    *total = context.gpu().totalBytes();
+  });
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  return runtimeCall([&] {
+    const auto allocation = find(pointer);
+    *attributes = {};
+    attributes->device = allocation ? allocation->context->ordinal : cudaInvalidDeviceId;
+    attributes->type = !allocation                          ? cudaMemoryTypeUnregistered
+                       : allocation->onHost()               ? cudaMemoryTypeHost
+                       : allocation->place == Place::device ? cudaMemoryTypeDevice
+                                                            : cudaMemoryTypeManaged;
+    if (allocation) attributes->devicePointer = const_cast<void*>(pointer);
+    if (attributes->type != cudaMemoryTypeDevice) attributes->hostPointer = const_cast<void*>(pointer);
+  });
+}

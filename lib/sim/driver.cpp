@@ -1,0 +1,237 @@
+// The driver's contexts, and the green contexts that slices are made of.
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "report.hpp"
+#include "stream.hpp"
+
+using namespace gpuctx::sim;
+
+namespace {
+
+struct Green {
+  Context* context;
+};
+
+auto& descriptions = *new Registry<unsigned, CUdevResourceDesc>("resource description");
+auto& greens = *new Registry<Green, CUgreenCtx>("green context");
+
+/// The driver and the runtime number their errors alike.
+CUresult driverCall(const std::function<void()>& body, const char* name = __builtin_FUNCTION()) {
+  return static_cast<CUresult>(call(body, name));
+}
+
+CUcontext handleOf(Context* context) { return reinterpret_cast<CUcontext>(context); }
+
+/// Unlike the runtime, the driver starts nothing by itself.
+Context& contextAt(CUcontext handle) {
+  require(handle || !contextStack().empty(), cudaErrorDeviceUninitialized);
+  Context& context = handle ? *reinterpret_cast<Context*>(handle) : *contextStack().back();
+  require(context.id != 0, cudaErrorContextIsDestroyed);
+  gpuAt(context.ordinal);
+  return context;
+}
+
+/// The smallest group of SMs that the driver hands out is kept in a field that it leaves to itself.
+unsigned char& smallestGroup(CUdevResource& resource) { return resource._internal_padding[0]; }
+
+CUresult createContext(CUcontext* context, unsigned /*flags*/, CUdevice device) {
+  return driverCall([&] { *context = handleOf(contextStack().emplace_back(&newContext(device))); }, "cuCtxCreate");
+}
+
+CUresult createContextWith(CUcontext* context, void* /*parameters*/, unsigned flags, CUdevice device) {
+  return createContext(context, flags, device);
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned /*flags*/) { return driverCall([] {}); }
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return driverCall([&] {
+    gpuAt(ordinal);
+    *device = ordinal;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
+  return driverCall([&] {
+    Context& context = primaryContext(device);
+    context.start();
+    ++context.retained;
+    *handle = handleOf(&context);
+  });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  return driverCall([&] {
+    Context& context = primaryContext(device);
+    require(context.retained > 0, cudaErrorDeviceUninitialized);
+    if (--context.retained == 0 && !context.runtimeHolds) context.end();
+  });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  return driverCall([&] {
+    *flags = 0;
+    *active = primaryContext(device).id != 0;
+  });
+}
+
+CUresult cuCtxDestroy(CUcontext handle) {
+  return driverCall([&] {
+    Context& context = contextAt(handle);
+    context.end();
+    if (!contextStack().empty() && contextStack().back() == &context) setCurrent(nullptr);
+  });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return driverCall([&] { *context = contextStack().empty() ? nullptr : handleOf(contextStack().back()); });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return driverCall([&] { setCurrent(reinterpret_cast<Context*>(context)); });
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return driverCall([&] {
+    require(context);
+    contextStack().push_back(&contextAt(context));
+  });
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  return driverCall([&] {
+    require(!contextStack().empty(), cudaErrorDeviceUninitialized);
+    if (context) *context = handleOf(contextStack().back());
+    setCurrent(nullptr);
+  });
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  return driverCall([&] { *id = contextAt(context).id; });
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return driverCall([&] { *device = contextAt(nullptr).ordinal; });
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned /*flags*/) {
+  return driverCall([&] { contextAt(nullptr).enablePeer(contextAt(peer)); });
+}
+
+CUresult cuCtxDisablePeerAccess(CUcontext peer) {
+  return driverCall([&] { contextAt(nullptr).disablePeer(contextAt(peer)); });
+}
+
+CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* green) {
+  return driverCall([&] {
+    const Stream& found = streamAt(stream);
+    if (context) *context = handleOf(found.context);
+    if (!green) return;
+    const auto entry = std::ranges::find_if(greens.live, [&](const auto& e) { return e.second == found.greenContext; });
+    *green = entry == greens.live.end() ? nullptr : static_cast<CUgreenCtx>(const_cast<void*>(entry->first));
+  });
+}
+
+CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource* resource, CUdevResourceType type) {
+  return driverCall([&] {
+    const Model& model = *gpuAt(device).model;
+    require(type == CU_DEV_RESOURCE_TYPE_SM);
+    *resource = {};
+    resource->type = type;
+    resource->sm.smCount = model.sms;
+    smallestGroup(*resource) = model.major >= 9 ? 8 : 2;
+  });
+}
+
+CUresult cuDevSmResourceSplitByCount(CUdevResource* groups, unsigned* count, const CUdevResource* input,
+                                     CUdevResource* rest, unsigned /*flags*/, unsigned least) {
+  return driverCall([&] {
+    CUdevResource group = *input;
+    const unsigned total = input->sm.smCount;
+    const unsigned step = std::exchange(smallestGroup(group), 0);
+    require(step > 0 && least <= total, static_cast<cudaError_t>(CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION));
+    group.sm.smCount = std::min(total, std::max(1U, (least + step - 1) / step) * step);
+    // Groups of 8 must each lie within one cluster of SMs, which leaves some SMs over.
+    const unsigned most = total / group.sm.smCount - (group.sm.smCount == 8 ? 1 : 0);
+    *count = groups ? std::min(*count, most) : most;
+    if (groups) std::fill_n(groups, *count, group);
+    if (rest) (*rest = group).sm.smCount = total - *count * group.sm.smCount;
+  });
+}
+
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc* description, CUdevResource* resources, unsigned count) {
+  return driverCall([&] {
+    require(count > 0);
+    *description = descriptions.add(std::make_shared<unsigned>(count * resources->sm.smCount));
+  });
+}
+
+CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUdevice device, unsigned flags) {
+  return driverCall([&] {
+    descriptions.at(description);
+    require(flags == CU_GREEN_CTX_DEFAULT_STREAM);
+    Context& context = runtimeContext(device);
+    ++context.greenContexts;
+    *green = greens.add(std::make_shared<Green>(&context));
+  });
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx handle) {
+  return driverCall([&] {
+    if (greens.at(handle).use_count() > 1) misuse("the green context still has streams");
+    --greens.at(handle)->context->greenContexts;
+    greens.remove(handle);
+  });
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream* handle, CUgreenCtx green, unsigned flags, int /*priority*/) {
+  return driverCall([&] {
+    require(flags == CU_STREAM_NON_BLOCKING);
+    const auto stream = Stream::make(contextAt(handleOf(greens.at(green)->context)), false);
+    stream->greenContext = greens.at(green);
+    *handle = streams().add(stream);
+  });
+}
+
+namespace {
+
+CUresult contextOfStream(CUstream stream, CUcontext* context) { return cuStreamGetCtx_v2(stream, context, nullptr); }
+
+void* entryPoint(std::string_view name, unsigned version) {
+  const auto address = [](auto* function) { return reinterpret_cast<void*>(function); };
+#define ENTRY(function) {#function, address(function)}
+  const std::map<std::string_view, void*> entries{
+      ENTRY(cuInit), ENTRY(cuDeviceGet), ENTRY(cuDevicePrimaryCtxRetain), ENTRY(cuDevicePrimaryCtxRelease),
+      ENTRY(cuDevicePrimaryCtxGetState), ENTRY(cuCtxDestroy), ENTRY(cuCtxGetCurrent), ENTRY(cuCtxSetCurrent),
+      ENTRY(cuCtxPushCurrent), ENTRY(cuCtxPopCurrent), ENTRY(cuCtxGetId), ENTRY(cuCtxEnablePeerAccess),
+      ENTRY(cuCtxDisablePeerAccess), ENTRY(cuDeviceGetDevResource), ENTRY(cuDevSmResourceSplitByCount),
+      ENTRY(cuDevResourceGenerateDesc), ENTRY(cuGreenCtxCreate), ENTRY(cuGreenCtxDestroy),
+      ENTRY(cuGreenCtxStreamCreate),
+      {"cuCtxGetDevice", version < 13000 ? address(cuCtxGetDevice) : nullptr},
+      {"cuCtxCreate", version >= 12050  ? address(createContextWith)
+                      : version < 11040 ? address(createContext)
+                                        : nullptr},
+      {"cuStreamGetCtx", version >= 12050 ? address(cuStreamGetCtx_v2) : address(contextOfStream)},
+  };
+#undef ENTRY
+  const auto found = entries.find(name);
+  if (found != entries.end() && found->second) return found->second;
+  refuse(fmt::format("{} of CUDA version {} is not simulated", name, version));
+}
+
+}  // namespace
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             unsigned long long /*flags*/, cudaDriverEntryPointQueryResult* result) {
+  return runtimeCall([&] {
+    *function = entryPoint(name, version);
+    if (result) *result = cudaDriverEntryPointSuccess;
+  });
+}

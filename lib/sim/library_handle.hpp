@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cuComplex.h>
+#include <complex>
+
+#include "census.hpp"
+#include "stream.hpp"
+
+namespace gpuctx::sim {
+
+/// The type that does the arithmetic for one of CUDA's.
+template <class T>
+using Value = std::conditional_t<std::is_same_v<T, cuComplex>, std::complex<float>,
+                                 std::conditional_t<std::is_same_v<T, cuDoubleComplex>, std::complex<double>, T>>;
+
+/// What handles of cuBLAS and cuSPARSE have in common.
+struct LibraryHandle : Owned {
+  LibraryHandle(const char* name, std::size_t deviceBytes)
+      : Owned(currentContext()), library(name), bytes(deviceBytes), counted(name, *context) {
+    forbidDuringCapture();
+    context->charge(bytes);
+  }
+
+  const char* library;
+  std::size_t bytes;
+  Counted counted;
+  cudaStream_t stream = nullptr;
+  bool scalarsOnDevice = false;
+
+  void requireCurrent() const {
+    requireAlive("handle");
+    if (const Context& current = currentContext(); &current != context) {
+      misuse(fmt::format("a {} handle of GPU {} is used on the wrong device: GPU {} is current", library,
+                         context->ordinal, current.ordinal));
+    }
+  }
+
+  void destroy() const {
+    requireCurrent();
+    wait(pendingIn(*context));
+    context->usedBytes -= bytes;
+  }
+};
+
+/// One library call on its way to a stream: it checks each operand and notes the access.
+class Launch {
+ public:
+  explicit Launch(const LibraryHandle& handle) : handle_(handle), stream_(streamOf(handle)) {}
+
+  /// A column-major matrix; a strided vector is one with a single row.
+  template <class T>
+  auto* matrix(T* data, std::int64_t rows, std::int64_t columns, std::int64_t leading) {
+    using Element = Value<std::remove_const_t<T>>;
+    const Region region(data, rows * sizeof(T), columns, leading * sizeof(T));
+    work_.accesses.push_back(deviceAccess(*handle_.context, region, !std::is_const_v<T>));
+    return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Element, Element>*>(data);
+  }
+
+  /// A scalar input: a host value is taken now, a device value when the work runs.
+  template <class T>
+  std::function<Value<T>()> scalar(const T* pointer) {
+    if (handle_.scalarsOnDevice) return [onDevice = matrix(pointer, 1, 1, 1)] { return *onDevice; };
+    return [value = *onHost(pointer)] { return value; };
+  }
+
+  /// Whether a scalar is already known to be 0, so that what it multiplies is not read.
+  template <class T>
+  bool isZero(const T* pointer) const {
+    return !handle_.scalarsOnDevice && *onHost(pointer) == Value<T>(0);
+  }
+
+  void submit(std::function<void()> run) {
+    work_.run = std::move(run);
+    enqueue(stream_, std::move(work_));
+  }
+
+  /// Work with a scalar result. In host pointer mode the call waits for it.
+  template <class T>
+  void submit(T* result, const std::function<Value<T>()>& compute) {
+    auto* target = handle_.scalarsOnDevice ? matrix(result, 1, 1, 1) : const_cast<Value<T>*>(onHost(result));
+    if (!handle_.scalarsOnDevice) forbidCaptured(stream_);
+    submit([=] { *target = compute(); });
+    if (!handle_.scalarsOnDevice) synchronize(*stream_.context, pendingOn(stream_));
+  }
+
+ private:
+  static Stream& streamOf(const LibraryHandle& handle) {
+    handle.requireCurrent();
+    Stream& stream = streamAt(handle.stream);
+    if (stream.context != handle.context) {
+      misuse(fmt::format("a stream of GPU {} is used on the wrong device: the handle is of GPU {}",
+                         stream.context->ordinal, handle.context->ordinal));
+    }
+    return stream;
+  }
+
+  template <class T>
+  static const Value<T>* onHost(const T* pointer) {
+    require(pointer);
+    if (const auto allocation = find(pointer); allocation && allocation->place == Place::device) {
+      misuse("a scalar is in device memory, but the handle is in host pointer mode");
+    }
+    return reinterpret_cast<const Value<T>*>(pointer);
+  }
+
+  const LibraryHandle& handle_;
+  Stream& stream_;
+  Work work_;
+};
+
+}  // namespace gpuctx::sim

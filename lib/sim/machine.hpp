@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuctx::sim {
+
+struct Model {
+  std::string_view key;
+  std::string_view name;
+  int major, minor;
+  int sms;
+  int clockMHz;
+  int memoryClockMHz;
+  int busBits;
+  int memoryGiB;
+  int fp64Ratio;
+  int threadsPerSM;
+  int sharedKiBPerSM;
+};
+
+struct Gpu {
+  const Model* model;
+  int slot;  ///< its place in the machine, before CUDA_VISIBLE_DEVICES; faults and UUIDs follow it
+
+  std::string uuid() const;
+  std::size_t totalBytes() const { return static_cast<std::size_t>(model->memoryGiB) << 30; }
+  /// Whether a fault of this kind is set for it, such as "busy", or "fail" with a call's name.
+  bool has(std::string_view kind, std::string_view call = {}) const;
+};
+
+/// The GPUs that the process sees, by ordinal.
+const std::vector<Gpu>& gpus();
+
+/// Whether CUDA_VISIBLE_DEVICES names a GPU twice, which CUDA refuses.
+bool visibleListIsInvalid();
+bool driverIsMissing();
+/// Counts a call; true for the one that "fail-call" names.
+bool callIsDoomed();
+
+/// Replaces the faults with those of a comma-separated list.
+void setFaults(std::string_view list);
+
+}  // namespace gpuctx::sim

@@ -1,0 +1,175 @@
+#include "memory.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <utility>
+
+namespace gpuctx::sim {
+namespace {
+
+constexpr std::size_t alignment = 256;
+constexpr std::size_t largeBytes = std::size_t{1} << 20;
+constexpr std::size_t tileBytes = std::size_t{8} << 20;
+/// Freed addresses are held back, so that a late use is seen for what it is.
+constexpr std::size_t quarantineLength = 512;
+
+struct Heap {
+  std::map<std::uintptr_t, std::shared_ptr<Allocation>> byAddress;
+  std::deque<std::shared_ptr<Allocation>> quarantine;
+};
+
+Heap& heap() {
+  static auto& instance = *new Heap;
+  return instance;
+}
+
+std::uintptr_t addressOf(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+/// Private views of one poisoned file, so that even 80 GB cost only the pages that get written.
+void* mapPoisoned(std::size_t bytes) {
+  static const int tile = [] {
+    const int file = memfd_create("gpuctx-poison", MFD_CLOEXEC);
+    const std::vector<char> poison(tileBytes, '\xff');
+    require(file >= 0 && write(file, poison.data(), tileBytes) == tileBytes, cudaErrorMemoryAllocation);
+    return file;
+  }();
+  void* base = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  require(base != MAP_FAILED, cudaErrorMemoryAllocation);
+  for (std::size_t offset = 0; offset < bytes; offset += tileBytes) {
+    if (mmap(static_cast<char*>(base) + offset, std::min(tileBytes, bytes - offset), PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, tile, 0) == MAP_FAILED) {
+      munmap(base, bytes);
+      throw Failure{cudaErrorMemoryAllocation};
+    }
+  }
+  return base;
+}
+
+void* takePoisoned(std::size_t bytes) {
+  if (bytes >= largeBytes) return mapPoisoned(bytes);
+  void* base = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  require(base, cudaErrorMemoryAllocation);
+  return std::memset(base, 0xff, bytes);
+}
+
+/// Freed or not.
+std::shared_ptr<Allocation> holderOf(std::uintptr_t address) {
+  auto next = heap().byAddress.upper_bound(address);
+  if (next == heap().byAddress.begin()) return nullptr;
+  const auto& [base, allocation] = *--next;
+  return address - base < allocation->bytes ? allocation : nullptr;
+}
+
+}  // namespace
+
+Allocation::Allocation(Context& owner, Place where, std::size_t size, void* registered)
+    : Owned(owner), place(where), bytes(size), base(registered ? registered : takePoisoned(size)) {}
+
+Allocation::~Allocation() {
+  if (place == Place::registered) return;
+  if (bytes >= largeBytes) {
+    munmap(base, bytes);
+  } else {
+    std::free(base);
+  }
+}
+
+std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t bytes) {
+  require(place != Place::device || bytes <= freeBytes(context.ordinal), cudaErrorMemoryAllocation);
+  auto allocation = std::make_shared<Allocation>(context, place, bytes, nullptr);
+  if (place == Place::device) context.charge(bytes);
+  return heap().byAddress[addressOf(allocation->base)] = allocation;
+}
+
+void registerHost(Context& context, void* base, std::size_t bytes) {
+  require(base && bytes > 0);
+  const auto next = heap().byAddress.lower_bound(addressOf(base));
+  require(!holderOf(addressOf(base)) && (next == heap().byAddress.end() || next->first - addressOf(base) >= bytes),
+          cudaErrorHostMemoryAlreadyRegistered);
+  heap().byAddress[addressOf(base)] = std::make_shared<Allocation>(context, Place::registered, bytes, base);
+}
+
+std::shared_ptr<Allocation> find(const void* address) {
+  auto allocation = holderOf(addressOf(address));
+  return allocation && !allocation->freed ? allocation : nullptr;
+}
+
+std::shared_ptr<Allocation> findToFree(const void* base, bool onHost) {
+  auto allocation = copyAccess({base, 1}, true).allocation;
+  if (!allocation || allocation->base != base || allocation->onHost() != onHost) {
+    misuse(fmt::format("{} is not the start of {} memory", base, onHost ? "pinned" : "device"));
+  }
+  return allocation;
+}
+
+void retire(const std::shared_ptr<Allocation>& allocation) {
+  allocation->freed = true;
+  if (allocation->place == Place::device) allocation->context->usedBytes -= allocation->bytes;
+  if (allocation->place == Place::registered) {
+    heap().byAddress.erase(addressOf(allocation->base));
+    return;
+  }
+  auto& quarantine = heap().quarantine;
+  quarantine.push_back(allocation);
+  if (quarantine.size() > quarantineLength) {
+    heap().byAddress.erase(addressOf(quarantine.front()->base));
+    quarantine.pop_front();
+  }
+  // Give back the pages of all that queued work has let go of: only the map and the quarantine hold those.
+  for (const auto& held : quarantine) {
+    if (held->bytes >= largeBytes && held.use_count() == 2 && !std::exchange(held->dropped, true)) {
+      madvise(held->base, held->bytes, MADV_DONTNEED);
+    }
+  }
+}
+
+void freeAllIn(const Context& context) {
+  for (const auto& [base, allocation] : std::map(heap().byAddress)) {
+    if (allocation->context == &context && !allocation->freed) retire(allocation);
+  }
+}
+
+std::size_t allocationsOn(int ordinal) {
+  return std::ranges::count_if(heap().byAddress, [&](const auto& entry) {
+    return !entry.second->freed && entry.second->context->ordinal == ordinal;
+  });
+}
+
+Access copyAccess(Region region, bool writes) {
+  if (region.empty()) return {nullptr, region, writes};
+  if (region.begin == 0) misuse("a pointer is null");
+  const auto allocation = holderOf(region.begin);
+  if (allocation && allocation->freed) {
+    misuse(fmt::format("memory of GPU {} at {:#x} is used after its end", allocation->context->ordinal, region.begin));
+  }
+  if (allocation && region.extent() > allocation->bytes - (region.begin - addressOf(allocation->base))) {
+    misuse(fmt::format("{} bytes at offset {} run past the end of an allocation of {}", region.extent(),
+                       region.begin - addressOf(allocation->base), allocation->bytes));
+  }
+  return {allocation, region, writes};
+}
+
+bool reaches(const Context& context, const Allocation& allocation) {
+  if (allocation.place != Place::device || allocation.context == &context) return true;
+  return allocation.pool ? allocation.pool->readers.contains(context.ordinal)
+                         : context.peers.contains(allocation.context);
+}
+
+Access deviceAccess(const Context& context, Region region, bool writes) {
+  Access access = copyAccess(region, writes);
+  if (region.empty()) return access;
+  if (!access.allocation) {
+    misuse(fmt::format("GPU {} is given pageable host memory at {:#x}", context.ordinal, region.begin));
+  }
+  if (!reaches(context, *access.allocation)) {
+    misuse(fmt::format("memory of GPU {} is used on the wrong device: GPU {} has no access to it",
+                       access.allocation->context->ordinal, context.ordinal));
+  }
+  return access;
+}
+
+}  // namespace gpuctx::sim

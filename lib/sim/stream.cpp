@@ -1,0 +1,204 @@
+#include "stream.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+
+#include "report.hpp"
+
+namespace gpuctx::sim {
+namespace {
+
+std::map<std::uint64_t, std::shared_ptr<Stream>>& byId() {
+  static auto& all = *new std::map<std::uint64_t, std::shared_ptr<Stream>>;
+  return all;
+}
+
+bool hasRun(std::uint64_t stream, std::uint64_t position) {
+  const auto found = byId().find(stream);
+  return found == byId().end() || found->second->done >= position;
+}
+
+bool covers(const Clock& clock, std::uint64_t stream, std::uint64_t position) {
+  const auto found = clock.find(stream);
+  return found != clock.end() && found->second >= position;
+}
+
+/// Adds what the default stream and the blocking streams of a context owe each other.
+void followDefaultRules(Stream& stream) {
+  if (!stream.blocking) return;
+  if (!stream.isDefault()) return merge(stream.clock, stream.context->defaultStream->clock);
+  for (const auto& [id, other] : byId()) {
+    if (other->context != stream.context || !other->blocking) continue;
+    if (other->capture) other->capture->spoilt = true;
+    require(!other->capture, cudaErrorStreamCaptureImplicit);
+    merge(stream.clock, other->clock);
+  }
+}
+
+void reportRace(const Access& access, const char* otherCall, bool otherWrites) {
+  report(fmt::format("{}: race: it {} {} memory at {:#x}, and nothing orders that after a {} by {} on another stream",
+                     callName(), access.writes ? "writes" : "reads",
+                     access.allocation->onHost() ? "pinned" : fmt::format("GPU {}'s", access.allocation->context->ordinal),
+                     access.region.begin, otherWrites ? "write" : "read", otherCall));
+}
+
+void noteUse(const Stream& stream, const Access& access) {
+  auto& uses = access.allocation->uses;
+  std::erase_if(uses, [&](const Use& use) {
+    if (hasRun(use.stream, use.position)) return true;
+    if (covers(stream.clock, use.stream, use.position)) {
+      return use.region == access.region && (access.writes || !use.writes);  // the new use stands for it
+    }
+    if ((use.writes || access.writes) && use.region.overlaps(access.region)) reportRace(access, use.call, use.writes);
+    return false;
+  });
+  uses.push_back({stream.id, stream.clock.at(stream.id), access.region, access.writes, callName()});
+}
+
+void capture(Stream& stream, Work work) {
+  require(!stream.capture->spoilt, cudaErrorStreamCaptureInvalidated);
+  for (const Graph::Node& node : stream.capture->nodes) {
+    if (covers(stream.captureClock, node.stream, node.position)) continue;
+    for (const Access& old : node.work.accesses) {
+      for (const Access& access : work.accesses) {
+        if ((old.writes || access.writes) && old.region.overlaps(access.region)) {
+          reportRace(access, "captured work", old.writes);
+        }
+      }
+    }
+  }
+  stream.capture->nodes.push_back({std::move(work), stream.id, ++stream.captureClock[stream.id]});
+}
+
+void runUpTo(const std::shared_ptr<Stream>& stream, std::uint64_t position) {
+  static auto& progress = *new std::condition_variable_any;
+  while (stream->done < position) {
+    if (stream->running) {
+      progress.wait(stateLock());
+    } else if (const Clock& after = stream->queue.front().after; !isDone(after)) {
+      wait(Clock(after));
+    } else {
+      Context& context = *stream->context;
+      const Work work = std::move(stream->queue.front().work);
+      if (work.run && context.gpu().has("bad-access")) context.fatal = cudaErrorIllegalAddress;
+      if (work.run && context.fatal == cudaSuccess) {
+        stream->running = inQueuedWork = true;
+        stateLock().unlock();
+        work.run();
+        stateLock().lock();
+        stream->running = inQueuedWork = false;
+      }
+      stream->queue.pop_front();
+      ++stream->done;
+      progress.notify_all();
+    }
+  }
+}
+
+void spoil(Graph& graph) {
+  graph.spoilt = true;
+  throw Failure{cudaErrorStreamCaptureUnsupported};
+}
+
+}  // namespace
+
+thread_local cudaStreamCaptureMode threadCaptureMode = cudaStreamCaptureModeGlobal;
+
+std::shared_ptr<Stream> Stream::make(Context& context, bool blocking) {
+  std::erase_if(byId(), [](const auto& entry) { return entry.second.use_count() == 1 && entry.second->queue.empty(); });
+  static std::uint64_t lastId = 0;
+  auto stream = std::make_shared<Stream>(context);
+  stream->id = ++lastId;
+  stream->blocking = blocking;
+  return byId()[lastId] = stream;
+}
+
+Registry<Stream, cudaStream_t>& streams() {
+  static auto& registry = *new Registry<Stream, cudaStream_t>("stream");
+  return registry;
+}
+
+Stream& streamAt(cudaStream_t handle) {
+  if (handle == cudaStreamPerThread) refuse("the per-thread default stream is not simulated");
+  if (!handle || handle == cudaStreamLegacy) return *currentContext().defaultStream;
+  Stream& stream = *streams().at(handle);
+  stream.requireAlive("stream");
+  return stream;
+}
+
+std::vector<std::shared_ptr<Stream>> allStreams() {
+  std::vector<std::shared_ptr<Stream>> all;
+  for (const auto& [id, stream] : byId()) all.push_back(stream);
+  return all;
+}
+
+void merge(Clock& into, const Clock& other) {
+  for (const auto& [stream, position] : other) into[stream] = std::max(into[stream], position);
+}
+
+Clock pendingOn(Stream& stream) {
+  forbidCaptured(stream);
+  if (stream.isDefault()) enqueue(stream, {});
+  return stream.clock;
+}
+
+Clock pendingIn(const Context& context) {
+  Clock clock;
+  for (const auto& [id, stream] : byId()) {
+    if (stream->context == &context) merge(clock, stream->clock);
+  }
+  return clock;
+}
+
+bool isDone(const Clock& clock) {
+  return std::ranges::all_of(clock, [](const auto& entry) { return hasRun(entry.first, entry.second); });
+}
+
+void enqueue(Stream& stream, Work work) {
+  std::erase_if(work.accesses, [](const Access& access) { return !access.allocation; });
+  if (stream.capture) return capture(stream, std::move(work));
+  followDefaultRules(stream);
+  std::erase_if(stream.clock, [](const auto& entry) { return hasRun(entry.first, entry.second); });
+  if (!work.run && work.accesses.empty() && stream.clock.empty()) return;
+  Clock after = stream.clock;
+  stream.clock[stream.id] = stream.done + stream.queue.size() + 1;
+  for (const Access& access : work.accesses) noteUse(stream, access);
+  stream.queue.push_back({std::move(work), std::move(after)});
+}
+
+void wait(const Clock& clock) {
+  for (const auto& [id, position] : clock) {
+    if (const auto found = byId().find(id); found != byId().end()) runUpTo(std::shared_ptr(found->second), position);
+  }
+}
+
+void synchronize(const Context& context, const Clock& clock) {
+  wait(Clock(clock));
+  require(context.fatal == cudaSuccess, context.fatal);
+}
+
+void poll(const Context& context, const Clock& clock, Clock& polled) {
+  if (!isDone(clock) && isDone(polled)) {
+    polled = clock;
+    throw Failure{cudaErrorNotReady};
+  }
+  synchronize(context, clock);
+}
+
+void forbidDuringCapture() {
+  if (threadCaptureMode == cudaStreamCaptureModeRelaxed) return;
+  for (const auto& [id, stream] : byId()) {
+    Graph* graph = stream->capture.get();
+    if (!graph || graph->mode == cudaStreamCaptureModeRelaxed) continue;
+    if (graph->thread == std::this_thread::get_id() ||
+        (graph->mode == cudaStreamCaptureModeGlobal && threadCaptureMode == cudaStreamCaptureModeGlobal)) {
+      spoil(*graph);
+    }
+  }
+}
+
+void forbidCaptured(const Stream& stream) {
+  if (stream.capture) spoil(*stream.capture);
+}
+
+}  // namespace gpuctx::sim

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <thread>
+
+#include "memory.hpp"
+
+// Note [What happens before what]
+// Work runs only when the host waits for it, so work that has run is known to the host, and comes before all
+// that is queued later. A race can therefore only be with work that is still queued. Each piece of work has a
+// clock: how far along every stream must be before it may run. Two accesses race if they overlap, one of them
+// writes, and the earlier is not within the clock of the later.
+
+namespace gpuctx::sim {
+
+struct Work {
+  std::function<void()> run = {};
+  std::vector<Access> accesses = {};
+};
+
+/// A graph, while it is captured and afterwards.
+struct Graph {
+  struct Node {
+    Work work;
+    std::uint64_t stream;
+    std::uint64_t position;
+  };
+  std::vector<Node> nodes;
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  std::thread::id thread;
+  std::uint64_t origin = 0;
+  bool open = true;
+  bool spoilt = false;
+};
+
+struct Stream : Owned {
+  struct Queued {
+    Work work;
+    Clock after;
+  };
+
+  using Owned::Owned;
+  static std::shared_ptr<Stream> make(Context& context, bool blocking);
+
+  std::uint64_t id = 0;
+  bool blocking = true;
+  int priority = 0;
+  std::shared_ptr<void> greenContext;
+  Clock clock;  ///< what the next piece of work comes after
+  std::deque<Queued> queue;
+  std::uint64_t done = 0;
+  bool running = false;
+  Clock polled;
+  std::shared_ptr<Graph> capture;
+  Clock captureClock;
+
+  bool isDefault() const { return context->defaultStream.get() == this; }
+};
+
+Registry<Stream, cudaStream_t>& streams();
+/// The stream of a handle; null means the default stream of the current context.
+Stream& streamAt(cudaStream_t handle);
+/// Every stream that has a handle, a context or work.
+std::vector<std::shared_ptr<Stream>> allStreams();
+
+void merge(Clock& into, const Clock& other);
+/// What a wait for the stream waits for.
+Clock pendingOn(Stream& stream);
+Clock pendingIn(const Context& context);
+bool isDone(const Clock& clock);
+
+/// Queues work, or captures it, and reports the races that it brings.
+void enqueue(Stream& stream, Work work);
+/// Runs all the work within a clock. The lock is let go meanwhile.
+void wait(const Clock& clock);
+/// A wait by the program: it fails if the context has met a fatal error.
+void synchronize(const Context& context, const Clock& clock);
+/// Says "not ready" the first time that it is asked about unfinished work, and runs that work the second.
+void poll(const Context& context, const Clock& clock, Clock& polled);
+
+/// Fails, and spoils the capture, if a capture forbids this thread to allocate or wait.
+void forbidDuringCapture();
+/// Fails, and spoils the capture, if the stream is being captured.
+void forbidCaptured(const Stream& stream);
+extern thread_local cudaStreamCaptureMode threadCaptureMode;
+
+}  // namespace gpuctx::sim

@@ -1,0 +1,34 @@
+project(
+  'gpuctx', 'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.3',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=3', 'libdir=lib'],
+)
+cpp = meson.get_compiler('cpp')
+
+# Shared cudart: it is what lets the simulator, and the user's code, see the same runtime as the library.
+cuda = dependency('cuda', version: '>=12.6', modules: ['cudart', 'cublas', 'cusparse'], static: false,
+                  include_type: 'system')
+cuda_headers = cuda.partial_dependency(compile_args: true, includes: true)
+threads = dependency('threads')
+fmt = declare_dependency(
+  compile_args: '-DFMT_HEADER_ONLY',
+  dependencies: dependency('fmt', version: '>=9', include_type: 'system').partial_dependency(
+    compile_args: true, includes: true),
+)
+cli11 = dependency('CLI11', version: '>=2.3', include_type: 'system')
+json = dependency('nlohmann_json', version: '>=3.10', include_type: 'system')
+eigen = dependency('eigen3', version: '>=3.4', include_type: 'system')
+
+public_headers = include_directories('include')
+install_subdir('include/gpuctx', install_dir: get_option('includedir'))
+subdir('lib')
+
+if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
+  # Only these three folders hold kernels; the library needs no nvcc.
+  has_nvcc = add_languages('cuda', required: false, native: false)
+  nvcc_args = ['-arch=all-major']
+  subdir('test')
+  subdir('docs/examples')
+  subdir('bench')
+endif
