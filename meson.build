@@ -27,7 +27,12 @@ subdir('lib')
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   # Only these three folders hold kernels; the library needs no nvcc.
   has_nvcc = add_languages('cuda', required: false, native: false)
-  nvcc_args = ['-arch=all-major']
+  with_kernels = {
+    'cuda_args': ['-arch=all-major'],
+    # What nvcc generates for the host compiler is not pedantic C++.
+    'override_options': ['cuda_std=c++20', 'warning_level=2'],
+    'link_language': 'cpp',
+  }
   subdir('test')
   subdir('docs/examples')
   subdir('bench')

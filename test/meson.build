@@ -1,0 +1,84 @@
+catch2 = dependency('catch2', version: '>=3.4', default_options: ['tests=false'], include_type: 'system')
+test_headers = include_directories('.')
+on_gpu = find_program('support/on-gpu')
+# Small enough for any GPU from a T4 up.
+sliced = {'GPUCTX_SLICES': '16,8,8'}
+
+test_main = static_library('test-main', 'support/main.cpp', dependencies: catch2)
+
+test(
+  'arithmetic',
+  executable(
+    'arithmetic',
+    files('split/balance_model.cpp', 'split/dealer.cpp', 'split/divide.cpp', 'split/split.cpp'),
+    include_directories: [public_headers, private_headers],
+    link_with: arithmetic,
+    link_whole: test_main,
+    dependencies: catch2,
+  ),
+  timeout: 600,
+)
+
+if has_nvcc
+  # By plain nvcc, as users would: that links the CUDA runtime statically.
+  kernels = custom_target(
+    input: 'run/kernels.cu',
+    output: 'kernels',
+    command: [meson.get_compiler('cuda').cmd_array(), '-std=c++20', with_kernels['cuda_args'], '@INPUT@',
+              '-o', '@OUTPUT@', '-I', meson.project_source_root() / 'include', '-L', '@OUTDIR@/../lib', '-lgpuctx',
+              '-Xlinker', '-rpath=$ORIGIN/../lib'],
+    depends: libgpuctx,
+    build_by_default: true,
+  )
+  test('kernels, whole', kernels, suite: 'gpu', is_parallel: false)
+  test('kernels, sliced', kernels, env: sliced, suite: 'gpu', is_parallel: false)
+endif
+
+# [any] tests hold on any number of devices, [conformance] ones on CUDA and the simulator alike, and
+# [simulated] ones start a simulator of their own.
+suite = executable(
+  'suite',
+  files(
+    'support/cuda.cpp', 'support/process.cpp',
+    'device/facts.cpp', 'device/guard.cpp', 'device/handles.cpp', 'device/order.cpp', 'device/peers.cpp',
+    'device/per_device.cpp', 'device/process.cpp', 'device/slices.cpp',
+    'run/loop.cpp', 'run/run.cpp',
+    'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
+    'cli/command.cpp',
+    'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/strictness.cpp',
+  ),
+  cpp_args: '-DGPUCTX_BUILD_DIR="@0@"'.format(meson.project_build_root()),
+  override_options: ['optimization=1'],
+  link_whole: test_main,
+  dependencies: [gpuctx, catch2, json, dependency('dl')],
+)
+helpers = [command, simulator, shared_module('profiler', 'run/profiler.cpp', dependencies: cuda_headers)]
+if has_nvcc
+  helpers += kernels
+endif
+
+common = {'depends': helpers, 'timeout': 600}
+test('faults and the command', suite, args: '[simulated]', suite: 'simulator', kwargs: common)
+test('no GPU in sight', suite, args: '[any]', env: {'CUDA_VISIBLE_DEVICES': ''}, kwargs: common)
+foreach name, gpus : {'0 GPUs': '0', '1 GPU': '1', '4 unequal GPUs': 'h100,a100,v100,t4', '16 GPUs': '16'}
+  test(name, command, args: ['simulate', '--gpus', gpus, '--', suite, '[any]'], suite: 'simulator', kwargs: common)
+endforeach
+test('2 sliced GPUs', command, args: ['simulate', '--gpus', '2', '--', suite, '[any]'], env: sliced,
+     suite: 'simulator', kwargs: common)
+test('conformance', command, args: ['simulate', '--gpus', '2', '--', suite, '[conformance]'],
+     suite: 'simulator', kwargs: common)
+
+on_real = common + {'suite': 'gpu', 'is_parallel': false}
+test('conformance', on_gpu, args: [command, suite, '[conformance]'], kwargs: on_real)
+foreach name, env : {'whole': {}, 'sliced': sliced}
+  test('library, ' + name, on_gpu, args: [command, suite, '[any]'], env: env, kwargs: on_real)
+  test('demo, ' + name, on_gpu, args: [command, command, 'demo'], env: env, kwargs: on_real)
+endforeach
+
+test(
+  'install',
+  find_program('cli/install'),
+  args: [meson.global_build_root(), get_option('prefix'), get_option('bindir'), get_option('libdir'),
+         files('../docs/examples/dot.cpp'), cpp.cmd_array()],
+  kwargs: common,
+)

@@ -8,7 +8,7 @@
 #include <gpuctx/range.hpp>
 #include <gpuctx/score.hpp>
 
-#include <cuda_runtime_api.h>
+#include <cuda_runtime.h>
 #include <atomic>
 #include <compare>
 #include <cstddef>

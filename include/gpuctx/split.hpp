@@ -4,6 +4,7 @@
 #include <gpuctx/range.hpp>
 
 #include <cstddef>
+#include <initializer_list>
 #include <iosfwd>
 #include <vector>
 
@@ -22,6 +23,7 @@ class GPUCTX_API Split {
   Split() = default;
   /// Each range must begin where the one before it ends, and a device may appear once. Ranges may be empty.
   explicit Split(std::vector<Share> shares);
+  explicit Split(std::initializer_list<Share> shares) : Split(std::vector(shares)) {}
 
   std::size_t size() const { return shares_.size(); }
   const Share& operator[](std::size_t position) const;

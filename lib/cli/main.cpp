@@ -8,6 +8,7 @@
 
 int main(int argc, char** argv) {
   using namespace gpuctx;
+  using namespace std::string_view_literals;
   CLI::App app("gpuctx: inspect, split over and simulate the GPUs of a node");
   app.set_version_flag("--version", GPUCTX_VERSION);
   app.require_subcommand(1);
@@ -40,12 +41,16 @@ int main(int argc, char** argv) {
   simulate->add_option("--gpus", simulation.gpus, "A count of H100s, or models such as h100,a100,v100,t4");
   simulate->add_flag("--no-p2p", noPeers, "No peer links");
   simulate->add_option("--fault", simulation.faults, "Such as busy:1, prohibited:0 or corrupt-p2p:2")->allow_extra_args(false);
-  simulate->add_option("command", simulation.command, "The program and its arguments")->required();
+  simulate->allow_extras();
 
   CLI::App* demo = app.add_subcommand("demo", "Multiply a dense and a sparse matrix over the active GPUs, and check");
   addActive(demo);
 
-  CLI11_PARSE(app, argc, argv);
+  // The simulated program's arguments bypass the parser, which would take "[a,b]" for a list.
+  char** const end = argv + argc;
+  char** const dashes = argc > 1 && argv[1] == "simulate"sv ? std::find(argv, end, "--"sv) : end;
+  if (dashes != end) simulation.command.assign(dashes + 1, end);
+  CLI11_PARSE(app, static_cast<int>(dashes - argv), argv);
   try {
     const CLI::Option* chosen = app.get_subcommands().front()->get_option_no_throw("--active");
     if (chosen && chosen->count() > 0) GpuContext::instance().setActiveGPUs(active);
@@ -57,6 +62,8 @@ int main(int argc, char** argv) {
       cli::split(request);
     }
     if (*simulate) {
+      if (simulation.command.empty()) throw std::invalid_argument("simulate needs a program, after --");
+      if (simulate->remaining_size() > 0) throw std::invalid_argument("simulate has no option " + simulate->remaining()[0]);
       if (noPeers) simulation.faults.emplace_back("no-p2p");
       cli::simulate(simulation);
     }

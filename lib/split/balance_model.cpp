@@ -64,6 +64,7 @@ void BalanceModel::observe(std::span<const double> seconds) {
   for (Past& past : past_) {
     for (std::size_t d = 0; d < factors.size(); ++d) past.seconds[d] *= factors[d];
   }
+  if (!factors.empty()) movesSinceChange_ = 0;
   hasNews_ = n_ > 0;
   runsSinceTrial_ = std::min(runsSinceTrial_ + 1, longestBetweenTrials);
 }
@@ -81,11 +82,22 @@ bool BalanceModel::rebalance() {
   if (!next) next = tryIdleDevice();
   if (!next) return false;
   past_.push_back(std::move(now));
-  if (past_.size() > splitsKept) past_.pop_front();
+  unbeaten_ = 0;
+  ++movesSinceChange_;
+  if (past_.size() > splitsKept) {
+    // Costs can be too jagged to learn. If all the moves remembered have gained nothing, settle on the best.
+    const auto time = [](const Past& past) { return largest(past.seconds); };
+    const Past& best = *std::ranges::min_element(past_, {}, time);
+    if (!onTrial_ && movesSinceChange_ > splitsKept && time(past_.front()) < time(best) * (1 + leastGain)) {
+      next = best.ranges;
+      unbeaten_ = time(best);
+    }
+    past_.pop_front();
+  }
+  const bool moved = *next != ranges_;
   ranges_ = std::move(*next);
   times_.clear();
-  unbeaten_ = 0;
-  return true;
+  return moved;
 }
 
 std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {

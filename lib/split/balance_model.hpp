@@ -50,6 +50,7 @@ class BalanceModel {
   RunTimes times_;
   std::deque<Past> past_;
   bool hasNews_ = false;
+  std::size_t movesSinceChange_ = 0;
   std::vector<double> speeds_;
   /// The imbalance that the last fit set out to remove, and the time that it found no way to beat.
   double lastImbalance_ = 0;

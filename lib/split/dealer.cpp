@@ -22,12 +22,14 @@ constexpr double firstPart = 1.0 / 1024;
 constexpr double largestPart = 1.0 / 16;
 /// Dear items may be followed by free ones, and then the job ends at once. So a chunk takes at most this
 /// part of the time so far plus a cautious part of the time foreseen.
-constexpr double longestPart = 1.0 / 20;
+constexpr double longestPart = 1.0 / 18;
 constexpr double trustInForecast = 1.0 / 4;
 /// Toward the end a chunk is this part of what remains, down to a size that is not worth dividing.
 constexpr double tailPart = 1.0 / 4;
 constexpr double smallestPart = 1.0 / 384;
 
+constexpr double mostCaution = 1.0 / 3;
+constexpr double leastRateAhead = 1.0 / 3;
 /// So that a stop or a progress bar need not wait.
 constexpr double longestSeconds = 0.05;
 /// In latencies: the shortest chunk that tells a speed, that the time limits may ask for, and in the tail.
@@ -84,12 +86,22 @@ double Dealer::wantedItems(const Player& player) const {
 
   const double rate = totalRate();
   const double share = safeShare(player, rate);
-  double items = share * std::max(left * tailPart, n * smallestPart);
+  double largestShare = 0;
+  double worstRate = rate;
+  for (const Player& each : players_) {
+    largestShare = std::max(largestShare, each.share);
+    if (each.worstRate > 0) worstRate = std::min(worstRate, each.worstRate / each.share);
+  }
+  const double caution = std::max(mostCaution, std::sqrt(player.share / largestShare));
+  const double ahead = player.measured ? std::max(leastRateAhead, std::min(1.0, 2 * worstRate / rate)) : 1;
+
+  double items = share * std::max(left * tailPart * caution * ahead, n * smallestPart * caution);
   if (player.seconds > 0) items = std::max(items, player.rate() * latency_ * latenciesInTail);
   items = std::min(items, share * n * std::min(largestPart, firstPart * std::pow(4.0, std::min(player.chunks - 1, 8))));
   if (player.measured) {
-    const double longest = std::min(longestSeconds, (player.busy + left / rate * trustInForecast) * longestPart);
-    items = std::min(items, player.rate() * std::max(longest, latency_ * latenciesPerChunk));
+    const double longest = std::min(longestSeconds, (player.busy + left / rate * trustInForecast) * longestPart * caution);
+    const double feared = std::min(player.rate(), 1.5 * player.share * worstRate);
+    items = std::min(items, std::max(feared * longest, player.rate() * latency_ * latenciesPerChunk * caution));
   }
   // Never more than would have it finish after the others.
   double undone = left;
@@ -137,6 +149,9 @@ void Dealer::finished(std::size_t device, double seconds) {
   player.busy += seconds;
   player.measured = seconds >= latency_ * latenciesToMeasure;
   if (!player.measured) return;
+  if (seconds > player.busy * longestPart / 4 && seconds > latency_ * 8 && (player.worstRate == 0 || items / seconds < player.worstRate)) {
+    player.worstRate = items / seconds;
+  }
 
   player.share = std::clamp(player.rate() / totalRate(), player.share / fastestFall, player.share * fastestRise);
   double total = 0;

@@ -104,7 +104,11 @@ class Search : Chain {
       const double fair = speedFrom[d] > 0 ? costOf(begin, granules) * (weights[d] / fastest_ / speedFrom[d]) : 0;
       Index end = lastWhere(std::max(begin, earliest[d]), granules,
                             [&](Index at) { return fits(d, begin, at) && costOf(begin, at) <= fair; });
-      if (end < granules && fits(d, begin, end + 1) && costOf(begin, end + 1) - fair < fair - costOf(begin, end)) ++end;
+      // One more granule if that is nearer, or if the device would have none: a dear one must not block the rest.
+      if (end < granules && fits(d, begin, end + 1) &&
+          (end == begin || costOf(begin, end + 1) - fair < fair - costOf(begin, end))) {
+        ++end;
+      }
       if (!fits(d, begin, end)) return;
       begin = even[d] = end;
     }

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gpuctx/gpuctx.hpp>
+
+#include <fmt/format.h>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace gpuctx::bench {
+
+/// Repeated measurements of one thing.
+struct Sample {
+  std::vector<double> values = {};
+
+  double median() const;
+  /// The range of the middle half, over the median.
+  double spread() const;
+  Sample operator*(double factor) const;
+};
+
+using Action = std::function<void()>;
+
+double secondsOf(const Action& action);
+
+/// Seconds per call for each action, after one call to warm up. They take turns, so that a drift of the
+/// clocks hits all alike.
+std::vector<Sample> timeInTurns(int repeats, const std::vector<Action>& actions);
+
+/// Seconds per call of something too short to time alone.
+template <class Call>
+Sample timeEach(long calls, const Call& call) {
+  return timeInTurns(9, {[&] {
+                       for (long i = 0; i < calls; ++i) call();
+                     }})[0] *
+         (1.0 / static_cast<double>(calls));
+}
+
+/// Keeps the compiler from dropping a result.
+inline void keep(const auto& value) { asm volatile("" : : "r,m"(value) : "memory"); }
+
+/// Throws unless a result is right.
+void verify(bool right, const std::string& what);
+
+struct Row {
+  std::string what;
+  std::string unit;
+  Sample ours;
+  std::string peerName = {};
+  Sample peer = {};
+  std::string note = {};
+};
+
+class Bench {
+ public:
+  /// The context, warmed up. A lone GPU is cut into these slices unless GPUCTX_SLICES is set, even to nothing.
+  GpuContext& devices(std::vector<int> slices);
+  /// Prints a row. Its ratio is the peer's time over ours.
+  void add(Row row);
+  /// The value of one of the benchmark's own options; empty if it was not given.
+  const std::string& option(const std::string& name) const { return values_.at(name); }
+  /// What was measured on, in words.
+  const std::string& machine() const { return machine_; }
+
+  /// A benchmark's `main`. `options` maps the names of its own options to their help.
+  static int main(int argc, char** argv, const std::string& question, const std::function<void(Bench&)>& body,
+                  const std::map<std::string, std::string>& options = {});
+
+ private:
+  void writeJson(const std::string& path, const std::string& question) const;
+
+  std::map<std::string, std::string> values_;
+  std::string machine_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace gpuctx::bench

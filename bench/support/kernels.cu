@@ -1,0 +1,47 @@
+#include "kernels.hpp"
+
+namespace gpuctx::bench {
+namespace {
+
+constexpr int mandelbrotColumns = 16384;
+constexpr int mandelbrotSteps = 4000;
+constexpr int pixelsPerBlock = 256;
+
+__global__ void nothing() {}
+
+__global__ void multiplyAdd(const int* steps, Count* counts, float one) {
+  float x = 0;
+  for (int step = steps[blockIdx.x]; step > 0; --step) x = fmaf(x, one, one);
+  if (threadIdx.x == 0 || x < 0) counts[blockIdx.x] += static_cast<Count>(x);
+}
+
+__global__ void mandelbrot(int firstRow, Count* counts) {
+  const int row = firstRow + static_cast<int>(blockIdx.y);
+  const double re = -2 + 2.6 * (blockIdx.x * blockDim.x + threadIdx.x) / mandelbrotColumns;
+  const double im = 1.2 - 1.2 * row / mandelbrotRows;
+  double x = 0;
+  double y = 0;
+  int steps = 0;
+  for (; steps < mandelbrotSteps && x * x + y * y <= 4; ++steps) {
+    const double next = x * x - y * y + re;
+    y = 2 * x * y + im;
+    x = next;
+  }
+  for (int offset = warpSize / 2; offset > 0; offset /= 2) steps += __shfl_down_sync(~0U, steps, offset);
+  if (threadIdx.x % warpSize == 0) atomicAdd(&counts[row], static_cast<Count>(steps));
+}
+
+}  // namespace
+
+void launchNothing(cudaStream_t stream) { nothing<<<1, 1, 0, stream>>>(); }
+
+void launchSteps(Range items, const int* steps, Count* counts, cudaStream_t stream) {
+  multiplyAdd<<<items.size(), threadsPerItem, 0, stream>>>(steps + items.begin, counts + items.begin, 1);
+}
+
+void launchMandelbrot(Range rows, Count* counts, cudaStream_t stream) {
+  const dim3 blocks(mandelbrotColumns / pixelsPerBlock, rows.size());
+  mandelbrot<<<blocks, pixelsPerBlock, 0, stream>>>(static_cast<int>(rows.begin), counts);
+}
+
+}  // namespace gpuctx::bench

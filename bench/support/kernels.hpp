@@ -1,0 +1,20 @@
+#pragma once
+
+#include <gpuctx/handles.hpp>
+#include <gpuctx/range.hpp>
+
+namespace gpuctx::bench {
+
+using Count = unsigned long long;
+
+void launchNothing(cudaStream_t stream);
+
+/// One block per item. Each thread does `steps[item]` multiply-adds, and the block adds that to `counts[item]`.
+constexpr int threadsPerItem = 256;
+void launchSteps(Range items, const int* steps, Count* counts, cudaStream_t stream);
+
+/// The upper half of the Mandelbrot set, heavy rows last. Adds each row's steps to `counts[row]`.
+constexpr int mandelbrotRows = 8192;
+void launchMandelbrot(Range rows, Count* counts, cudaStream_t stream);
+
+}  // namespace gpuctx::bench

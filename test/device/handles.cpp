@@ -1,0 +1,205 @@
+#include <cublas_v2.h>
+#include <cusparse.h>
+#include <latch>
+#include <set>
+
+#include "support/gpus.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::test;
+
+namespace {
+
+constexpr float nearOne = 1 + 0x1p-20F;
+
+/// An entry of a matrix of `nearOne` after a product with the identity.
+float throughIdentity(Device& device, cublasHandle_t handle, cudaStream_t stream) {
+  constexpr int n = 256;
+  constexpr std::size_t size = std::size_t{n} * n;
+  const auto guard = device.activate();
+  std::vector<float> identity(size, 0);
+  for (std::size_t i = 0; i < size; i += n + 1) identity[i] = 1;
+  const Array a(std::vector(size, nearOne));
+  const Array b(identity);
+  const Array<float> c(size);
+  const float one = 1;
+  const float zero = 0;
+  check(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a.data(), n, b.data(), n, &zero, c.data(), n));
+  return c.read(stream)[0];
+}
+
+void disturb(cublasHandle_t blas, cusparseHandle_t sparse) {
+  check(cublasSetStream(blas, nullptr));
+  check(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
+  check(cublasSetMathMode(blas, CUBLAS_TF32_TENSOR_OP_MATH));
+  check(cusparseSetStream(sparse, nullptr));
+  check(cusparseSetPointerMode(sparse, CUSPARSE_POINTER_MODE_DEVICE));
+}
+
+bool hasDefaults(cublasHandle_t blas, cusparseHandle_t sparse, cudaStream_t stream) {
+  cudaStream_t blasStream = nullptr;
+  cudaStream_t sparseStream = nullptr;
+  cublasPointerMode_t blasPointers{};
+  cusparsePointerMode_t sparsePointers{};
+  cublasMath_t math{};
+  check(cublasGetStream(blas, &blasStream));
+  check(cublasGetPointerMode(blas, &blasPointers));
+  check(cublasGetMathMode(blas, &math));
+  check(cusparseGetStream(sparse, &sparseStream));
+  check(cusparseGetPointerMode(sparse, &sparsePointers));
+  return blasStream == stream && sparseStream == stream && blasPointers == CUBLAS_POINTER_MODE_HOST &&
+         sparsePointers == CUSPARSE_POINTER_MODE_HOST && math == CUBLAS_DEFAULT_MATH;
+}
+
+}  // namespace
+
+TEST_CASE("handles belong to their own device, whichever was current when they were made", "[any]") {
+  GpuContext& gpus = allGpus();
+  gpus.shutdown();
+  gpus.device(0).makeCurrent();
+  for (Device& device : gpus.devices()) {
+    CHECK(hasDefaults(device.cublas(), device.cusparse(), device.stream()));
+    CHECK(throughIdentity(device, device.cublas(), device.stream()) == nearOne);
+  }
+  gpus.shutdown();
+}
+
+TEST_CASE("threads that ask at once get the one handle", "[any]") {
+  Device& device = lastDevice();
+  device.release();
+  std::vector<cublasHandle_t> handles(16);
+  std::latch start(std::ssize(handles));
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(handles.size());
+    for (cublasHandle_t& handle : handles) {
+      threads.emplace_back([&] {
+        start.arrive_and_wait();
+        handle = device.cublas();
+      });
+    }
+  }
+  CHECK(handles == std::vector(16, device.cublas()));
+}
+
+TEST_CASE("precision is full unless TF32 is asked for, per device", "[any]") {
+  Device& device = lastDevice();
+  if (device.computeCapability().major < 8 && !simulated()) SKIP("this GPU has no TF32");
+  CHECK(throughIdentity(device, device.cublas(), device.stream()) == nearOne);
+  device.setMathMode(MathMode::tf32);
+  CHECK(throughIdentity(device, device.cublas(), device.stream()) == 1);
+  Lease lease = device.lease();
+  CHECK(throughIdentity(device, lease.cublas(), lease.stream()) == 1);
+  if (Device& other = GpuContext::instance().device(0); &other != &device) {
+    CHECK(throughIdentity(other, other.cublas(), other.stream()) == nearOne);
+  }
+  device.setMathMode(MathMode::full);
+  CHECK(throughIdentity(device, device.cublas(), device.stream()) == nearOne);
+}
+
+TEST_CASE("each body and each lease starts with the defaults", "[any]") {
+  GpuContext& gpus = allGpus();
+  std::atomic<int> spoilt = 0;
+  const auto body = [&](Device& device, Range) {
+    spoilt += hasDefaults(device.cublas(), device.cusparse(), device.stream()) ? 0 : 1;
+    disturb(device.cublas(), device.cusparse());
+  };
+  gpus.run(oneEach(gpus), body);
+  gpus.run(oneEach(gpus), body);
+  gpus.enqueue(oneEach(gpus), body);
+  gpus.parallelFor(64, {.maxChunk = 1}, body);
+  CHECK(spoilt == 0);
+  gpus.run(oneEach(gpus), doNothing);
+  for (int i = 0; i < 2; ++i) {
+    Lease lease = lastDevice().lease();
+    CHECK(hasDefaults(lease.cublas(), lease.cusparse(), lease.stream()));
+    disturb(lease.cublas(), lease.cusparse());
+  }
+}
+
+TEST_CASE("a lease has one holder", "[any]") {
+  Device& device = lastDevice();
+  Lease first = device.lease();
+  Lease second = device.lease();
+  CHECK(std::set{device.stream(), first.stream(), second.stream()}.size() == 3);
+  CHECK(std::set{device.cublas(), first.cublas(), second.cublas()}.size() == 3);
+  cudaStream_t returned = first.stream();
+  first = std::move(second);
+  CHECK(device.lease().stream() == returned);
+  CHECK_REJECTED("moved from", second.stream());  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+}
+
+TEST_CASE("1000 short-lived threads leave as many handles as ran at once", "[any]") {
+  Device& device = lastDevice();
+  device.release();
+  std::mutex mutex;
+  std::set<cublasHandle_t> seen;
+  for (int round = 0; round < 250; ++round) {
+    std::array<std::jthread, 4> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        Lease lease = device.lease();
+        cublasHandle_t handle = lease.cublas();
+        const std::lock_guard lock(mutex);
+        seen.insert(handle);
+      });
+    }
+  }
+  CHECK(seen.size() <= 4);
+  if (simulated() && !device.isSlice()) CHECK(liveCount("cublas", device.ordinal()) == std::ssize(seen));
+}
+
+TEST_CASE("a lease outlives a release", "[any]") {
+  Device& device = lastDevice();
+  Lease lease = device.lease();
+  device.release();
+  CHECK(throughIdentity(device, lease.cublas(), lease.stream()) == nearOne);
+}
+
+TEST_CASE("shutdown frees all that gpuctx made, keeps the user's memory, and leaves the context usable", "[any]") {
+  GpuContext& gpus = allGpus();
+  gpus.device(0).makeCurrent();
+  const Array mine(std::vector{7});
+  gpus.warmUp();
+  gpus.parallelFor(100, [](Device& device, Range) { device.lease().cusparse(); });
+  gpus.device(0).openPeer(lastDevice());
+  gpus.shutdown();
+  for (Device& device : gpus.devices()) {
+    CHECK_FALSE(device.isStarted());
+    for (const char* kind : {"stream", "event", "cublas", "cusparse", "green", "peer"}) {
+      if (simulated()) CHECK(liveCount(kind, device.ordinal()) == 0);
+    }
+  }
+  gpus.device(0).makeCurrent();
+  CHECK(mine.read() == std::vector{7});
+  CHECK(gpus.sum(gpus.split(100), [](Device&, Range range) { return range.size(); }) == 100);
+}
+
+TEST_CASE("free memory is that of the device asked, not of the current one", "[any]") {
+  needGpus(2);
+  GpuContext& gpus = allGpus();
+  Device& other = lastDevice();
+  const std::size_t before = other.memory().freeBytes;
+  other.makeCurrent();
+  const Array<char> held(std::size_t{1} << 30);
+  gpus.device(0).makeCurrent();
+  CHECK(before - other.memory().freeBytes >= held.bytes());
+}
+
+TEST_CASE("check names the status of any library, the place and the GPU", "[any]") {
+  enum Foreign { fine, broken };
+  Device& device = lastDevice();
+  const auto guard = device.activate();
+  CHECK_NOTHROW(check(fine));
+  CHECK_REJECTED("Foreign 1", check(broken));
+  CHECK_REJECTED("CUBLAS_STATUS_ALLOC_FAILED", check(CUBLAS_STATUS_ALLOC_FAILED));
+  CHECK_REJECTED("sorting failed: CUSPARSE_STATUS_INVALID_VALUE", check(CUSPARSE_STATUS_INVALID_VALUE, "sorting"));
+  CHECK_REJECTED("cudaErrorMemoryAllocation", check(CUDA_ERROR_OUT_OF_MEMORY));
+  void* memory = nullptr;
+  const Error error = errorOf([&] { check(cudaMalloc(&memory, std::size_t{1} << 50)); });
+  CHECK_THAT(error.what(), ContainsSubstring("handles.cpp:"));
+  CHECK(error.status() == cudaErrorMemoryAllocation);
+  CHECK(error.gpu() == device.id());
+  CHECK_FALSE(error.fatal());
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
+}

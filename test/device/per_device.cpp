@@ -1,0 +1,67 @@
+#include "support/gpus.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::test;
+
+namespace {
+
+/// Neither copied nor moved. It notes its end, negated if the wrong device was current.
+struct Witness {
+  Witness(Device& owner, int number, std::vector<int>& log) : device(owner), label(number), ends(log), bornCurrent(isCurrent()) {}
+  Witness(const Witness&) = delete;
+  ~Witness() { ends.push_back(isCurrent() ? label : -label); }
+  bool isCurrent() const { return &GpuContext::instance().current() == &device && currentContext() != nullptr; }
+
+  Device& device;
+  int label;
+  std::vector<int>& ends;
+  bool bornCurrent;
+};
+
+PerDevice<Witness> witnesses(int label, std::vector<int>& ends) {
+  return PerDevice<Witness>([label, &ends](Device& device) { return Witness(device, label, ends); });
+}
+
+}  // namespace
+
+TEST_CASE("an object is made on first use and destroyed, both with its device current", "[any]") {
+  GpuContext& gpus = allGpus();
+  std::vector<int> ends;
+  {
+    const auto objects = witnesses(1, ends);
+    for (Device& device : gpus.devices()) {
+      CHECK_FALSE(objects.has(device));
+      CHECK(objects[device].bornCurrent);
+      CHECK(&objects[device] == &objects[device]);
+      CHECK(objects.has(device));
+    }
+    CHECK(ends.empty());
+  }
+  CHECK(ends == std::vector(gpus.deviceCount(), 1));
+}
+
+TEST_CASE("shutdown destroys objects in reverse order, and they are made again after it", "[any]") {
+  Device& device = lastDevice();
+  std::vector<int> ends;
+  const auto first = witnesses(1, ends);
+  const auto second = witnesses(2, ends);
+  const PerDevice<Witness> outer([&](Device& owner) { return Witness(owner, first[owner].label + 2, ends); });
+  second[device];
+  outer[device];
+  GpuContext::instance().shutdown();
+  CHECK(ends == std::vector{3, 1, 2});
+  CHECK_FALSE(outer.has(device));
+  CHECK(outer[device].label == 3);
+}
+
+TEST_CASE("an object that fails to be made is tried again, and a moved PerDevice keeps its objects", "[any]") {
+  Device& device = lastDevice();
+  int tries = 0;
+  PerDevice<int> objects([&](Device&) { return ++tries == 1 ? throw Error("not yet") : tries; });
+  CHECK_REJECTED("not yet", objects[device]);
+  CHECK(objects[device] == 2);
+  PerDevice<int> moved = std::move(objects);
+  CHECK(moved[device] == 2);
+  moved.clear();
+  CHECK(moved[device] == 3);
+}

@@ -1,0 +1,76 @@
+// What only real kernels can show. This program has a static CUDA runtime, whose last error libgpuctx cannot see.
+
+#include <gpuctx/gpuctx.hpp>
+
+#include <cstdio>
+#include <set>
+
+namespace {
+
+__global__ void nothing() {}
+
+__global__ void noteSm(unsigned* sms) {
+  const long long start = clock64();
+  while (clock64() - start < 100'000) {
+  }
+  unsigned sm = 0;
+  asm("mov.u32 %0, %%smid;" : "=r"(sm));
+  sms[blockIdx.x] = sm;
+}
+
+__global__ void store(int* where) { *where = 1; }
+
+int failures = 0;
+
+void expect(bool holds, const char* promise) {
+  std::printf("%s: %s\n", holds ? "passed" : "FAILED", promise);
+  failures += holds ? 0 : 1;
+}
+
+template <class Action>
+gpuctx::Error errorOf(const Action& action) {
+  try {
+    action();
+  } catch (const gpuctx::Error& error) {
+    return error;
+  }
+  return gpuctx::Error("none");
+}
+
+}  // namespace
+
+int main() {
+  using namespace gpuctx;
+  GpuContext& gpus = GpuContext::instance();
+  if (gpus.deviceCount() == 0) return 77;
+  const Split split = gpus.split(100'000);
+
+  const int victim = gpus.deviceCount() - 1;
+  const auto badLaunch = [&](Device& device, Range) { nothing<<<1, device.id() == victim ? 4096 : 1, 0, device.stream()>>>(); };
+  expect(errorOf([&] { gpus.run(split, badLaunch); }).gpu() == victim, "run throws for a bad launch");
+  expect(errorOf([&] { gpus.enqueue(split, badLaunch); }).gpu() == victim, "enqueue throws for a bad launch");
+  expect(errorOf([&] { gpus.parallelFor(100'000'000, badLaunch); }).gpu() == victim, "parallelFor throws for a bad launch");
+
+  std::set<std::pair<int, unsigned>> used;
+  std::size_t granted = 0;
+  gpus.forEachActive([&](Device& device) {
+    std::vector<unsigned> sms(8192);
+    unsigned* onDevice = nullptr;
+    check(cudaMalloc(&onDevice, sms.size() * sizeof(unsigned)));
+    noteSm<<<sms.size(), 256, 0, device.stream()>>>(onDevice);
+    device.synchronize();
+    check(cudaMemcpy(sms.data(), onDevice, sms.size() * sizeof(unsigned), cudaMemcpyDeviceToHost));
+    check(cudaFree(onDevice));
+    expect(std::ssize(std::set(sms.begin(), sms.end())) == device.properties().multiProcessorCount,
+           "a device runs on as many SMs as it reports");
+    for (const unsigned sm : sms) used.emplace(device.ordinal(), sm);
+    granted += device.properties().multiProcessorCount;
+  });
+  expect(used.size() == granted, "no two devices share an SM");
+
+  const auto badAccess = [](Device& device, Range) { store<<<1, 1, 0, device.stream()>>>(nullptr); };
+  expect(errorOf([&] { gpus.run(split, badAccess); }).fatal(), "a bad access is fatal");
+  expect(errorOf([&] { gpus.run(split, badAccess); }).fatal(), "so is the next run");
+  expect(errorOf([&] { gpus.shutdown(); }).fatal(), "shutdown says so, and does not hang");
+  return failures;
+}

@@ -1,0 +1,106 @@
+#include <utility>
+
+#include "split/play.hpp"
+#include "support/errors.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::test;
+using detail::Dealer;
+
+namespace {
+
+constexpr Index items = 100'000;
+
+bool coversInOrder(const Played& played, Index n) {
+  Index next = 0;
+  for (const Range chunk : played.chunks) {
+    if (chunk.begin != std::exchange(next, chunk.end) || chunk.empty()) return false;
+  }
+  return next == n;
+}
+
+}  // namespace
+
+TEST_CASE("every item is dealt once, in whole granules, in chunks no larger than asked") {
+  std::mt19937 random(5);
+  const auto all = shapes();
+  for (int trial = 0; trial < 1500; ++trial) {
+    const auto n = static_cast<Index>(1 + random() % (trial % 2 == 0 ? 20 : 3000));
+    const auto granularity = static_cast<Index>(1 + random() % 9);
+    const Index maxChunk = granularity + static_cast<Index>(random() % 400);
+    const std::size_t count = 1 + random() % (trial % 20 == 0 ? 64 : 5);
+    MadeUpNode node(unequalSpeeds(count, 50), all[trial % 2 == 0 ? 0 : random() % all.size()], n);
+    node.noise = 0.5;
+    const Played played = play(Dealer(n, granularity, maxChunk, unequalSpeeds(count, 1 + trial % 3), trial % 5 == 0), node);
+    CAPTURE(trial);
+    REQUIRE(coversInOrder(played, n));
+    REQUIRE(std::ranges::all_of(played.chunks, [&](Range r) { return r.begin % granularity == 0 && r.size() <= maxChunk; }));
+  }
+}
+
+TEST_CASE("devices finish together on costs that nobody knew") {
+  for (const Shape& shape : shapes()) {
+    for (const auto& speeds : {std::vector<double>{1}, {64, 32, 16, 8}, {8, 8, 8, 96}, {1, 50}, unequalSpeeds(16, 10),
+                               unequalSpeeds(64, 50)}) {
+      for (const bool speedsKnown : {true, false}) {
+        MadeUpNode node(speeds, shape, items);
+        node.noise = 0.02;
+        const Played played = play(Dealer(items, 1, items, speedsKnown ? speeds : std::vector(speeds.size(), 1.0), false), node);
+        CAPTURE(shape.name, speeds.size(), speedsKnown);
+        // With 64 devices one narrow spike is more than all that the slowest should do.
+        CHECK(node.ideal() / played.seconds > (speeds.size() <= 4 ? 0.95 : speeds.size() <= 16 ? 0.93 : 0.85));
+      }
+    }
+  }
+}
+
+TEST_CASE("a device that halves its speed midway does not hold the tail") {
+  for (const std::size_t count : {2, 4, 16, 64}) {
+    MadeUpNode node(unequalSpeeds(count, 8), shapes()[0], items);
+    double& fastest = *std::ranges::max_element(node.speeds);
+    const double total = std::reduce(node.speeds.begin(), node.speeds.end());
+    const double ideal = 0.05 + 0.05 * total / (total - fastest / 2);
+    const Played played = play(Dealer(items, 1, items, node.speeds, false), node, [&](double now) {
+      if (now > 0.05) fastest = 4;
+    });
+    CAPTURE(count);
+    CHECK(ideal / played.seconds > 0.97);
+  }
+}
+
+TEST_CASE("a slow device is given none of a few large items") {
+  MadeUpNode node({1, 50}, shapes()[0], 20);
+  CHECK(play(Dealer(20, 1, 20, node.speeds, false), node).items == std::vector<Index>{0, 20});
+}
+
+TEST_CASE("as many items as equal devices go one to each") {
+  MadeUpNode node({1, 1, 1, 1}, shapes()[0], 4);
+  CHECK(play(Dealer(4, 1, 4, node.speeds, false), node).items == std::vector<Index>{1, 1, 1, 1});
+}
+
+TEST_CASE("a lone device gets one chunk, unless someone is watching") {
+  MadeUpNode node({1}, shapes()[0], items, 10.0);
+  CHECK(play(Dealer(items, 1, items, node.speeds, false), node).chunks.size() == 1);
+  const Played watched = play(Dealer(items, 1, items, node.speeds, true), node);
+  CHECK(std::ranges::all_of(watched.chunks, [&](Range chunk) { return node.exactSeconds(0, chunk) < 0.1; }));
+  CHECK(node.ideal() / watched.seconds > 0.99);
+}
+
+TEST_CASE("useless timings and the largest count still give a cover in few chunks") {
+  const Index n = std::numeric_limits<Index>::max();
+  for (const double seconds : {0.0, -1.0, std::nan(""), std::numeric_limits<double>::infinity(), 1e-3}) {
+    Dealer dealer(n, 1, n, std::vector{2.0, 1.0}, false);
+    Played played;
+    for (std::size_t turn = 0; turn < 1000 && !dealer.exhausted(); ++turn) {
+      const Range chunk = dealer.next(turn % 2);
+      if (chunk.empty()) continue;
+      played.chunks.push_back(chunk);
+      dealer.finished(turn % 2, seconds);
+    }
+    CHECK(coversInOrder(played, n));
+  }
+}
+
+TEST_CASE("a largest chunk below the granularity is rejected") {
+  CHECK_REJECTED("maxChunk is 3, but must be at least the granularity, 4", Dealer(9, 4, 3, std::vector{1.0}, false));
+}

@@ -1,0 +1,66 @@
+#include "support/cuda.hpp"
+
+#include <dlfcn.h>
+#include <chrono>
+#include <thread>
+
+namespace gpuctx::test {
+
+bool simulated() { return dlsym(RTLD_DEFAULT, "gpuctxSimCount") != nullptr; }
+
+void setFaults(const std::string& list) {
+  reinterpret_cast<void (*)(const char*)>(dlsym(RTLD_DEFAULT, "gpuctxSimSetFaults"))(list.c_str());
+}
+
+long liveCount(const char* kind, int ordinal) {
+  return reinterpret_cast<long (*)(const char*, int)>(dlsym(RTLD_DEFAULT, "gpuctxSimCount"))(kind, ordinal);
+}
+
+CUcontext currentContext() {
+  static const auto get = driverFunction<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent", 4000);
+  CUcontext context = nullptr;
+  get(&context);
+  return context;
+}
+
+void setContext(CUcontext context) {
+  static const auto set = driverFunction<PFN_cuCtxSetCurrent_v4000>("cuCtxSetCurrent", 4000);
+  set(context);
+}
+
+bool hasContext(int ordinal) {
+  unsigned flags = 0;
+  int active = 0;
+  check(driverFunction<PFN_cuDevicePrimaryCtxGetState_v7000>("cuDevicePrimaryCtxGetState", 7000)(ordinal, &flags, &active));
+  return active != 0;
+}
+
+void queue(cudaStream_t stream, std::function<void()> work) {
+  using Work = std::function<void()>;
+  const auto run = [](void* data) { (*std::unique_ptr<Work>(static_cast<Work*>(data)))(); };
+  check(cudaLaunchHostFunc(stream, run, new Work(std::move(work))));
+}
+
+void delay(cudaStream_t stream) {
+  queue(stream, [time = std::chrono::milliseconds(simulated() ? 0 : 20)] { std::this_thread::sleep_for(time); });
+}
+
+std::shared_ptr<CUstream_st> makeStream(unsigned flags) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, flags));
+  return {stream, [context = currentContext()](cudaStream_t ending) {
+            CUcontext previous = currentContext();
+            setContext(context);
+            cudaStreamDestroy(ending);
+            setContext(previous);
+          }};
+}
+
+int needGpus(int count) {
+  int found = 0;
+  if (cudaGetDeviceCount(&found) != cudaSuccess) found = 0;
+  if (found < count) SKIP("needs " << count << " GPUs, and there are " << found);
+  return found;
+}
+
+}  // namespace gpuctx::test

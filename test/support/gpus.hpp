@@ -1,0 +1,32 @@
+#pragma once
+
+#include <gpuctx/gpuctx.hpp>
+
+#include <thread>
+
+#include "support/cuda.hpp"
+
+namespace gpuctx::test {
+
+/// The context with all devices active and no context current. Skips the test if it has fewer devices.
+inline GpuContext& allGpus(int leastDevices = 1) {
+  GpuContext& gpus = GpuContext::instance();
+  if (gpus.deviceCount() < leastDevices) SKIP("needs " << leastDevices << " devices, and there are " << gpus.deviceCount());
+  gpus.setActiveGPUs("all");
+  setContext(nullptr);
+  return gpus;
+}
+
+inline Device& lastDevice() { return allGpus().device(GpuContext::instance().deviceCount() - 1); }
+
+/// One item for each active device, so that item i is share i's.
+inline Split oneEach(GpuContext& gpus) {
+  const std::size_t count = gpus.activeGPUs().size();
+  return gpus.split(static_cast<Index>(count), {.weights = std::vector(count, 1.0)});
+}
+
+inline void onNewThread(const std::function<void()>& action) { std::thread(action).join(); }
+
+inline const auto doNothing = [](Device& /*device*/, Range /*range*/) {};
+
+}  // namespace gpuctx::test
