@@ -11,10 +11,12 @@ cuda = dependency('cuda', version: '>=12.6', modules: ['cudart', 'cublas', 'cusp
                   include_type: 'system')
 cuda_headers = cuda.partial_dependency(compile_args: true, includes: true)
 threads = dependency('threads')
+fmt = dependency('fmt', version: '>=9', include_type: 'system')
+# GCC 13 finds faults that are not there in fmt 9's big integers.
+fmt_quiet = fmt.version().version_compare('<10') ? ['-Wno-array-bounds', '-Wno-stringop-overflow'] : []
 fmt = declare_dependency(
-  compile_args: '-DFMT_HEADER_ONLY',
-  dependencies: dependency('fmt', version: '>=9', include_type: 'system').partial_dependency(
-    compile_args: true, includes: true),
+  compile_args: ['-DFMT_HEADER_ONLY'] + cpp.get_supported_arguments(fmt_quiet),
+  dependencies: fmt.partial_dependency(compile_args: true, includes: true),
 )
 cli11 = dependency('CLI11', version: '>=2.3', include_type: 'system')
 json = dependency('nlohmann_json', version: '>=3.10', include_type: 'system')

@@ -92,5 +92,6 @@ void measure(Bench& bench) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return Bench::main(argc, argv, "What does it cost to run an empty kernel on each device, and wait?", measure);
+  return Bench::main(argc, argv, "What does it cost to run an empty kernel on each device, and wait?",
+                     measure);
 }

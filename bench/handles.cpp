@@ -32,10 +32,12 @@ Sample fromThreads(int count, const auto& call) {
 void measure(Bench& bench) {
   Device& device = bench.devices({}).fastest();
   nlohmann::json pytorch = nlohmann::json::object();
-  if (!bench.option("--pytorch").empty()) pytorch = nlohmann::json::parse(std::ifstream(bench.option("--pytorch")));
+  if (!bench.option("--pytorch").empty())
+    pytorch = nlohmann::json::parse(std::ifstream(bench.option("--pytorch")));
   const auto row = [&](const std::string& key, const std::string& what, const Sample& ours) {
     const bool known = pytorch.contains(key);
-    bench.add({what, "ns", ours * 1e9, known ? "PyTorch, one thread" : "", known ? Sample{pytorch[key]} : Sample{}});
+    bench.add({what, "ns", ours * 1e9, known ? "PyTorch, one thread" : "",
+               known ? Sample{pytorch[key]} : Sample{}});
   };
   const auto handle = [&](const std::string& name, const auto& call) {
     row(name, name + "()", timeEach(calls, call));
@@ -57,7 +59,8 @@ void measure(Bench& bench) {
   bench.add({"the same", "ns", guard * 1e9, "cudaGetDevice, and cudaSetDevice twice", byHand * 1e9});
   const PerDevice<int> objects;
   bench.add({"PerDevice lookup", "ns", timeEach(calls / 10, [&] { keep(objects[device]); }) * 1e9});
-  bench.add({"lease() and its end", "ns", timeEach(calls / 100, [&] { keep(device.lease().cublas()); }) * 1e9});
+  bench.add(
+      {"lease() and its end", "ns", timeEach(calls / 100, [&] { keep(device.lease().cublas()); }) * 1e9});
 
   cudaStream_t bound = nullptr;
   check(cublasGetStream(device.cublas(), &bound));
@@ -67,6 +70,6 @@ void measure(Bench& bench) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return Bench::main(argc, argv, "What does it cost to ask for a handle, or to make a device current?", measure,
-                     {{"--pytorch", "A file with the output of bench/support/time-pytorch"}});
+  return Bench::main(argc, argv, "What does it cost to ask for a handle, or to make a device current?",
+                     measure, {{"--pytorch", "A file with the output of bench/support/time-pytorch"}});
 }

@@ -20,7 +20,8 @@ void measure(Bench& bench) {
     const Split split = gpus.split(work.n, {.costs = work.costs, .score = work.score});
     const Action run = [&] { gpus.run(split, work); };
     work.verify(run);
-    bench.add({work.name + ", split by costs", "ms", timeInTurns(3, {run})[0] * 1e3, "ideal", work.ideal() * 1e3});
+    bench.add(
+        {work.name + ", split by costs", "ms", timeInTurns(3, {run})[0] * 1e3, "ideal", work.ideal() * 1e3});
   });
 }
 

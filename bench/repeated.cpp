@@ -33,8 +33,10 @@ void measure(Bench& bench) {
     work.verify([&] { balancer.run(work); });
     const Sample ideal = work.ideal();
     const auto at = [&](int run) { return ideal.median() / seconds[run - 1]; };
-    bench.add({work.name + ", runs 15 to 20", "ms", Sample{{seconds.begin() + 14, seconds.end()}} * 1e3, "ideal", ideal * 1e3,
-               fmt::format("run 1: {:.3f}, 6: {:.3f}, 15: {:.3f}; then moves at most {:.2f}%", at(1), at(6), at(15), 100 * mostMoved)});
+    bench.add({work.name + ", runs 15 to 20", "ms", Sample{{seconds.begin() + 14, seconds.end()}} * 1e3,
+               "ideal", ideal * 1e3,
+               fmt::format("run 1: {:.3f}, 6: {:.3f}, 15: {:.3f}; then moves at most {:.2f}%", at(1), at(6),
+                           at(15), 100 * mostMoved)});
   });
   if (!thinking.values.empty()) bench.add({"a rebalance() that moves the split", "us", thinking * 1e6});
 }

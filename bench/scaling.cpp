@@ -29,10 +29,10 @@ void measure(Bench& bench) {
     speed /= (*gpus.activeDevices().begin()).computePerf();
     // It grows with the devices' speed, so its time should stay the same.
     const Workload growing(uniform(), std::llround(itemsPerDevice * speed), seconds);
-    const std::vector<Action> ways{[&] { gpus.run(gpus.split(even.n), even); },
-                                   [&] { gpus.run(gpus.split(growing.n), growing); },
-                                   [&] { gpus.parallelFor(rising.n, rising); },
-                                   [&] { gpus.run(gpus.split(rising.n, {.weights = std::vector(count, 1.0)}), rising); }};
+    const std::vector<Action> ways{
+        [&] { gpus.run(gpus.split(even.n), even); }, [&] { gpus.run(gpus.split(growing.n), growing); },
+        [&] { gpus.parallelFor(rising.n, rising); },
+        [&] { gpus.run(gpus.split(rising.n, {.weights = std::vector(count, 1.0)}), rising); }};
     even.verify(ways[0]);
     growing.verify(ways[1]);
     rising.verify(ways[2]);
@@ -42,7 +42,8 @@ void measure(Bench& bench) {
     for (std::size_t way = 0; way < ways.size(); ++way) {
       const Sample ideal = alone[way] * (way == 1 ? 1 : 1 / speed);
       series[way + 1].values.push_back(speed * ideal.median() / times[way].median());
-      bench.add({fmt::format("{}: {}", count, series[way + 1].name), "ms", times[way] * 1e3, "ideal", ideal * 1e3});
+      bench.add(
+          {fmt::format("{}: {}", count, series[way + 1].name), "ms", times[way] * 1e3, "ideal", ideal * 1e3});
     }
   }
   if (!bench.option("--chart").empty()) drawSpeedUps(bench.option("--chart"), bench.machine(), series);
@@ -51,6 +52,7 @@ void measure(Bench& bench) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return Bench::main(argc, argv, "How does this node scale from one device to all? The ratio is the efficiency.", measure,
+  return Bench::main(argc, argv,
+                     "How does this node scale from one device to all? The ratio is the efficiency.", measure,
                      {{"--chart", "Draw the speed-ups in this SVG file"}});
 }

@@ -26,28 +26,34 @@ void measure(Bench& bench) {
   GpuContext& gpus = bench.devices(std::vector(8, 16));
   for (const Index n : {Index{1'000'003}, std::numeric_limits<Index>::max()}) {
     verify(gpus.split(n).range().size() == n, "the cover");
-    bench.add({fmt::format("split({:.0e}) over {} devices", static_cast<double>(n), gpus.activeGPUs().size()), "ns",
-               timeEach(100'000, [&] { keep(gpus.split(n)[0].range.end); }) * 1e9});
+    bench.add({fmt::format("split({:.0e}) over {} devices", static_cast<double>(n), gpus.activeGPUs().size()),
+               "ns", timeEach(100'000, [&] { keep(gpus.split(n)[0].range.end); }) * 1e9});
   }
 
   constexpr Index rows = 100'000'000;
   std::vector<Index> starts(rows + 1, 0);
-  for (Index row = 0; row < rows; ++row) starts[row + 1] = starts[row] + (row < rows / 10 ? 80 : 1 + row * 7919 % 9);
+  for (Index row = 0; row < rows; ++row)
+    starts[row + 1] = starts[row] + (row < rows / 10 ? 80 : 1 + row * 7919 % 9);
   SplitOptions options{.weights = std::vector<double>(64), .runningCosts = starts};
   for (int i = 0; i < 64; ++i) options.weights[i] = 1 + i % 7;
   const auto finish = [&](const std::vector<Range>& ranges) {
     double latest = 0;
-    for (int i = 0; i < 64; ++i) latest = std::max(latest, options.runningCosts.cost(ranges[i]) / options.weights[i]);
+    for (int i = 0; i < 64; ++i)
+      latest = std::max(latest, options.runningCosts.cost(ranges[i]) / options.weights[i]);
     return latest;
   };
   std::vector<Range> ours;
   std::vector<Range> theirs;
   // The peer's pass empties the caches before each of our turns.
-  const auto times = timeInTurns(7, {[&] { ours = divide(rows, options); }, [&] { theirs = byScanning(starts, options.weights); }});
+  const auto times = timeInTurns(
+      7, {[&] { ours = divide(rows, options); }, [&] { theirs = byScanning(starts, options.weights); }});
   verify(ours.back().end == rows && finish(ours) <= finish(theirs), "the split by running total");
-  bench.add({"1e8 rows by running total over 64 devices", "ms", times[0] * 1e3, "one pass over the rows", times[1] * 1e3});
+  bench.add({"1e8 rows by running total over 64 devices", "ms", times[0] * 1e3, "one pass over the rows",
+             times[1] * 1e3});
 }
 
 }  // namespace
 
-int main(int argc, char** argv) { return Bench::main(argc, argv, "What does it cost to make a split?", measure); }
+int main(int argc, char** argv) {
+  return Bench::main(argc, argv, "What does it cost to make a split?", measure);
+}

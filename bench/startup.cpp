@@ -20,7 +20,8 @@ struct Cost {
 /// What the contexts that exist hold, over all GPUs.
 double mebibytesHeld(int count) {
   void* address = nullptr;
-  check(cudaGetDriverEntryPointByVersion("cuDevicePrimaryCtxGetState", &address, 7000, cudaEnableDefault, nullptr));
+  check(cudaGetDriverEntryPointByVersion("cuDevicePrimaryCtxGetState", &address, 7000, cudaEnableDefault,
+                                         nullptr));
   double held = 0;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     unsigned flags = 0;
@@ -38,7 +39,8 @@ double mebibytesHeld(int count) {
 
 /// Starts in a fresh process. Loading the driver, which every program pays, is left out.
 Cost costOf(const std::function<void(int)>& start) {
-  auto* cost = static_cast<Cost*>(mmap(nullptr, sizeof(Cost), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto* cost = static_cast<Cost*>(
+      mmap(nullptr, sizeof(Cost), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   std::fflush(nullptr);
   if (fork() == 0) {
     int count = 0;
@@ -72,7 +74,8 @@ void makeEverything(int count) {
 }
 
 void measure(Bench& bench) {
-  const std::vector<std::function<void(int)>> ways{ask, makeEverything, [](int) { GpuContext::instance().warmUp(); }};
+  const std::vector<std::function<void(int)>> ways{ask, makeEverything,
+                                                   [](int) { GpuContext::instance().warmUp(); }};
   std::vector<Sample> times(ways.size());
   std::vector<Sample> memory(ways.size());
   for (int repeat = 0; repeat < 3; ++repeat) {

@@ -25,7 +25,8 @@ void measure(Bench& bench) {
     Index chunks = 0;
     for (const DeviceReport& line : report.devices) chunks += line.chunks;
     bench.add({work.name, "ms", ours * 1e3, "ideal", work.ideal() * 1e3,
-               fmt::format("{} chunks; {:.2f}x a split by score ({:.1f} ms)", chunks, byScore / ours.median(), 1e3 * byScore)});
+               fmt::format("{} chunks; {:.2f}x a split by score ({:.1f} ms)", chunks, byScore / ours.median(),
+                           1e3 * byScore)});
   });
   againstRun(bench, gpus, "a 1 ms job", 30'000, 1e-3);
   againstRun(bench, gpus, "a 1 ms job of coarser items", 10'000, 1e-3);

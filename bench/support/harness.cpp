@@ -16,11 +16,14 @@ double quantile(std::vector<double> values, double part) {
   std::ranges::sort(values);
   const double position = part * static_cast<double>(values.size() - 1);
   const auto below = static_cast<std::size_t>(position);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], position - static_cast<double>(below));
+  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
+                   position - static_cast<double>(below));
 }
 
 std::string cell(const Sample& sample, const std::string& unit) {
-  return sample.values.empty() ? "" : fmt::format("{:.4g} {} ±{:.0f}%", sample.median(), unit, 50 * sample.spread());
+  return sample.values.empty()
+             ? ""
+             : fmt::format("{:.4g} {} ±{:.0f}%", sample.median(), unit, 50 * sample.spread());
 }
 
 bool hasRatio(const Row& row) { return !row.peer.values.empty() && row.ours.median() > 0; }
@@ -28,7 +31,9 @@ bool hasRatio(const Row& row) { return !row.peer.values.empty() && row.ours.medi
 }  // namespace
 
 double Sample::median() const { return quantile(values, 0.5); }
-double Sample::spread() const { return median() > 0 ? (quantile(values, 0.75) - quantile(values, 0.25)) / median() : 0; }
+double Sample::spread() const {
+  return median() > 0 ? (quantile(values, 0.75) - quantile(values, 0.25)) / median() : 0;
+}
 
 Sample Sample::operator*(double factor) const {
   Sample scaled = *this;
@@ -70,11 +75,13 @@ GpuContext& Bench::devices(std::vector<int> slices) {
 
   std::vector<std::string> parts;
   for (const Device& device : gpus.activeDevices()) {
-    parts.push_back(device.isSlice() ? std::to_string(device.properties().multiProcessorCount) : std::string(device.name()));
+    parts.push_back(device.isSlice() ? std::to_string(device.properties().multiProcessorCount)
+                                     : std::string(device.name()));
   }
   const Device& first = *gpus.activeDevices().begin();
-  machine_ = first.isSlice() ? fmt::format("{}, in slices of {} SMs", first.properties().name, fmt::join(parts, ","))
-                             : fmt::to_string(fmt::join(parts, ", "));
+  machine_ = first.isSlice()
+                 ? fmt::format("{}, in slices of {} SMs", first.properties().name, fmt::join(parts, ","))
+                 : fmt::to_string(fmt::join(parts, ", "));
   fmt::print("On {}\n", machine_);
   return gpus;
 }
@@ -92,7 +99,9 @@ void Bench::add(Row row) {
 void Bench::writeJson(const std::string& path, const std::string& question) const {
   using Json = nlohmann::ordered_json;
   const auto describe = [](const Sample& sample) {
-    return sample.values.empty() ? Json() : Json{{"median", sample.median()}, {"spread", sample.spread()}, {"values", sample.values}};
+    return sample.values.empty()
+               ? Json()
+               : Json{{"median", sample.median()}, {"spread", sample.spread()}, {"values", sample.values}};
   };
   Json rows = Json::array();
   for (const Row& row : rows_) {

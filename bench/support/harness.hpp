@@ -54,7 +54,8 @@ struct Row {
 
 class Bench {
  public:
-  /// The context, warmed up. A lone GPU is cut into these slices unless GPUCTX_SLICES is set, even to nothing.
+  /// The context, warmed up. A lone GPU is cut into these slices unless GPUCTX_SLICES is set, even to
+  /// nothing.
   GpuContext& devices(std::vector<int> slices);
   /// Prints a row. Its ratio is the peer's time over ours.
   void add(Row row);

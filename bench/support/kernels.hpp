@@ -9,7 +9,8 @@ using Count = unsigned long long;
 
 void launchNothing(cudaStream_t stream);
 
-/// One block per item. Each thread does `steps[item]` multiply-adds, and the block adds that to `counts[item]`.
+/// One block per item. Each thread does `steps[item]` multiply-adds, and the block adds that to
+/// `counts[item]`.
 constexpr int threadsPerItem = 256;
 void launchSteps(Range items, const int* steps, Count* counts, cudaStream_t stream);
 

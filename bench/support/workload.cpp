@@ -20,11 +20,14 @@ Device& fastestActive(Score score) {
 
 std::vector<int> stepsOf(const Shape& shape, Index n, double seconds) {
   std::vector<double> density(n);
-  for (Index i = 0; i < n; ++i) density[i] = shape.density((static_cast<double>(i) + 0.5) / static_cast<double>(n));
-  const double scale = seconds * totalScore(Score::fp32) / 2 / threadsPerItem / std::reduce(density.begin(), density.end());
+  for (Index i = 0; i < n; ++i)
+    density[i] = shape.density((static_cast<double>(i) + 0.5) / static_cast<double>(n));
+  const double scale =
+      seconds * totalScore(Score::fp32) / 2 / threadsPerItem / std::reduce(density.begin(), density.end());
   std::vector<int> steps(n);
   // A float counts exactly up to 2^24.
-  std::ranges::transform(density, steps.begin(), [&](double d) { return static_cast<int>(std::clamp(d * scale, 1.0, 0x1p24)); });
+  std::ranges::transform(density, steps.begin(),
+                         [&](double d) { return static_cast<int>(std::clamp(d * scale, 1.0, 0x1p24)); });
   return steps;
 }
 
@@ -50,8 +53,11 @@ Shape uniform() {
 }
 
 std::vector<Shape> usualShapes() {
-  return {uniform(), {"rising", [](double x) { return x; }}, {"falling", [](double x) { return 1 - x; }},
-          spikes("spiky", 100, 0.1, 8), spikes("finely spiky", 4000, 0.05, 16)};
+  return {uniform(),
+          {"rising", [](double x) { return x; }},
+          {"falling", [](double x) { return 1 - x; }},
+          spikes("spiky", 100, 0.1, 8),
+          spikes("finely spiky", 4000, 0.05, 16)};
 }
 
 std::vector<Shape> harshShapes() {
@@ -61,13 +67,18 @@ std::vector<Shape> harshShapes() {
 }
 
 Workload::Workload(std::string label, Index items, std::vector<int> steps)
-    : name(std::move(label)), n(items), costs(steps.begin(), steps.end()), data_([items, steps = std::move(steps)](Device& device) {
+    : name(std::move(label)),
+      n(items),
+      costs(steps.begin(), steps.end()),
+      data_([items, steps = std::move(steps)](Device& device) {
         OnDevice data{steps.empty() ? nullptr : allocate<int>(items), allocate<Count>(items)};
-        check(cudaMemcpyAsync(data.steps.get(), steps.data(), steps.size() * sizeof(int), cudaMemcpyDefault, device.stream()));
+        check(cudaMemcpyAsync(data.steps.get(), steps.data(), steps.size() * sizeof(int), cudaMemcpyDefault,
+                              device.stream()));
         return data;
       }) {}
 
-Workload::Workload(const Shape& shape, Index items, double seconds) : Workload(shape.name, items, stepsOf(shape, items, seconds)) {}
+Workload::Workload(const Shape& shape, Index items, double seconds)
+    : Workload(shape.name, items, stepsOf(shape, items, seconds)) {}
 
 Workload Workload::mandelbrot() {
   Workload image("Mandelbrot", mandelbrotRows, {});
@@ -84,7 +95,8 @@ void Workload::operator()(Device& device, Range range) const {
 
 std::vector<double> Workload::countsAfter(const Action& way) const {
   GpuContext& gpus = GpuContext::instance();
-  gpus.forEachActive([&](Device& device) { check(cudaMemset(data_[device].counts.get(), 0, n * sizeof(Count))); });
+  gpus.forEachActive(
+      [&](Device& device) { check(cudaMemset(data_[device].counts.get(), 0, n * sizeof(Count))); });
   gpus.synchronize();
   way();
   std::vector<double> totals(n);
@@ -98,7 +110,9 @@ std::vector<double> Workload::countsAfter(const Action& way) const {
 
 void Workload::verify(const Action& way) const { bench::verify(countsAfter(way) == costs, name); }
 
-void Workload::runAlone() const { GpuContext::instance().run(Split({{fastestActive(score).id(), {0, n}}}), *this); }
+void Workload::runAlone() const {
+  GpuContext::instance().run(Split({{fastestActive(score).id(), {0, n}}}), *this);
+}
 
 Sample Workload::ideal() const {
   return timeInTurns(1, {[&] { runAlone(); }})[0] * (fastestActive(score).score(score) / totalScore(score));
@@ -113,7 +127,8 @@ void forEachWorkload(const std::function<void(const Workload&)>& action) {
     action(Workload({shape.name + ", 100,000 items", shape.density}, items / 10, seconds));
   }
   action(Workload({"harsh: uniform, 10,000 items", uniform().density}, items / 100, seconds));
-  for (const Shape& shape : harshShapes()) action(Workload({"harsh: " + shape.name, shape.density}, items, seconds));
+  for (const Shape& shape : harshShapes())
+    action(Workload({"harsh: " + shape.name, shape.density}, items, seconds));
 }
 
 }  // namespace gpuctx::bench

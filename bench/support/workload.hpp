@@ -19,7 +19,8 @@ std::vector<Shape> usualShapes();
 /// Cliffs and peaks at that bound or beyond it.
 std::vector<Shape> harshShapes();
 
-/// A job bound by arithmetic that any device can do any part of, and whose result can be checked. It is a Body.
+/// A job bound by arithmetic that any device can do any part of, and whose result can be checked. It is a
+/// Body.
 class Workload {
  public:
   /// Sized so that the active devices at their peak would take about `seconds`.

@@ -36,7 +36,8 @@ __global__ void render(const Point* points, int count, int firstRow, double2* fi
     const Point p = points[j];
     const double dx = (column - width / 2.0) * pitch - p.x;
     const double dy = (row - height / 2.0) * pitch - p.y;
-    if (dx * dx >= slopeSquared * (dy * dy + p.z * p.z) || dy * dy >= slopeSquared * (dx * dx + p.z * p.z)) continue;
+    if (dx * dx >= slopeSquared * (dy * dy + p.z * p.z) || dy * dy >= slopeSquared * (dx * dx + p.z * p.z))
+      continue;
     const double squared = dx * dx + dy * dy + p.z * p.z;
     double sine = 0;
     double cosine = 0;
@@ -53,7 +54,8 @@ gpuctx::RunReport compute(const std::vector<Point>& cloud, double2* field) {
   const gpuctx::PerDevice<std::shared_ptr<Point>> points([&](gpuctx::Device& device) {
     Point* copy = nullptr;
     check(cudaMalloc(&copy, cloud.size() * sizeof(Point)));
-    check(cudaMemcpyAsync(copy, cloud.data(), cloud.size() * sizeof(Point), cudaMemcpyDefault, device.stream()));
+    check(cudaMemcpyAsync(copy, cloud.data(), cloud.size() * sizeof(Point), cudaMemcpyDefault,
+                          device.stream()));
     return std::shared_ptr<Point>(copy, cudaFree);
   });
   return gpuctx::GpuContext::instance().parallelFor(
@@ -68,8 +70,8 @@ std::vector<Point> knot(int count) {
   std::vector<Point> cloud(count);
   for (int j = 0; j < count; ++j) {
     const double a = 2 * pi * j / count;
-    cloud[j] = {1.3e-3 * (std::sin(a) + 2 * std::sin(2 * a)), 1.3e-3 * (std::cos(a) - 2 * std::cos(2 * a)) + 5e-3,
-                0.1 + 2e-3 * std::sin(3 * a), 1};
+    cloud[j] = {1.3e-3 * (std::sin(a) + 2 * std::sin(2 * a)),
+                1.3e-3 * (std::cos(a) - 2 * std::cos(2 * a)) + 5e-3, 0.1 + 2e-3 * std::sin(3 * a), 1};
   }
   return cloud;
 }
@@ -107,7 +109,8 @@ bool writePicture(const char* path, const double2* field) {
   std::ofstream out(path, std::ios::binary);
   out << "P5 " << width << ' ' << height << " 255\n";
   for (int i = 0; i < width * height; ++i) {
-    out.put(static_cast<char>(static_cast<int>(std::fmin(255, 128 * std::hypot(field[i].x, field[i].y) / mean))));
+    out.put(
+        static_cast<char>(static_cast<int>(std::fmin(255, 128 * std::hypot(field[i].x, field[i].y) / mean))));
   }
   return out.flush().good();
 }

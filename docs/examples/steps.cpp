@@ -19,14 +19,17 @@ std::shared_ptr<double> filled(Device& device, std::size_t count, double value) 
   const std::vector<double> values(count, value);
   double* memory = nullptr;
   check(cudaMalloc(&memory, count * sizeof(double)));
-  check(cudaMemcpyAsync(memory, values.data(), count * sizeof(double), cudaMemcpyHostToDevice, device.stream()));
+  check(cudaMemcpyAsync(memory, values.data(), count * sizeof(double), cudaMemcpyHostToDevice,
+                        device.stream()));
   return {memory, cudaFree};
 }
 
 /// Each device has the whole problem, so that its share can move.
 struct Problem {
   explicit Problem(Device& device)
-      : a(filled(device, std::size_t{rows} * columns, 0.25)), x(filled(device, columns, 2)), y(filled(device, rows, 0)) {}
+      : a(filled(device, std::size_t{rows} * columns, 0.25)),
+        x(filled(device, columns, 2)),
+        y(filled(device, rows, 0)) {}
 
   std::shared_ptr<double> a, x, y;
 };
@@ -46,10 +49,10 @@ int main() {
       const Problem& p = problem[device];
       const double alpha = step;
       const double beta = 0;
-      check(cublasDgemv_64(device.cublas(), CUBLAS_OP_N, mine.size(), columns, &alpha, p.a.get() + mine.begin, rows,
-                           p.x.get(), 1, &beta, p.y.get(), 1));
-      check(cudaMemcpyAsync(&result[mine.begin], p.y.get(), mine.size() * sizeof(double), cudaMemcpyDeviceToHost,
-                            device.stream()));
+      check(cublasDgemv_64(device.cublas(), CUBLAS_OP_N, mine.size(), columns, &alpha, p.a.get() + mine.begin,
+                           rows, p.x.get(), 1, &beta, p.y.get(), 1));
+      check(cudaMemcpyAsync(&result[mine.begin], p.y.get(), mine.size() * sizeof(double),
+                            cudaMemcpyDeviceToHost, device.stream()));
     });
     if (balancer.rebalance()) std::cout << "after step " << step << ": " << balancer.split() << '\n';
   }

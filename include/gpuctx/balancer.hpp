@@ -7,8 +7,8 @@
 
 namespace gpuctx {
 
-/// A split for work that repeats. From the timings of its runs it learns how fast each device is and where the
-/// cost lies. It keeps the devices that were active when it was made, and serves one thread at a time.
+/// A split for work that repeats. From the timings of its runs it learns how fast each device is and where
+/// the cost lies. It keeps the devices that were active when it was made, and serves one thread at a time.
 class GPUCTX_API Balancer {
  public:
   /// Begins at `GpuContext::split(n, options)`, and keeps a copy of the options, costs included.

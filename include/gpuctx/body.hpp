@@ -8,9 +8,9 @@
 
 namespace gpuctx {
 
-/// The work for one range on one device: anything callable as `void(Device&, Range)` through a const reference,
-/// since several threads call the one object. While it runs the device is current and its handles have their
-/// defaults. It queues its work on `device.stream()`, and need not wait for it.
+/// The work for one range on one device: anything callable as `void(Device&, Range)` through a const
+/// reference, since several threads call the one object. While it runs the device is current and its handles
+/// have their defaults. It queues its work on `device.stream()`, and need not wait for it.
 template <class F>
 concept Body = std::invocable<const F&, Device&, Range>;
 
@@ -25,7 +25,9 @@ struct BodyRef {
   template <Body F>
   explicit BodyRef(const F& body)
       : object(&body),
-        call([](const void* self, Device& device, Range range) { (*static_cast<const F*>(self))(device, range); }),
+        call([](const void* self, Device& device, Range range) {
+          (*static_cast<const F*>(self))(device, range);
+        }),
         peekAtLastError([] { return cudaPeekAtLastError(); }),
         takeLastError([] { return cudaGetLastError(); }) {}
 

@@ -35,7 +35,9 @@ class GPUCTX_API GpuContext {
   GpuContext& operator=(const GpuContext&) = delete;
 
   /// Cuts each GPU into devices with these many SMs, in place of GPUCTX_SLICES. It must be the first call.
-  void setSlices(std::initializer_list<int> smCounts) { setSlices(std::span(smCounts.begin(), smCounts.size())); }
+  void setSlices(std::initializer_list<int> smCounts) {
+    setSlices(std::span(smCounts.begin(), smCounts.size()));
+  }
   void setSlices(std::span<const int> smCounts);
 
   /// 0, not an exception, with no driver or no GPU.
@@ -115,8 +117,8 @@ class GPUCTX_API GpuContext {
   }
 
   /// Deals [0, n) to the active devices in chunks sized from their measured rates, so that they finish
-  /// together whatever the items cost. Returns when the GPU work is done. A device's next body is called while
-  /// its last chunk still runs, so what the two share must be used in stream order.
+  /// together whatever the items cost. Returns when the GPU work is done. A device's next body is called
+  /// while its last chunk still runs, so what the two share must be used in stream order.
   template <Body F>
   void parallelFor(Index n, const F& body) {
     parallelFor(n, LoopOptions{}, body);

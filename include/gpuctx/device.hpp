@@ -75,7 +75,8 @@ class GPUCTX_API Device {
   /// True for an unknown architecture, a clock that reads 0, and the bandwidth of a slice.
   bool scoreIsEstimate(Score kind = Score::fp32) const;
 
-  /// False if its GPU is prohibited, or its last start failed. A later start that succeeds makes it usable again.
+  /// False if its GPU is prohibited, or its last start failed. A later start that succeeds makes it usable
+  /// again.
   bool isUsable() const;
   std::string whyUnusable() const;
   /// Whether it has been used since the process began or it was released.
@@ -110,7 +111,8 @@ class GPUCTX_API Device {
   /// Current on this thread from now on.
   void makeCurrent();
 
-  /// What is queued on the main stream from now on comes after what is on the other now. The host does not wait.
+  /// What is queued on the main stream from now on comes after what is on the other now. The host does not
+  /// wait.
   void orderAfter(Device& other);
   /// The stream may be of any GPU; a null one is the default stream of this device's GPU.
   void orderAfter(cudaStream_t other);
@@ -136,7 +138,8 @@ class GPUCTX_API Device {
 
   template <class Handle>
   Handle made(const std::atomic<Handle>& handle) {
-    if (const Handle ready = handle.load(std::memory_order_acquire)) [[likely]] return ready;
+    if (const Handle ready = handle.load(std::memory_order_acquire)) [[likely]]
+      return ready;
     make(&handle);
     return handle.load(std::memory_order_acquire);
   }

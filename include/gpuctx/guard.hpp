@@ -7,7 +7,8 @@ namespace gpuctx {
 
 class Device;
 
-/// Keeps a device current on this thread. Its end restores the context that was there before, or the lack of one.
+/// Keeps a device current on this thread. Its end restores the context that was there before, or the lack of
+/// one.
 class GPUCTX_API DeviceGuard {
  public:
   /// Starts the device if need be. If other code has reset the GPU, the device starts afresh.

@@ -20,7 +20,9 @@ class RunningTotal {
 
   /// From a vector, array or span.
   template <class Totals>
-    requires requires(const Totals& totals) { requires std::integral<std::decay_t<decltype(*std::data(totals))>>; }
+    requires requires(const Totals& totals) {
+      requires std::integral<std::decay_t<decltype(*std::data(totals))>>;
+    }
   RunningTotal(const Totals& totals) : RunningTotal(std::data(totals), std::size(totals)) {}
 
   std::size_t size() const { return size_; }
@@ -34,8 +36,9 @@ class RunningTotal {
     const T first = static_cast<const T*>(totals)[range.begin];
     const T last = static_cast<const T*>(totals)[range.end];
     // Unsigned, since the difference of two signed values may not fit their type.
-    return last > first ? static_cast<double>(static_cast<std::uint64_t>(last) - static_cast<std::uint64_t>(first))
-                        : 0.0;
+    return last > first
+               ? static_cast<double>(static_cast<std::uint64_t>(last) - static_cast<std::uint64_t>(first))
+               : 0.0;
   }
 
   const void* totals_ = nullptr;

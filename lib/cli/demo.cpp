@@ -45,7 +45,8 @@ struct Rows {
   Owner<T> result;
 };
 
-/// Sets up each device's rows, multiplies, and prints what each did and how far the result is from `exact(row)`.
+/// Sets up each device's rows, multiplies, and prints what each did and how far the result is from
+/// `exact(row)`.
 template <class T>
 void show(const Split& split, const std::function<Rows<T>(Device&, Range)>& setUp,
           const std::function<double(Index)>& exact, double tolerance) {
@@ -79,7 +80,8 @@ void show(const Split& split, const std::function<Rows<T>(Device&, Range)>& setU
     squaredSize += expected * expected;
   }
   const double error = std::sqrt(squaredError / squaredSize);
-  if (!(error <= tolerance)) detail::reject("the result is wrong: its relative error is {:.1e}, above {}", error, tolerance);
+  if (!(error <= tolerance))
+    detail::reject("the result is wrong: its relative error is {:.1e}, above {}", error, tolerance);
   fmt::print("Checked against the host: relative error {:.1e}\n", error);
 }
 
@@ -98,8 +100,8 @@ void denseProduct() {
     const auto multiply = [=, &device] {
       const float one = 1;
       const float zero = 0;
-      check(cublasSgemv(device.cublas(), CUBLAS_OP_T, columns, static_cast<int>(mine.size()), &one, a.get(), columns,
-                        x.get(), 1, &zero, y.get(), 1));
+      check(cublasSgemv(device.cublas(), CUBLAS_OP_T, columns, static_cast<int>(mine.size()), &one, a.get(),
+                        columns, x.get(), 1, &zero, y.get(), 1));
     };
     return Rows<float>{multiply, y};
   };
@@ -121,8 +123,9 @@ void sparseProduct() {
     for (int k = 0; k < length; ++k) columns.push_back(std::min(row, rows - 3 * length) + 3 * k);
     starts.push_back(static_cast<int>(columns.size()));
   }
-  fmt::print("Sparse matrix, {} rows, {} non-zeros, double, by cuSPARSE; rows split by non-zeros and bandwidth\n", rows,
-             columns.size());
+  fmt::print(
+      "Sparse matrix, {} rows, {} non-zeros, double, by cuSPARSE; rows split by non-zeros and bandwidth\n",
+      rows, columns.size());
   const auto values = randomValues<double>(std::ssize(columns), 3);
   const auto vector = randomValues<double>(rows, 4);
 
@@ -141,28 +144,35 @@ void sparseProduct() {
     cusparseSpMatDescr_t sparse = nullptr;
     check(cusparseCreateCsr(&sparse, mine.size(), rows, count, s.get(), c.get(), v.get(), CUSPARSE_INDEX_32I,
                             CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
-    const Owner<cusparseSpMatDescr> a(sparse, [s, c, v](cusparseSpMatDescr_t ending) { cusparseDestroySpMat(ending); });
+    const Owner<cusparseSpMatDescr> a(
+        sparse, [s, c, v](cusparseSpMatDescr_t ending) { cusparseDestroySpMat(ending); });
     const auto describe = [](const Owner<double>& data, Index size) {
       cusparseDnVecDescr_t dense = nullptr;
       check(cusparseCreateDnVec(&dense, size, data.get(), CUDA_R_64F));
-      return Owner<cusparseDnVecDescr>(dense, [data](cusparseDnVecDescr_t ending) { cusparseDestroyDnVec(ending); });
+      return Owner<cusparseDnVecDescr>(dense,
+                                       [data](cusparseDnVecDescr_t ending) { cusparseDestroyDnVec(ending); });
     };
-    const auto call = [&device, a, in = describe(x, rows), out = describe(y, mine.size())](auto* function, auto* last) {
+    const auto call = [&device, a, in = describe(x, rows), out = describe(y, mine.size())](auto* function,
+                                                                                           auto* last) {
       const double one = 1;
       const double zero = 0;
-      check(function(device.cusparse(), CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a.get(), in.get(), &zero, out.get(),
-                     CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, last));
+      check(function(device.cusparse(), CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a.get(), in.get(), &zero,
+                     out.get(), CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, last));
     };
     std::size_t bytes = 0;
     call(cusparseSpMV_bufferSize, &bytes);
-    return Rows<double>{[call, workspace = allocate<char>(static_cast<Index>(bytes))] { call(cusparseSpMV, workspace.get()); }, y};
+    return Rows<double>{[call, workspace = allocate<char>(static_cast<Index>(bytes))] {
+                          call(cusparseSpMV, workspace.get());
+                        },
+                        y};
   };
   const auto exact = [&](Index row) {
     double sum = 0;
     for (int k = starts[row]; k < starts[row + 1]; ++k) sum += values[k] * vector[columns[k]];
     return sum;
   };
-  show<double>(GpuContext::instance().split(rows, {.runningCosts = starts, .score = Score::bandwidth}), setUp, exact, 1e-13);
+  show<double>(GpuContext::instance().split(rows, {.runningCosts = starts, .score = Score::bandwidth}), setUp,
+               exact, 1e-13);
 }
 
 }  // namespace

@@ -22,21 +22,25 @@ Json describe(GpuContext& gpus, const Device& device) {
     const PeerLink link = device.peer(other);
     peers.push_back({{"to", other.id()}, {"state", text(link.state)}, {"reason", orNull(link.reason)}});
   }
-  const auto score = [&](Score kind) { return Json{{"peak", device.score(kind)}, {"estimate", device.scoreIsEstimate(kind)}}; };
-  return {{"id", device.id()},
-          {"ordinal", device.ordinal()},
-          {"uuid", device.uuid()},
-          {"name", device.name()},
-          {"slice", device.isSlice()},
-          {"computeCapability", text(device.computeCapability())},
-          {"sms", device.properties().multiProcessorCount},
-          {"cores", device.cores()},
-          {"clockHz", device.clockRate()},
-          {"memoryBytes", device.properties().totalGlobalMem},
-          {"scores", {{"fp32", score(Score::fp32)}, {"fp64", score(Score::fp64)}, {"bandwidth", score(Score::bandwidth)}}},
-          {"usable", device.isUsable()},
-          {"whyUnusable", orNull(device.whyUnusable())},
-          {"peers", peers}};
+  const auto score = [&](Score kind) {
+    return Json{{"peak", device.score(kind)}, {"estimate", device.scoreIsEstimate(kind)}};
+  };
+  return {
+      {"id", device.id()},
+      {"ordinal", device.ordinal()},
+      {"uuid", device.uuid()},
+      {"name", device.name()},
+      {"slice", device.isSlice()},
+      {"computeCapability", text(device.computeCapability())},
+      {"sms", device.properties().multiProcessorCount},
+      {"cores", device.cores()},
+      {"clockHz", device.clockRate()},
+      {"memoryBytes", device.properties().totalGlobalMem},
+      {"scores",
+       {{"fp32", score(Score::fp32)}, {"fp64", score(Score::fp64)}, {"bandwidth", score(Score::bandwidth)}}},
+      {"usable", device.isUsable()},
+      {"whyUnusable", orNull(device.whyUnusable())},
+      {"peers", peers}};
 }
 
 void printJson(GpuContext& gpus) {
@@ -54,18 +58,20 @@ void printJson(GpuContext& gpus) {
 void printDevices(GpuContext& gpus) {
   std::size_t width = 4;
   for (const Device& device : gpus.devices()) width = std::max(width, device.name().size());
-  fmt::print("GPU  {:<{}}  {:>4}  {:>4}  {:>9}  {:>12}  {:>12}  {:>7}\n", "Name", width, "CC", "SMs", "Memory",
-             "FP32 TFLOP/s", "FP64 TFLOP/s", "GB/s");
+  fmt::print("GPU  {:<{}}  {:>4}  {:>4}  {:>9}  {:>12}  {:>12}  {:>7}\n", "Name", width, "CC", "SMs",
+             "Memory", "FP32 TFLOP/s", "FP64 TFLOP/s", "GB/s");
   bool estimates = false;
   for (const Device& device : gpus.devices()) {
     const auto score = [&](Score kind, double unit, int digits) {
       estimates = estimates || device.scoreIsEstimate(kind);
-      return fmt::format("{}{:.{}f}", device.scoreIsEstimate(kind) ? "~" : "", device.score(kind) / unit, digits);
+      return fmt::format("{}{:.{}f}", device.scoreIsEstimate(kind) ? "~" : "", device.score(kind) / unit,
+                         digits);
     };
-    fmt::print("{:>3}  {:<{}}  {:>4}  {:>4}  {:>5.1f} GiB  {:>12}  {:>12}  {:>7}\n", device.id(), device.name(), width,
-               text(device.computeCapability()), device.properties().multiProcessorCount,
-               static_cast<double>(device.properties().totalGlobalMem) / (1 << 30), score(Score::fp32, 1e12, 1),
-               score(Score::fp64, 1e12, 1), score(Score::bandwidth, 1e9, 0));
+    fmt::print("{:>3}  {:<{}}  {:>4}  {:>4}  {:>5.1f} GiB  {:>12}  {:>12}  {:>7}\n", device.id(),
+               device.name(), width, text(device.computeCapability()),
+               device.properties().multiProcessorCount,
+               static_cast<double>(device.properties().totalGlobalMem) / (1 << 30),
+               score(Score::fp32, 1e12, 1), score(Score::fp64, 1e12, 1), score(Score::bandwidth, 1e9, 0));
   }
   if (estimates) fmt::print("~ marks an estimate.\n");
   for (const Device& device : gpus.devices()) {

@@ -26,24 +26,31 @@ int main(int argc, char** argv) {
   addActive(info);
 
   cli::SplitRequest request;
-  const std::map<std::string, Score> scores{{"fp32", Score::fp32}, {"fp64", Score::fp64}, {"bandwidth", Score::bandwidth}};
+  const std::map<std::string, Score> scores{
+      {"fp32", Score::fp32}, {"fp64", Score::fp64}, {"bandwidth", Score::bandwidth}};
   std::string score = "fp32";
   CLI::App* split = app.add_subcommand("split", "Show how N items would be divided");
   split->add_option("N", request.items, "The number of items")->required();
-  CLI::Option* weights = split->add_option("--weights", request.weights, "Weights such as 2,1,1, in place of this node's GPUs");
+  CLI::Option* weights =
+      split->add_option("--weights", request.weights, "Weights such as 2,1,1, in place of this node's GPUs");
   split->add_option("--granularity", request.granularity, "Every boundary is a multiple of this");
-  split->add_option("--score", score, "What bounds the job")->transform(CLI::IsMember(scores, CLI::ignore_case))->excludes(weights);
+  split->add_option("--score", score, "What bounds the job")
+      ->transform(CLI::IsMember(scores, CLI::ignore_case))
+      ->excludes(weights);
   addActive(split)->excludes(weights);
 
   cli::Simulation simulation;
   bool noPeers = false;
-  CLI::App* simulate = app.add_subcommand("simulate", "Run a program on simulated GPUs: gpuctx simulate --gpus 4 -- ./program");
+  CLI::App* simulate = app.add_subcommand(
+      "simulate", "Run a program on simulated GPUs: gpuctx simulate --gpus 4 -- ./program");
   simulate->add_option("--gpus", simulation.gpus, "A count of H100s, or models such as h100,a100,v100,t4");
   simulate->add_flag("--no-p2p", noPeers, "No peer links");
-  simulate->add_option("--fault", simulation.faults, "Such as busy:1, prohibited:0 or corrupt-p2p:2")->allow_extra_args(false);
+  simulate->add_option("--fault", simulation.faults, "Such as busy:1, prohibited:0 or corrupt-p2p:2")
+      ->allow_extra_args(false);
   simulate->allow_extras();
 
-  CLI::App* demo = app.add_subcommand("demo", "Multiply a dense and a sparse matrix over the active GPUs, and check");
+  CLI::App* demo =
+      app.add_subcommand("demo", "Multiply a dense and a sparse matrix over the active GPUs, and check");
   addActive(demo);
 
   // The simulated program's arguments bypass the parser, which would take "[a,b]" for a list.
@@ -63,11 +70,13 @@ int main(int argc, char** argv) {
     }
     if (*simulate) {
       if (simulation.command.empty()) throw std::invalid_argument("simulate needs a program, after --");
-      if (simulate->remaining_size() > 0) throw std::invalid_argument("simulate has no option " + simulate->remaining()[0]);
+      if (simulate->remaining_size() > 0)
+        throw std::invalid_argument("simulate has no option " + simulate->remaining()[0]);
       if (noPeers) simulation.faults.emplace_back("no-p2p");
       cli::simulate(simulation);
     }
-    if (!std::cout.flush() || std::fflush(stdout) != 0) throw std::runtime_error("the output could not be written");
+    if (!std::cout.flush() || std::fflush(stdout) != 0)
+      throw std::runtime_error("the output could not be written");
   } catch (const std::exception& error) {
     std::cerr << "gpuctx: " << error.what() << '\n';
     return 1;

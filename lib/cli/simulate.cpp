@@ -17,7 +17,8 @@ std::filesystem::path simulatorFolder() {
   for (const char* relative : {GPUCTX_INSTALLED_SIMULATOR, "../sim"}) {
     if (exists(here / relative / library)) return canonical(here / relative);
   }
-  detail::reject("the simulator is missing from {}", (here / GPUCTX_INSTALLED_SIMULATOR).lexically_normal().string());
+  detail::reject("the simulator is missing from {}",
+                 (here / GPUCTX_INSTALLED_SIMULATOR).lexically_normal().string());
 }
 
 void append(const char* variable, const std::string& entry) {
@@ -30,7 +31,8 @@ void append(const char* variable, const std::string& entry) {
 void simulate(const Simulation& simulation) {
   // LD_PRELOAD cannot hold a path with a space, so it gets the name and the search path gets the folder.
   const std::string folder = simulatorFolder();
-  if (folder.find_first_of(":;") != folder.npos) detail::reject("the loader cannot search {}: it has a colon or semicolon", folder);
+  if (folder.find_first_of(":;") != folder.npos)
+    detail::reject("the loader cannot search {}: it has a colon or semicolon", folder);
   append("LD_LIBRARY_PATH", folder);
   append("LD_PRELOAD", library);
   append("ASAN_OPTIONS", "verify_asan_link_order=0");

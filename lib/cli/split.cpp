@@ -23,9 +23,11 @@ Index count(const std::string& typed, const char* what) {
     for (; zeros < 0 && digits.ends_with('0'); ++zeros) digits.pop_back();
     digits.append(std::max<std::ptrdiff_t>(zeros, 0), '0');
     Index value = 0;
-    if (zeros >= 0 && std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{}) return value;
+    if (zeros >= 0 && std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{})
+      return value;
   }
-  reject("{} is '{}', but must be a whole number from 0 to {}", what, typed, std::numeric_limits<Index>::max());
+  reject("{} is '{}', but must be a whole number from 0 to {}", what, typed,
+         std::numeric_limits<Index>::max());
 }
 
 std::vector<double> weightsFrom(const std::string& list) {
@@ -33,7 +35,8 @@ std::vector<double> weightsFrom(const std::string& list) {
   for (const std::string& entry : detail::listEntries(list)) {
     const char* last = entry.data() + entry.size();
     const auto [end, error] = std::from_chars(entry.data(), last, weights.emplace_back());
-    if (error != std::errc{} || end != last) reject("--weights has '{}', but takes numbers parted by commas", entry);
+    if (error != std::errc{} || end != last)
+      reject("--weights has '{}', but takes numbers parted by commas", entry);
   }
   return weights;
 }
@@ -55,7 +58,8 @@ void split(const SplitRequest& request) {
   const auto width = std::max<std::size_t>(5, fmt::formatted_size("{}", n));
   fmt::print("GPU  {1:>{0}}  {2:>{0}}  {3:>{0}}   Share\n", width, "Begin", "End", "Items");
   for (const auto [device, range] : shares) {
-    fmt::print("{1:>3}  {2:>{0}}  {3:>{0}}  {4:>{0}}  {5:>5.1f}%\n", width, device, range.begin, range.end, range.size(),
+    fmt::print("{1:>3}  {2:>{0}}  {3:>{0}}  {4:>{0}}  {5:>5.1f}%\n", width, device, range.begin, range.end,
+               range.size(),
                n > 0 ? 100.0 * static_cast<double>(range.size()) / static_cast<double>(n) : 0.0);
   }
 }

@@ -39,14 +39,18 @@ Device& GpuContext::current() {
   int ordinal = 0;
   check(cudaGetDevice(&ordinal), "reading the current device");
   Device* last = detail::thisThread.device;
-  return last && last->ordinal() == ordinal ? *last : **std::ranges::find(inventory.devices, ordinal, &Device::ordinal);
+  return last && last->ordinal() == ordinal
+             ? *last
+             : **std::ranges::find(inventory.devices, ordinal, &Device::ordinal);
 }
 
 Device& GpuContext::fastest(Score score) {
   const detail::Inventory& inventory = state_.inventory();
-  const auto best = std::ranges::max_element(
-      inventory.devices, {}, [&](const Device* device) { return device->isUsable() ? device->score(score) : 0; });
-  if (best == inventory.devices.end() || !(*best)->isUsable()) detail::rejectUnusable(inventory, inventory.devices);
+  const auto best = std::ranges::max_element(inventory.devices, {}, [&](const Device* device) {
+    return device->isUsable() ? device->score(score) : 0;
+  });
+  if (best == inventory.devices.end() || !(*best)->isUsable())
+    detail::rejectUnusable(inventory, inventory.devices);
   return **best;
 }
 
@@ -60,8 +64,12 @@ std::vector<std::vector<PeerLink>> GpuContext::peerMatrix() const {
 }
 
 void GpuContext::setActiveGPUs(int count) { state_.select(detail::selectFirst(state_.inventory(), count)); }
-void GpuContext::setActiveGPUs(std::span<const int> ids) { state_.select(detail::selectIds(state_.inventory(), ids)); }
-void GpuContext::setActiveGPUs(std::string_view list) { state_.select(detail::selectListed(state_.inventory(), list)); }
+void GpuContext::setActiveGPUs(std::span<const int> ids) {
+  state_.select(detail::selectIds(state_.inventory(), ids));
+}
+void GpuContext::setActiveGPUs(std::string_view list) {
+  state_.select(detail::selectListed(state_.inventory(), list));
+}
 
 DeviceList GpuContext::activeDevices() {
   std::vector<Device*> devices = *state_.selected();

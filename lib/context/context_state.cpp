@@ -23,7 +23,8 @@ void ContextState::list(std::span<const int> slices) {
 
 const Inventory& ContextState::inventory() {
   requireNotForked();
-  if (const Inventory* known = inventory_.load(std::memory_order_acquire)) [[likely]] return *known;
+  if (const Inventory* known = inventory_.load(std::memory_order_acquire)) [[likely]]
+    return *known;
   const std::lock_guard lock(mutex_);
   const char* slices = std::getenv("GPUCTX_SLICES");
   if (!inventory_) list(parseSlices(slices ? slices : ""));
@@ -33,7 +34,8 @@ const Inventory& ContextState::inventory() {
 void ContextState::setSlices(std::span<const int> smCounts) {
   requireNotForked();
   const std::lock_guard lock(mutex_);
-  if (inventory_) reject("setSlices came after the devices were listed, but must be the first call to the context");
+  if (inventory_)
+    reject("setSlices came after the devices were listed, but must be the first call to the context");
   list(smCounts);
 }
 
@@ -51,7 +53,8 @@ void ContextState::select(std::vector<Device*> devices) {
 
 Devices ContextState::ready(const Devices& selection) {
   const auto usable = [](Device* device) { return provesUsable(*device, false); };
-  if (!selection->empty() && std::ranges::all_of(*selection, usable)) [[likely]] return selection;
+  if (!selection->empty() && std::ranges::all_of(*selection, usable)) [[likely]]
+    return selection;
   // With nothing else to turn to, a start that failed is tried again: its cause may have passed.
   for (const bool retry : {false, true}) {
     std::vector<Device*> devices = *selection;

@@ -20,7 +20,8 @@ Plan::Plan(Index n, const SplitOptions& options)
       devices(ContextState::instance().ready(selected)),
       weights(devices->size()) {
   if (options.weights.empty()) {
-    std::ranges::transform(*devices, weights.begin(), [&](const Device* device) { return device->score(options.score); });
+    std::ranges::transform(*devices, weights.begin(),
+                           [&](const Device* device) { return device->score(options.score); });
   } else {
     copyPerDevice<double>(options.weights, weights, "weights");
   }
@@ -42,8 +43,10 @@ void Plan::copyPerDevice(const std::vector<T>& given, std::span<T> to, const cha
   if (counted.size() != given.size()) {
     std::erase_if(counted, [](const Device* device) { return !DeviceState::of(*device).gpu.defect.empty(); });
   }
-  if (counted.size() != given.size()) reject("{} {} given, but {} GPUs are active", given.size(), what, to.size());
-  for (std::size_t i = 0; i < to.size(); ++i) to[i] = given[std::ranges::find(counted, (*devices)[i]) - counted.begin()];
+  if (counted.size() != given.size())
+    reject("{} {} given, but {} GPUs are active", given.size(), what, to.size());
+  for (std::size_t i = 0; i < to.size(); ++i)
+    to[i] = given[std::ranges::find(counted, (*devices)[i]) - counted.begin()];
 }
 
 void Plan::limitByMemory(Index n, const SplitOptions& options) {
@@ -68,7 +71,8 @@ void Plan::limitByMemory(Index n, const SplitOptions& options) {
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == 0) continue;
     const Memory& memory = byGpu[(*devices)[i]->ordinal()];
-    const auto bytes = static_cast<std::size_t>(static_cast<double>(memory.freeBytes) * (weights[i] / largest / memory.weight));
+    const auto bytes = static_cast<std::size_t>(static_cast<double>(memory.freeBytes) *
+                                                (weights[i] / largest / memory.weight));
     const std::size_t usable = (std::max(bytes, pageBytes) - pageBytes) / pageBytes * pageBytes;
     freeBytes += usable;
     fitting[i] = static_cast<Index>(usable / options.bytesPerItem);

@@ -81,8 +81,8 @@ std::vector<Device*> selectFirst(const Inventory& inventory, int count) {
   if (count > std::ssize(inventory.devices)) reject("{} GPUs requested, but {}", count, visible(inventory));
   std::vector<Device*> usable = firstUsable(inventory, count);
   if (std::ssize(usable) < count) {
-    reject("{} GPUs requested, but only {} of {} can be used{}", count, usable.size(), inventory.devices.size(),
-           reasons(inventory.devices));
+    reject("{} GPUs requested, but only {} of {} can be used{}", count, usable.size(),
+           inventory.devices.size(), reasons(inventory.devices));
   }
   return usable;
 }
@@ -92,13 +92,15 @@ std::vector<Device*> selectIds(const Inventory& inventory, std::span<const int> 
   std::vector<Device*> devices;
   for (const int id : ids) {
     Device* device = &deviceById(inventory, id);
-    if (std::ranges::count(devices, device) > 0) reject("GPU {} is requested twice, but may be only once", id);
+    if (std::ranges::count(devices, device) > 0)
+      reject("GPU {} is requested twice, but may be only once", id);
     devices.push_back(device);
   }
   for (Device* device : devices) {
     if (provesUsable(*device, true)) continue;
-    throw Error(fmt::format("GPU {} requested, but it cannot be used: {}", device->id(), device->whyUnusable()), 0,
-                device->id());
+    throw Error(
+        fmt::format("GPU {} requested, but it cannot be used: {}", device->id(), device->whyUnusable()), 0,
+        device->id());
   }
   return devices;
 }
@@ -120,7 +122,10 @@ std::vector<Device*> selectListed(const Inventory& inventory, std::string_view l
     const auto first = wholeNumber(entry.substr(0, dash));
     const auto last = dash == entry.npos ? first : wholeNumber(entry.substr(dash + 1));
     if (!first || !last || *last < *first) {
-      reject("the list of GPUs has '{}', but takes \"all\", or ids, rising ranges and UUIDs such as 0,2-3,GPU-8f6e", entry);
+      reject(
+          "the list of GPUs has '{}', but takes \"all\", or ids, rising ranges and UUIDs such as "
+          "0,2-3,GPU-8f6e",
+          entry);
     }
     deviceById(inventory, *last);
     for (int id = *first; id <= *last; ++id) ids.push_back(id);

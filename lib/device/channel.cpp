@@ -10,10 +10,13 @@
 namespace gpuctx::detail {
 namespace {
 
-cublasMath_t nativeMode(MathMode mode) { return mode == MathMode::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH; }
+cublasMath_t nativeMode(MathMode mode) {
+  return mode == MathMode::tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH;
+}
 
 template <class Handle, class Value, class Status>
-void restore(Handle handle, Status (*get)(Handle, Value*), Status (*set)(Handle, Value), std::type_identity_t<Value> wanted) {
+void restore(Handle handle, Status (*get)(Handle, Value*), Status (*set)(Handle, Value),
+             std::type_identity_t<Value> wanted) {
   Value value{};
   check(get(handle, &value), "reading a setting of a handle");
   if (value != wanted) check(set(handle, wanted), "setting up a handle");
@@ -44,8 +47,10 @@ Handle create(const Channel& channel, Status (*make)(Handle*), Status (*destroy)
 
 }  // namespace
 
-Channel::Channel(Device& owner, ContextId life, GreenContext green) : device(owner), contextId(life), green_(std::move(green)) {
-  // A blocking stream is ordered with the default stream at no cost. A green context allows only the other kind.
+Channel::Channel(Device& owner, ContextId life, GreenContext green)
+    : device(owner), contextId(life), green_(std::move(green)) {
+  // A blocking stream is ordered with the default stream at no cost. A green context allows only the other
+  // kind.
   if (green_) {
     check(driver.greenCtxStreamCreate(&stream, green_.get(), CU_STREAM_NON_BLOCKING, 0), "creating a stream");
   } else {

@@ -98,7 +98,8 @@ void DeviceState::destroyObjects(const void* key) noexcept {
   const std::lock_guard lock(objectsMutex);
   // A destructor may add or remove objects, so search afresh each time.
   for (;;) {
-    const auto last = std::find_if(objects.rbegin(), objects.rend(), [&](const Object& o) { return !key || o.key == key; });
+    const auto last =
+        std::find_if(objects.rbegin(), objects.rend(), [&](const Object& o) { return !key || o.key == key; });
     if (last == objects.rend()) return;
     const Object ending = *last;
     objects.erase(std::next(last).base());

@@ -45,7 +45,8 @@ struct DeviceState {
 
   /// The primary context, with the device started in its present life.
   CUcontext enter() {
-    if (!gpu.isLive(contextId.load(std::memory_order_acquire))) [[unlikely]] start();
+    if (!gpu.isLive(contextId.load(std::memory_order_acquire))) [[unlikely]]
+      start();
     return gpu.context.load(std::memory_order_relaxed);
   }
 

@@ -15,11 +15,13 @@ std::string whyNoGpu(cudaError_t status) {
   int version = 0;
   cudaDriverGetVersion(&version);
   if (version == 0) return "no NVIDIA driver is installed";
-  std::string why = status == cudaErrorInsufficientDriver
-                        ? fmt::format("the driver supports CUDA {}.{}, which is too old for CUDA {}", version / 1000,
-                                      version % 1000 / 10, CUDART_VERSION / 1000)
-                        : "CUDA shows no GPU: " + describe(status == cudaSuccess ? cudaErrorNoDevice : status);
-  if (const char* shown = std::getenv("CUDA_VISIBLE_DEVICES")) why += fmt::format("; CUDA_VISIBLE_DEVICES is '{}'", shown);
+  std::string why =
+      status == cudaErrorInsufficientDriver
+          ? fmt::format("the driver supports CUDA {}.{}, which is too old for CUDA {}", version / 1000,
+                        version % 1000 / 10, CUDART_VERSION / 1000)
+          : "CUDA shows no GPU: " + describe(status == cudaSuccess ? cudaErrorNoDevice : status);
+  if (const char* shown = std::getenv("CUDA_VISIBLE_DEVICES"))
+    why += fmt::format("; CUDA_VISIBLE_DEVICES is '{}'", shown);
   return why;
 }
 
@@ -44,8 +46,9 @@ Inventory discover(std::span<const int> slices) {
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     const Gpu& gpu = *gpus.emplace_back(std::make_unique<Gpu>(ordinal, peers));
     // A GPU that cannot be used still takes its ids, so that the others keep theirs.
-    cuts.push_back(slices.empty() || !gpu.defect.empty() ? std::vector<SmGroups>(std::max<std::size_t>(1, slices.size()))
-                                                         : cutSlices(gpu, slices));
+    cuts.push_back(slices.empty() || !gpu.defect.empty()
+                       ? std::vector<SmGroups>(std::max<std::size_t>(1, slices.size()))
+                       : cutSlices(gpu, slices));
   }
   Inventory inventory;
   for (int ordinal = 0; ordinal < count; ++ordinal) {

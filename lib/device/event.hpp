@@ -19,7 +19,9 @@ class Event {
   cudaEvent_t get() const { return event_; }
   void record(cudaStream_t stream) const { check(cudaEventRecord(event_, stream), "recording an event"); }
   /// Holds back what is queued on a stream from now on, until the recorded point is reached.
-  void holdBack(cudaStream_t stream) const { check(cudaStreamWaitEvent(stream, event_), "ordering two streams"); }
+  void holdBack(cudaStream_t stream) const {
+    check(cudaStreamWaitEvent(stream, event_), "ordering two streams");
+  }
 
   /// Both must be complete.
   double secondsSince(const Event& start) const {

@@ -15,7 +15,8 @@ double inGiB(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 30);
 
 std::size_t indexOf(Score kind) {
   const auto index = static_cast<std::size_t>(kind);
-  if (index > 2) detail::reject("score {} requested, but there are only fp32, fp64 and bandwidth", static_cast<int>(kind));
+  if (index > 2)
+    detail::reject("score {} requested, but there are only fp32, fp64 and bandwidth", static_cast<int>(kind));
   return index;
 }
 
@@ -50,20 +51,24 @@ LaunchSize Device::launchSize(Index n, int threads) const {
   validateBlockSize(*this, threads);
   const Index most = Index{properties().maxGridSize[0]} * threads;
   if (n < 0 || n > most) {
-    detail::reject("a launch for {} items requested, but with blocks of {} GPU {} allows 0 to {}", n, threads, id(), most);
+    detail::reject("a launch for {} items requested, but with blocks of {} GPU {} allows 0 to {}", n, threads,
+                   id(), most);
   }
-  return {static_cast<unsigned>(std::max<Index>(1, (n + threads - 1) / threads)), static_cast<unsigned>(threads)};
+  return {static_cast<unsigned>(std::max<Index>(1, (n + threads - 1) / threads)),
+          static_cast<unsigned>(threads)};
 }
 
 std::ostream& operator<<(std::ostream& out, const Device& device) {
   return out << fmt::format("GPU {}: {}, {} SMs, {:.1f} GiB, {}{:.1f} TFLOP/s", device.id(), device.name(),
-                            device.properties().multiProcessorCount, inGiB(device.properties().totalGlobalMem),
+                            device.properties().multiProcessorCount,
+                            inGiB(device.properties().totalGlobalMem),
                             device.scoreIsEstimate() ? "about " : "", device.computePerf() / 1e12);
 }
 
 std::ostream& operator<<(std::ostream& out, MemoryInfo memory) {
-  return out << fmt::format("{:.1f} of {:.1f} GiB used, {:.1f} GiB free", inGiB(memory.totalBytes - memory.freeBytes),
-                            inGiB(memory.totalBytes), inGiB(memory.freeBytes));
+  return out << fmt::format("{:.1f} of {:.1f} GiB used, {:.1f} GiB free",
+                            inGiB(memory.totalBytes - memory.freeBytes), inGiB(memory.totalBytes),
+                            inGiB(memory.freeBytes));
 }
 
 std::ostream& operator<<(std::ostream& out, Version version) {

@@ -47,7 +47,8 @@ Gpu::Gpu(int cudaOrdinal, bool peersAllowed) : ordinal(cudaOrdinal), allowsPeers
 bool Gpu::isRunning() const {
   unsigned flags = 0;
   int active = 0;
-  return defect.empty() && driver.devicePrimaryCtxGetState(handle, &flags, &active) == CUDA_SUCCESS && active != 0;
+  return defect.empty() && driver.devicePrimaryCtxGetState(handle, &flags, &active) == CUDA_SUCCESS &&
+         active != 0;
 }
 
 ContextId Gpu::start(int device) {

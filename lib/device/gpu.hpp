@@ -41,7 +41,8 @@ struct Gpu {
 
   bool isLive(ContextId id) const {
     ContextId now = 0;
-    return id != 0 && driver.ctxGetId(context.load(std::memory_order_acquire), &now) == CUDA_SUCCESS && now == id;
+    return id != 0 && driver.ctxGetId(context.load(std::memory_order_acquire), &now) == CUDA_SUCCESS &&
+           now == id;
   }
 
  private:

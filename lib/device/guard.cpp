@@ -25,7 +25,8 @@ DeviceGuard::DeviceGuard(Device& device) : previousContext_(nullptr) {
 DeviceGuard::~DeviceGuard() {
   thisThread.device = previousDevice_;
   CUcontext now = nullptr;
-  if (driver.ctxGetCurrent(&now) != CUDA_SUCCESS || now != previousContext_) driver.ctxSetCurrent(previousContext_);
+  if (driver.ctxGetCurrent(&now) != CUDA_SUCCESS || now != previousContext_)
+    driver.ctxSetCurrent(previousContext_);
 }
 
 void Device::makeCurrent() {

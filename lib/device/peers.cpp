@@ -38,7 +38,8 @@ Links& links() {
 PeerLink stateOf(const Gpu& from, const Gpu& to) {
   if (&from == &to) return {PeerState::local};
   if (!from.allowsPeers) return {PeerState::staged, "GPUCTX_P2P is off"};
-  if (!from.defect.empty() || !to.defect.empty()) return {PeerState::staged, "one of the GPUs cannot be used"};
+  if (!from.defect.empty() || !to.defect.empty())
+    return {PeerState::staged, "one of the GPUs cannot be used"};
   if (const auto found = links().tried.find({&from, &to});
       found != links().tried.end() && from.isLive(found->second.from) && to.isLive(found->second.to)) {
     return found->second.link;
@@ -118,7 +119,9 @@ Tried tryLink(Device& from, Device& to) {
 bool peersAllowed() {
   const char* value = std::getenv("GPUCTX_P2P");
   const std::string word = fmt::to_string(fmt::join(listEntries(value ? value : ""), ","));
-  const auto isOneOf = [&](std::initializer_list<std::string_view> words) { return std::ranges::count(words, word) > 0; };
+  const auto isOneOf = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::count(words, word) > 0;
+  };
   if (isOneOf({"0", "off", "no", "false"})) return false;
   if (isOneOf({"", "1", "on", "yes", "true"})) return true;
   reject("GPUCTX_P2P is '{}', but takes on, off, 1 or 0", word);
@@ -129,7 +132,8 @@ void closePeers(const Gpu& gpu) {
   std::erase_if(links().tried, [&](const auto& entry) {
     const auto& [pair, tried] = entry;
     if (pair.first != &gpu) return false;
-    if (tried.turnedOnHere && gpu.isLive(tried.from) && pair.second->isLive(tried.to)) turnOff(gpu, *pair.second);
+    if (tried.turnedOnHere && gpu.isLive(tried.from) && pair.second->isLive(tried.to))
+      turnOff(gpu, *pair.second);
     return true;
   });
 }

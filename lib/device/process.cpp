@@ -24,7 +24,9 @@ void watchProcess() {
 }
 
 void throwForked() {
-  reject("this process was forked after gpuctx first used CUDA, which cannot work in the child; fork earlier, or exec");
+  reject(
+      "this process was forked after gpuctx first used CUDA, which cannot work in the child; fork earlier, "
+      "or exec");
 }
 
 bool cudaIsAvailable() { return !forked && !exiting; }

@@ -14,9 +14,11 @@ void watchProcess();
 extern std::atomic<bool> forked;
 [[noreturn]] void throwForked();
 
-/// A forked child has no workers and no CUDA, and may have inherited a held lock. So this comes before any of them.
+/// A forked child has no workers and no CUDA, and may have inherited a held lock. So this comes before any of
+/// them.
 inline void requireNotForked() {
-  if (forked.load(std::memory_order_relaxed)) [[unlikely]] throwForked();
+  if (forked.load(std::memory_order_relaxed)) [[unlikely]]
+    throwForked();
 }
 
 /// False in a forked child and once the process is exiting. Destructors then leave CUDA alone.

@@ -13,13 +13,23 @@ struct Architecture {
 };
 
 constexpr auto architectures = std::to_array<Architecture>({
-    {{6, 0}, 64, 32}, {{6, 1}, 128, 4}, {{6, 2}, 128, 4},  // Pascal
-    {{7, 0}, 64, 32}, {{7, 2}, 64, 2},  // Volta
+    {{6, 0}, 64, 32},
+    {{6, 1}, 128, 4},
+    {{6, 2}, 128, 4},  // Pascal
+    {{7, 0}, 64, 32},
+    {{7, 2}, 64, 2},  // Volta
     {{7, 5}, 64, 2},  // Turing
-    {{8, 0}, 64, 32}, {{8, 6}, 128, 2}, {{8, 7}, 128, 2},  // Ampere
-    {{8, 9}, 128, 2},  // Ada
+    {{8, 0}, 64, 32},
+    {{8, 6}, 128, 2},
+    {{8, 7}, 128, 2},   // Ampere
+    {{8, 9}, 128, 2},   // Ada
     {{9, 0}, 128, 64},  // Hopper
-    {{10, 0}, 128, 64}, {{10, 1}, 128, 2}, {{10, 3}, 128, 2}, {{11, 0}, 128, 2}, {{12, 0}, 128, 2}, {{12, 1}, 128, 2},  // Blackwell
+    {{10, 0}, 128, 64},
+    {{10, 1}, 128, 2},
+    {{10, 3}, 128, 2},
+    {{11, 0}, 128, 2},
+    {{12, 0}, 128, 2},
+    {{12, 1}, 128, 2},  // Blackwell
 });
 
 // Middling values, for what a GPU does not tell.
@@ -34,13 +44,16 @@ Scores scoresOf(const Ratings& gpu, int sms) {
   const auto* known = std::ranges::find(architectures, gpu.capability, &Architecture::capability);
   const bool unknown = known == architectures.end();
   const int fp32 = unknown ? usualCores : known->fp32;
-  const double fp64 = unknown ? static_cast<double>(fp32) / (gpu.fp64Ratio > 0 ? gpu.fp64Ratio : usualFp64Ratio) : known->fp64;
+  const double fp64 = unknown
+                          ? static_cast<double>(fp32) / (gpu.fp64Ratio > 0 ? gpu.fp64Ratio : usualFp64Ratio)
+                          : known->fp64;
   const double flopsPerCore = 2 * (gpu.clockKHz > 0 ? 1e3 * gpu.clockKHz : usualClockHz) * std::max(1, sms);
   const bool flopsEstimated = unknown || gpu.clockKHz <= 0;
 
   // Memory moves twice a clock. A slice is given its SMs' part, although a few SMs can draw more than that.
   const bool memoryKnown = gpu.memoryClockKHz > 0 && gpu.busBits > 0 && gpu.sms > 0;
-  const double bytesPerSM = memoryKnown ? 2e3 * gpu.memoryClockKHz * gpu.busBits / 8 / gpu.sms : usualBytesPerSecondAndSM;
+  const double bytesPerSM =
+      memoryKnown ? 2e3 * gpu.memoryClockKHz * gpu.busBits / 8 / gpu.sms : usualBytesPerSecondAndSM;
   return {fp32,
           {fp32 * flopsPerCore, fp64 * flopsPerCore, bytesPerSM * std::max(1, sms)},
           {flopsEstimated, flopsEstimated, !memoryKnown || sms != gpu.sms}};

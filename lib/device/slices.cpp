@@ -14,7 +14,8 @@ std::vector<int> parseSlices(std::string_view list) {
   std::vector<int> counts;
   for (const std::string& entry : listEntries(list)) {
     const auto count = wholeNumber(entry);
-    if (!count) reject("GPUCTX_SLICES has '{}', but takes counts of SMs parted by commas, such as 64,32,16,8", entry);
+    if (!count)
+      reject("GPUCTX_SLICES has '{}', but takes counts of SMs parted by commas, such as 64,32,16,8", entry);
     counts.push_back(*count);
   }
   return counts;
@@ -29,10 +30,11 @@ std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts) {
     wanted += count;
     common = std::gcd(common, count);
   }
-  if (wanted > total) reject("slices with {} SMs in all requested, but GPU {} has only {}", wanted, gpu.ordinal, total);
+  if (wanted > total)
+    reject("slices with {} SMs in all requested, but GPU {} has only {}", wanted, gpu.ordinal, total);
 
-  // Slices are disjoint only if they come from one split into equal groups. Which sizes of group leave few SMs
-  // over depends on the chip, so try each that divides all the counts.
+  // Slices are disjoint only if they come from one split into equal groups. Which sizes of group leave few
+  // SMs over depends on the chip, so try each that divides all the counts.
   CUdevResource whole{};
   check(driver.deviceGetDevResource(gpu.handle, &whole, CU_DEV_RESOURCE_TYPE_SM), "reading the SMs of a GPU");
   std::vector<SmGroups> best;
@@ -42,7 +44,8 @@ std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts) {
     if (common % size != 0) continue;
     auto count = static_cast<unsigned>(total);
     groups.assign(count, {});
-    check(driver.devSmResourceSplitByCount(groups.data(), &count, &whole, nullptr, 0, size), "cutting a GPU into slices");
+    check(driver.devSmResourceSplitByCount(groups.data(), &count, &whole, nullptr, 0, size),
+          "cutting a GPU into slices");
     groups.resize(count);
     std::vector<SmGroups> slices;
     Index granted = 0;
@@ -58,8 +61,8 @@ std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts) {
     bestGranted = granted;
   }
   if (best.empty()) {
-    reject("slices of {} SMs requested, but GPU {} cuts into only {} groups of {}", fmt::join(smCounts, ","), gpu.ordinal,
-           groups.size(), groups.empty() ? 0 : groups[0].sm.smCount);
+    reject("slices of {} SMs requested, but GPU {} cuts into only {} groups of {}", fmt::join(smCounts, ","),
+           gpu.ordinal, groups.size(), groups.empty() ? 0 : groups[0].sm.smCount);
   }
   return best;
 }
@@ -72,7 +75,8 @@ GreenContext makeGreenContext(const Gpu& gpu, SmGroups groups, ContextId life) {
   CUdevResourceDesc description = nullptr;
   CUgreenCtx green = nullptr;
   check(driver.devResourceGenerateDesc(&description, groups.data(), groups.size()), "describing its SMs");
-  check(driver.greenCtxCreate(&green, description, gpu.handle, CU_GREEN_CTX_DEFAULT_STREAM), "creating a green context");
+  check(driver.greenCtxCreate(&green, description, gpu.handle, CU_GREEN_CTX_DEFAULT_STREAM),
+        "creating a green context");
   return {green, [&gpu, life](CUgreenCtx ending) {
             if (cudaIsAvailable() && gpu.isLive(life)) driver.greenCtxDestroy(ending);
           }};

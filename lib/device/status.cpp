@@ -29,7 +29,8 @@ std::string describeOther(const std::type_info& type, int status) {
     const auto code = static_cast<cusparseStatus_t>(status);
     return fmt::format("{} ({})", cusparseGetErrorName(code), cusparseGetErrorString(code));
   }
-  const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, void (*)(void*)> name(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
   return fmt::format("{} {}", name ? name.get() : type.name(), status);
 }
 
@@ -57,11 +58,13 @@ void throwStatus(const std::type_info& type, int status, std::string_view doing,
   if (device && cudaGetDevice(&ordinal) == cudaSuccess && ordinal != device->ordinal()) device = nullptr;
   const int gpu = device ? device->id() : -1;
   std::string what = device ? fmt::format("GPU {}: ", gpu) : "";
-  what += doing.empty() ? fmt::format("the call at {}:{}", where.file_name(), where.line()) : std::string(doing);
+  what +=
+      doing.empty() ? fmt::format("the call at {}:{}", where.file_name(), where.line()) : std::string(doing);
 
   if (type == typeid(cudaError_t)) forget(static_cast<cudaError_t>(status));
   // The driver numbers its errors as the runtime does.
-  if (type == typeid(cudaError_t) || type == typeid(CUresult)) throw failure(static_cast<cudaError_t>(status), gpu, what);
+  if (type == typeid(cudaError_t) || type == typeid(CUresult))
+    throw failure(static_cast<cudaError_t>(status), gpu, what);
   throw Error(fmt::format("{} failed: {}", what, describeOther(type, status)), status, gpu);
 }
 

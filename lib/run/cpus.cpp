@@ -51,7 +51,8 @@ void validateCpus(std::span<const int> cpus) {
       if (!refused && (cpu < 0 || !runOn({&cpu, 1}))) refused = &cpu;
     }
   }).join();
-  if (refused) reject("CPU {} requested, but this process may use {}", *refused, fmt::join(processCpus(), ","));
+  if (refused)
+    reject("CPU {} requested, but this process may use {}", *refused, fmt::join(processCpus(), ","));
 }
 
 bool runOn(std::span<const int> cpus) {

@@ -34,7 +34,9 @@ void Job::call(Device& device, Range range) const {
   const Mark mark(device, range);
   // See Note [Whose last error]. One that was there before stays the caller's.
   const cudaError_t before = body_.peekAtLastError();
-  const auto takeNew = [&] { return body_.peekAtLastError() == before ? cudaSuccess : body_.takeLastError(); };
+  const auto takeNew = [&] {
+    return body_.peekAtLastError() == before ? cudaSuccess : body_.takeLastError();
+  };
   try {
     const InBody inBody;
     const DeviceGuard guard(device);  // the body may make another device current
@@ -57,7 +59,8 @@ void Job::rethrow() const {
 void checkWork(cudaError_t status, const Device& device, Range range) {
   if (status == cudaSuccess) return;
   forget(status);
-  throw failure(status, device.id(), fmt::format("GPU {}: the work on items [{}, {})", device.id(), range.begin, range.end));
+  throw failure(status, device.id(),
+                fmt::format("GPU {}: the work on items [{}, {})", device.id(), range.begin, range.end));
 }
 
 }  // namespace gpuctx::detail

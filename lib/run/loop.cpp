@@ -12,7 +12,8 @@ class Runner::Loop {
       : n_(n),
         options_(options),
         job_(job),
-        dealer_(n, options.granularity, options.maxChunk, scores, options.stop.stop_possible() || options.progress) {}
+        dealer_(n, options.granularity, options.maxChunk, scores,
+                options.stop.stop_possible() || options.progress) {}
 
   /// One device's whole part in the loop. A failure is kept in the job.
   void serve(std::size_t player, Device& device, const PerDevice<Events>& events, DeviceReport& report) {
@@ -21,7 +22,9 @@ class Runner::Loop {
       feed(player, device, events[device], report);
     });
     // Those that wait for a chunk to finish must also learn of a failure or a stop.
-    { const std::lock_guard lock(mutex_); }
+    {
+      const std::lock_guard lock(mutex_);
+    }
     changed_.notify_all();
   }
 
@@ -87,7 +90,8 @@ class Runner::Loop {
   Index done_ = 0;
 };
 
-RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& options, const BodyRef& body) {
+RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& options,
+                       const BodyRef& body) {
   RunReport report;
   std::vector<double> scores;
   for (const Part& part : parts) {
@@ -97,7 +101,8 @@ RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& 
   Job job(body);
   Loop loop(n, options, scores, job);
   if (n == 0) return report;
-  report.seconds = onEach(parts, job, [&](std::size_t i) { loop.serve(i, *parts[i].device, events_, report.devices[i]); });
+  report.seconds =
+      onEach(parts, job, [&](std::size_t i) { loop.serve(i, *parts[i].device, events_, report.devices[i]); });
   return report;
 }
 

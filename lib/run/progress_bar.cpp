@@ -17,7 +17,8 @@ class ProgressBar {
 
   void operator()(Index done, Index n) {
     const auto now = std::chrono::steady_clock::now();
-    const double part = n > 0 ? std::clamp(static_cast<double>(done) / static_cast<double>(n), 0.0, 1.0) : 1.0;
+    const double part =
+        n > 0 ? std::clamp(static_cast<double>(done) / static_cast<double>(n), 0.0, 1.0) : 1.0;
     if (done <= done_) {  // a new loop
       began_ = now;
       firstPart_ = part;
@@ -31,7 +32,9 @@ class ProgressBar {
 
     const double seconds = std::chrono::duration<double>(now - began_).count();
     std::string time = fmt::format("{:.1f} s", seconds);
-    if (done < n) time = part > firstPart_ ? fmt::format("{:.0f} s left", seconds * (1 - part) / (part - firstPart_)) : "";
+    if (done < n)
+      time =
+          part > firstPart_ ? fmt::format("{:.0f} s left", seconds * (1 - part) / (part - firstPart_)) : "";
     const std::string bar(static_cast<std::size_t>(percent * width / 100), '#');
     const std::string line = fmt::format("{}[{:<{}}] {:>3}% {}", label_, bar, width, percent, time);
     std::fputs((terminal_ ? "\r" + line + "\033[K" + (done >= n ? "\n" : "") : line + "\n").c_str(), out_);

@@ -8,8 +8,8 @@
 
 // Note [Slices and the default stream]
 // A whole GPU's main stream is a blocking one, so CUDA orders it with the default stream, and a wait for the
-// default stream is a wait for both. A slice's stream cannot be. So before the bodies it is made to follow the
-// default stream, and afterwards the host waits for both or, in `enqueue`, the default stream follows it.
+// default stream is a wait for both. A slice's stream cannot be. So before the bodies it is made to follow
+// the default stream, and afterwards the host waits for both or, in `enqueue`, the default stream follows it.
 // A stream that is being captured is left out, since a graph cannot depend on the default stream.
 
 namespace gpuctx::detail {
@@ -66,13 +66,15 @@ double Runner::onEach(std::span<const Part> parts, Job& job, const std::function
     job.attempt([&] { work(i); });
     job.attempt([&, part = parts[i]] {
       const DeviceGuard guard(*part.device);
-      checkWork(cudaStreamSynchronize(part.device->isSlice() ? part.device->stream() : cudaStreamLegacy), *part.device, part.range);
+      checkWork(cudaStreamSynchronize(part.device->isSlice() ? part.device->stream() : cudaStreamLegacy),
+                *part.device, part.range);
     });
   };
   workers.run(parts.size(), !job.callerHasError(), std::cref(task));
   int ordinal = -1;
   for (const Part& part : parts) {
-    if (!part.device->isSlice() || std::exchange(ordinal, part.device->ordinal()) == part.device->ordinal()) continue;
+    if (!part.device->isSlice() || std::exchange(ordinal, part.device->ordinal()) == part.device->ordinal())
+      continue;
     job.attempt([&] {
       const DeviceGuard guard(*part.device);
       checkWork(cudaStreamSynchronize(cudaStreamLegacy), *part.device, part.range);

@@ -32,7 +32,8 @@ class Runner {
   struct Events {
     Event order;
     /// A ring: the end of one chunk is the start of the next.
-    std::array<Event, Dealer::depth + 1> marks{Event(cudaEventDefault), Event(cudaEventDefault), Event(cudaEventDefault)};
+    std::array<Event, Dealer::depth + 1> marks{Event(cudaEventDefault), Event(cudaEventDefault),
+                                               Event(cudaEventDefault)};
   };
   class Loop;
 

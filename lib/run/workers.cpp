@@ -26,7 +26,9 @@ void Signal::raise() {
   raised_ = true;
   if (!sleeping_) return;
   // Once the lock is ours the waiter is either asleep or has yet to look.
-  { const std::lock_guard lock(mutex_); }
+  {
+    const std::lock_guard lock(mutex_);
+  }
   wake_.notify_one();
 }
 

@@ -23,16 +23,19 @@ Counted::~Counted() { --count_; }
 /// How many of "stream", "event", "cublas", "cusparse", "green", "allocation" or "peer" a GPU has now.
 extern "C" long gpuctxSimCount(const char* what, int ordinal) {
   const std::lock_guard lock(stateLock());
-  if (ordinal < 0 || ordinal >= std::ssize(gpus())) refuse(fmt::format("there is no GPU {} to count on", ordinal));
+  if (ordinal < 0 || ordinal >= std::ssize(gpus()))
+    refuse(fmt::format("there is no GPU {} to count on", ordinal));
   const Context& context = primaryContext(ordinal);
   const std::string kind = what;
   if (kind == "green") return context.greenContexts;
   if (kind == "peer") return std::ssize(context.peers);
   if (kind == "allocation") return static_cast<long>(allocationsOn(ordinal));
   if (kind == "stream") {
-    return std::ranges::count_if(streams().live, [&](const auto& entry) { return entry.second->contextId == context.id; });
+    return std::ranges::count_if(streams().live,
+                                 [&](const auto& entry) { return entry.second->contextId == context.id; });
   }
-  if (kind != "event" && kind != "cublas" && kind != "cusparse") refuse(fmt::format("'{}' is not counted", kind));
+  if (kind != "event" && kind != "cublas" && kind != "cusparse")
+    refuse(fmt::format("'{}' is not counted", kind));
   return countOf(kind, context.id);
 }
 

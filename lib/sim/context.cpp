@@ -17,7 +17,7 @@ constexpr std::size_t mostPeers = 8;
 std::deque<Context>& contexts() {
   static auto& all = *[] {
     auto* primaries = new std::deque<Context>(gpus().size());
-    for (int ordinal = 0; Context & context : *primaries) context.ordinal = ordinal++;
+    for (int ordinal = 0; Context& context : *primaries) context.ordinal = ordinal++;
     return primaries;
   }();
   return all;
@@ -67,7 +67,9 @@ void Context::enablePeer(const Context& peer) {
   peers.insert(&peer);
 }
 
-void Context::disablePeer(const Context& peer) { require(peers.erase(&peer) > 0, cudaErrorPeerAccessNotEnabled); }
+void Context::disablePeer(const Context& peer) {
+  require(peers.erase(&peer) > 0, cudaErrorPeerAccessNotEnabled);
+}
 
 void Owned::requireAlive(const char* kind) const {
   if (alive()) return;

@@ -67,7 +67,8 @@ cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t* stream) {
 }
 
 cublasStatus_t cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode) {
-  return blasCall(handle, [&](BlasHandle& blas) { blas.scalarsOnDevice = mode == CUBLAS_POINTER_MODE_DEVICE; });
+  return blasCall(handle,
+                  [&](BlasHandle& blas) { blas.scalarsOnDevice = mode == CUBLAS_POINTER_MODE_DEVICE; });
 }
 
 cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t* mode) {
@@ -112,7 +113,8 @@ cublasStatus_t cublasSetMatrix(int rows, int columns, int size, const void* a, i
 cublasStatus_t cublasSetMatrixAsync(int rows, int columns, int size, const void* a, int lda, void* b, int ldb,
                                     cudaStream_t stream) {
   const auto bytes = static_cast<size_t>(size);
-  return statusOf(cudaMemcpy2DAsync(b, ldb * bytes, a, lda * bytes, rows * bytes, columns, cudaMemcpyDefault, stream));
+  return statusOf(
+      cudaMemcpy2DAsync(b, ldb * bytes, a, lda * bytes, rows * bytes, columns, cudaMemcpyDefault, stream));
 }
 
 cublasStatus_t cublasGetMatrix(int rows, int columns, int size, const void* a, int lda, void* b, int ldb) {
@@ -132,10 +134,12 @@ cublasStatus_t cublasGetVector(int n, int size, const void* x, int incx, void* y
   return cublasSetMatrix(1, n, size, x, incx, y, incy);
 }
 
-cublasStatus_t cublasSetVectorAsync(int n, int size, const void* x, int incx, void* y, int incy, cudaStream_t stream) {
+cublasStatus_t cublasSetVectorAsync(int n, int size, const void* x, int incx, void* y, int incy,
+                                    cudaStream_t stream) {
   return cublasSetMatrixAsync(1, n, size, x, incx, y, incy, stream);
 }
 
-cublasStatus_t cublasGetVectorAsync(int n, int size, const void* x, int incx, void* y, int incy, cudaStream_t stream) {
+cublasStatus_t cublasGetVectorAsync(int n, int size, const void* x, int incx, void* y, int incy,
+                                    cudaStream_t stream) {
   return cublasSetMatrixAsync(1, n, size, x, incx, y, incy, stream);
 }

@@ -23,16 +23,19 @@ template <class T>
 auto vectorOf(Launch& launch, T* data, Int n, Int step) {
   n = std::max<Int>(n, 0);
   auto* base = launch.matrix(data, 1, n, std::abs(step));
-  return Strided<std::remove_pointer_t<decltype(base)>>{step < 0 && n > 0 ? base + (n - 1) * -step : base, step};
+  return Strided<std::remove_pointer_t<decltype(base)>>{step < 0 && n > 0 ? base + (n - 1) * -step : base,
+                                                        step};
 }
 
 /// An operand as its operation shows it: `rows` by `columns` after any transposing.
 template <class T>
-auto operandOf(Launch& launch, cublasOperation_t op, const T* data, Int rows, Int columns, Int leading, bool read) {
+auto operandOf(Launch& launch, cublasOperation_t op, const T* data, Int rows, Int columns, Int leading,
+               bool read) {
   const bool plain = op == CUBLAS_OP_N;
   require(op >= CUBLAS_OP_N && op <= CUBLAS_OP_C && rows >= 0 && columns >= 0 &&
           leading >= std::max<Int>(1, plain ? rows : columns));
-  const auto* base = read ? launch.matrix(data, plain ? rows : columns, plain ? columns : rows, leading) : nullptr;
+  const auto* base =
+      read ? launch.matrix(data, plain ? rows : columns, plain ? columns : rows, leading) : nullptr;
   return [=](Int i, Int j) -> Value<T> {
     if (plain) return base[i + j * leading];
     return op == CUBLAS_OP_C ? Eigen::numext::conj(base[j + i * leading]) : base[j + i * leading];
@@ -46,7 +49,9 @@ T scaled(T beta, const T& old) {
 }
 
 /// Keeps the 10 bits of fraction that tensor cores read.
-float asTf32(float x) { return std::bit_cast<float>((std::bit_cast<std::uint32_t>(x) + 0x1000) & 0xffffe000); }
+float asTf32(float x) {
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(x) + 0x1000) & 0xffffe000);
+}
 std::complex<float> asTf32(std::complex<float> x) { return {asTf32(x.real()), asTf32(x.imag())}; }
 template <class T>
 T asTf32(T x) {
@@ -64,10 +69,11 @@ void scal(Launch launch, Int n, const Scale* alpha, T* x, Int incx) {
 
 template <class T>
 void axpy(Launch launch, Int n, const T* alpha, const T* x, Int incx, T* y, Int incy) {
-  launch.submit([n, a = launch.scalar(alpha), u = vectorOf(launch, x, n, incx), v = vectorOf(launch, y, n, incy)] {
-    const auto factor = a();
-    for (Int i = 0; i < n; ++i) v[i] += factor * u[i];
-  });
+  launch.submit(
+      [n, a = launch.scalar(alpha), u = vectorOf(launch, x, n, incx), v = vectorOf(launch, y, n, incy)] {
+        const auto factor = a();
+        for (Int i = 0; i < n; ++i) v[i] += factor * u[i];
+      });
 }
 
 template <class T>
@@ -102,15 +108,15 @@ void norm(Launch launch, Int n, const T* x, Int incx, Real* result) {
 }
 
 template <class T>
-void gemv(Launch launch, cublasOperation_t op, Int m, Int n, const T* alpha, const T* a, Int lda, const T* x, Int incx,
-          const T* beta, T* y, Int incy) {
+void gemv(Launch launch, cublasOperation_t op, Int m, Int n, const T* alpha, const T* a, Int lda, const T* x,
+          Int incx, const T* beta, T* y, Int incy) {
   if (op != CUBLAS_OP_N) std::swap(m, n);
   const bool read = !launch.isZero(alpha);
   const auto matrix = operandOf(launch, op, a, m, n, lda, read);
   require(incx != 0 && incy != 0);
   if (m == 0 || n == 0) return;
-  launch.submit([=, al = launch.scalar(alpha), be = launch.scalar(beta), u = vectorOf(launch, x, read ? n : 0, incx),
-                 v = vectorOf(launch, y, m, incy)] {
+  launch.submit([=, al = launch.scalar(alpha), be = launch.scalar(beta),
+                 u = vectorOf(launch, x, read ? n : 0, incx), v = vectorOf(launch, y, m, incy)] {
     std::vector<Value<T>> sums(m);
     if (al() != Value<T>(0)) {
       for (Int j = 0; j < n; ++j) {
@@ -122,8 +128,8 @@ void gemv(Launch launch, cublasOperation_t op, Int m, Int n, const T* alpha, con
 }
 
 template <class T>
-void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, Int k, const T* alpha, const T* a,
-          Int lda, const T* b, Int ldb, const T* beta, T* c, Int ldc) {
+void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, Int k, const T* alpha,
+          const T* a, Int lda, const T* b, Int ldb, const T* beta, T* c, Int ldc) {
   using Matrix = Eigen::Matrix<Value<T>, Eigen::Dynamic, Eigen::Dynamic>;
   Launch launch(blas);
   const bool read = !launch.isZero(alpha) && m > 0 && n > 0;
@@ -150,8 +156,8 @@ void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m,
 }
 
 template <class T>
-void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, const T* alpha, const T* a, Int lda,
-          const T* beta, const T* b, Int ldb, T* c, Int ldc) {
+void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, const T* alpha,
+          const T* a, Int lda, const T* beta, const T* b, Int ldb, T* c, Int ldc) {
   const auto left = operandOf(launch, opA, a, m, n, lda, !launch.isZero(alpha));
   const auto right = operandOf(launch, opB, b, m, n, ldb, !launch.isZero(beta));
   require(ldc >= std::max<Int>(1, m));
@@ -161,7 +167,8 @@ void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, In
     const auto second = be();
     for (Int j = 0; j < n; ++j) {
       for (Int i = 0; i < m; ++i) {
-        out[i + j * ldc] = (first == zero ? zero : first * left(i, j)) + (second == zero ? zero : second * right(i, j));
+        out[i + j * ldc] =
+            (first == zero ? zero : first * left(i, j)) + (second == zero ? zero : second * right(i, j));
       }
     }
   });
@@ -170,49 +177,61 @@ void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, In
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define SCAL(name, T, Scale, I)                                                             \
-  cublasStatus_t name(cublasHandle_t h, I n, const Scale* alpha, T* x, I incx) {            \
+#define SCAL(name, T, Scale, I)                                                           \
+  cublasStatus_t name(cublasHandle_t h, I n, const Scale* alpha, T* x, I incx) {          \
     return blasCall(h, [&](BlasHandle& blas) { scal(Launch(blas), n, alpha, x, incx); }); \
   }
-#define DOT(name, T, conjugate, I)                                                                            \
-  cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, const T* y, I incy, T* result) {             \
-    return blasCall(h, [&](BlasHandle& blas) { dot<conjugate>(Launch(blas), n, x, incx, y, incy, result); }); \
+#define DOT(name, T, conjugate, I)                                                                         \
+  cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, const T* y, I incy, T* result) {          \
+    return blasCall(h,                                                                                     \
+                    [&](BlasHandle& blas) { dot<conjugate>(Launch(blas), n, x, incx, y, incy, result); }); \
   }
 #define NORM(name, T, Real, squares, I)                                                             \
   cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, Real* result) {                    \
     return blasCall(h, [&](BlasHandle& blas) { norm<squares>(Launch(blas), n, x, incx, result); }); \
   }
-#define FOR_TYPE(letter, normLetters, T, Real, I, size) \
-  SCAL(cublas##letter##scal_v2##size, T, T, I) \
-  NORM(cublas##normLetters##nrm2_v2##size, T, Real, true, I) \
-  NORM(cublas##normLetters##asum_v2##size, T, Real, false, I) \
-  cublasStatus_t cublas##letter##axpy_v2##size(cublasHandle_t h, I n, const T* alpha, const T* x, I incx, T* y, I incy) { \
-    return blasCall(h, [&](BlasHandle& blas) { axpy(Launch(blas), n, alpha, x, incx, y, incy); }); \
-  } \
-  cublasStatus_t cublas##letter##copy_v2##size(cublasHandle_t h, I n, const T* x, I incx, T* y, I incy) { \
-    return blasCall(h, [&](BlasHandle& blas) { copy(Launch(blas), n, x, incx, y, incy); }); \
-  } \
-  cublasStatus_t cublas##letter##gemv_v2##size(cublasHandle_t h, cublasOperation_t op, I m, I n, const T* alpha, const T* a, I lda, const T* x, I incx, const T* beta, T* y, I incy) { \
-    return blasCall(h, [&](BlasHandle& blas) { gemv(Launch(blas), op, m, n, alpha, a, lda, x, incx, beta, y, incy); }); \
-  } \
-  cublasStatus_t cublas##letter##gemm_v2##size(cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, I m, I n, I k, const T* alpha, const T* a, I lda, const T* b, I ldb, const T* beta, T* c, I ldc) { \
-    return blasCall(h, [&](BlasHandle& blas) { gemm(blas, opA, opB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc); }); \
-  } \
-  cublasStatus_t cublas##letter##geam##size(cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, I m, I n, const T* alpha, const T* a, I lda, const T* beta, const T* b, I ldb, T* c, I ldc) { \
-    return blasCall(h, [&](BlasHandle& blas) { geam(Launch(blas), opA, opB, m, n, alpha, a, lda, beta, b, ldb, c, ldc); }); \
+#define FOR_TYPE(letter, normLetters, T, Real, I, size)                                                     \
+  SCAL(cublas##letter##scal_v2##size, T, T, I)                                                              \
+  NORM(cublas##normLetters##nrm2_v2##size, T, Real, true, I)                                                \
+  NORM(cublas##normLetters##asum_v2##size, T, Real, false, I)                                               \
+  cublasStatus_t cublas##letter##axpy_v2##size(cublasHandle_t h, I n, const T* alpha, const T* x, I incx,   \
+                                               T* y, I incy) {                                              \
+    return blasCall(h, [&](BlasHandle& blas) { axpy(Launch(blas), n, alpha, x, incx, y, incy); });          \
+  }                                                                                                         \
+  cublasStatus_t cublas##letter##copy_v2##size(cublasHandle_t h, I n, const T* x, I incx, T* y, I incy) {   \
+    return blasCall(h, [&](BlasHandle& blas) { copy(Launch(blas), n, x, incx, y, incy); });                 \
+  }                                                                                                         \
+  cublasStatus_t cublas##letter##gemv_v2##size(cublasHandle_t h, cublasOperation_t op, I m, I n,            \
+                                               const T* alpha, const T* a, I lda, const T* x, I incx,       \
+                                               const T* beta, T* y, I incy) {                               \
+    return blasCall(                                                                                        \
+        h, [&](BlasHandle& blas) { gemv(Launch(blas), op, m, n, alpha, a, lda, x, incx, beta, y, incy); }); \
+  }                                                                                                         \
+  cublasStatus_t cublas##letter##gemm_v2##size(                                                             \
+      cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, I m, I n, I k, const T* alpha,        \
+      const T* a, I lda, const T* b, I ldb, const T* beta, T* c, I ldc) {                                   \
+    return blasCall(                                                                                        \
+        h, [&](BlasHandle& blas) { gemm(blas, opA, opB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc); });  \
+  }                                                                                                         \
+  cublasStatus_t cublas##letter##geam##size(cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, \
+                                            I m, I n, const T* alpha, const T* a, I lda, const T* beta,     \
+                                            const T* b, I ldb, T* c, I ldc) {                               \
+    return blasCall(h, [&](BlasHandle& blas) {                                                              \
+      geam(Launch(blas), opA, opB, m, n, alpha, a, lda, beta, b, ldb, c, ldc);                              \
+    });                                                                                                     \
   }
-#define FOR_SIZE(I, size) \
-  FOR_TYPE(S, S, float, float, I, size) \
-  FOR_TYPE(D, D, double, double, I, size) \
-  FOR_TYPE(C, Sc, cuComplex, float, I, size) \
-  FOR_TYPE(Z, Dz, cuDoubleComplex, double, I, size) \
-  SCAL(cublasCsscal_v2##size, cuComplex, float, I) \
+#define FOR_SIZE(I, size)                                 \
+  FOR_TYPE(S, S, float, float, I, size)                   \
+  FOR_TYPE(D, D, double, double, I, size)                 \
+  FOR_TYPE(C, Sc, cuComplex, float, I, size)              \
+  FOR_TYPE(Z, Dz, cuDoubleComplex, double, I, size)       \
+  SCAL(cublasCsscal_v2##size, cuComplex, float, I)        \
   SCAL(cublasZdscal_v2##size, cuDoubleComplex, double, I) \
-  DOT(cublasSdot_v2##size, float, false, I) \
-  DOT(cublasDdot_v2##size, double, false, I) \
-  DOT(cublasCdotu_v2##size, cuComplex, false, I) \
-  DOT(cublasCdotc_v2##size, cuComplex, true, I) \
-  DOT(cublasZdotu_v2##size, cuDoubleComplex, false, I) \
+  DOT(cublasSdot_v2##size, float, false, I)               \
+  DOT(cublasDdot_v2##size, double, false, I)              \
+  DOT(cublasCdotu_v2##size, cuComplex, false, I)          \
+  DOT(cublasCdotc_v2##size, cuComplex, true, I)           \
+  DOT(cublasZdotu_v2##size, cuDoubleComplex, false, I)    \
   DOT(cublasZdotc_v2##size, cuDoubleComplex, true, I)
 // NOLINTEND(bugprone-macro-parentheses)
 

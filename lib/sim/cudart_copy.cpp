@@ -19,7 +19,8 @@ struct Copy {
 
   void operator()() const {
     for (size_t row = 0; row < rows; ++row) {
-      std::memmove(static_cast<char*>(to) + row * toPitch, static_cast<const char*>(from) + row * fromPitch, width);
+      std::memmove(static_cast<char*>(to) + row * toPitch, static_cast<const char*>(from) + row * fromPitch,
+                   width);
     }
   }
 };
@@ -48,7 +49,8 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
   if ((toDevice && !to.allocation) || (fromDevice && !from.allocation)) {
     misuse("the kind of copy says device memory, but the pointer is to pageable host memory");
   }
-  if (to.region.overlaps(from.region) && to.region != from.region) misuse("the source and the target overlap");
+  if (to.region.overlaps(from.region) && to.region != from.region)
+    misuse("the source and the target overlap");
   if (!async || !to.allocation || !from.allocation) forbidDuringCapture();
 
   std::function<void()> run = job;
@@ -76,7 +78,8 @@ void fill(void* to, size_t pitch, int value, size_t width, size_t rows, cudaStre
   const Access access = deviceAccess(*stream.context, {to, width, rows, pitch}, true);
   if (!access.allocation) return;
   enqueue(stream, {[=] {
-                     for (size_t row = 0; row < rows; ++row) std::memset(static_cast<char*>(to) + row * pitch, value, width);
+                     for (size_t row = 0; row < rows; ++row)
+                       std::memset(static_cast<char*>(to) + row * pitch, value, width);
                    },
                    {access}});
   if (!async && !onDevice(access)) synchronize(*stream.context, pendingOn(stream));
@@ -97,17 +100,18 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
   return runtimeCall([&] { copy({to, bytes, from, bytes, bytes, 1}, kind, nullptr, false); });
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
   return runtimeCall([&] { copy({to, bytes, from, bytes, bytes, 1}, kind, stream, true); });
 }
 
-cudaError_t cudaMemcpy2D(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t rows,
-                         cudaMemcpyKind kind) {
+cudaError_t cudaMemcpy2D(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width,
+                         size_t rows, cudaMemcpyKind kind) {
   return runtimeCall([&] { copy({to, toPitch, from, fromPitch, width, rows}, kind, nullptr, false); });
 }
 
-cudaError_t cudaMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width, size_t rows,
-                              cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpy2DAsync(void* to, size_t toPitch, const void* from, size_t fromPitch, size_t width,
+                              size_t rows, cudaMemcpyKind kind, cudaStream_t stream) {
   return runtimeCall([&] { copy({to, toPitch, from, fromPitch, width, rows}, kind, stream, true); });
 }
 
@@ -144,6 +148,7 @@ cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t
   return runtimeCall([&] { fill(to, pitch, value, width, rows, nullptr, false); });
 }
 
-cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t rows, cudaStream_t stream) {
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t rows,
+                              cudaStream_t stream) {
   return runtimeCall([&] { fill(to, pitch, value, width, rows, stream, true); });
 }

@@ -27,7 +27,8 @@ cudaDeviceProp propertiesOf(const Gpu& gpu) {
   p.totalGlobalMem = gpu.totalBytes();
   p.totalConstMem = 64 << 10;
   p.sharedMemPerBlock = 48 << 10;
-  p.sharedMemPerMultiprocessor = p.sharedMemPerBlockOptin = static_cast<std::size_t>(model.sharedKiBPerSM) << 10;
+  p.sharedMemPerMultiprocessor = p.sharedMemPerBlockOptin = static_cast<std::size_t>(model.sharedKiBPerSM)
+                                                            << 10;
   p.regsPerBlock = p.regsPerMultiprocessor = 64 << 10;
   p.warpSize = 32;
   p.memPitch = p.maxGridSize[0] = 0x7fffffff;
@@ -42,7 +43,8 @@ cudaDeviceProp propertiesOf(const Gpu& gpu) {
   p.l2CacheSize = 40 << 20;
   p.asyncEngineCount = 3;
   p.pciBusID = 0x10 + gpu.slot;
-  p.unifiedAddressing = p.managedMemory = p.canMapHostMemory = p.concurrentKernels = p.memoryPoolsSupported = 1;
+  p.unifiedAddressing = p.managedMemory = p.canMapHostMemory = p.concurrentKernels = p.memoryPoolsSupported =
+      1;
   return p;
 }
 
@@ -89,7 +91,8 @@ int attributeOf(const Gpu& gpu, cudaDeviceAttr attribute) {
       {cudaDevAttrMemoryPoolsSupported, p.memoryPoolsSupported},
   };
   const auto found = values.find(attribute);
-  if (found == values.end()) refuse(fmt::format("device attribute {} is not simulated", static_cast<int>(attribute)));
+  if (found == values.end())
+    refuse(fmt::format("device attribute {} is not simulated", static_cast<int>(attribute)));
   return static_cast<int>(found->second);
 }
 
@@ -127,7 +130,8 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
-  return runtimeCall([&] { std::snprintf(id, length, "0000:%02X:00.0", propertiesOf(gpuAt(device)).pciBusID); });
+  return runtimeCall(
+      [&] { std::snprintf(id, length, "0000:%02X:00.0", propertiesOf(gpuAt(device)).pciBusID); });
 }
 
 cudaError_t cudaGetDevice(int* device) {

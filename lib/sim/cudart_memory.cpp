@@ -152,14 +152,16 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
-    if (attribute != cudaMemPoolAttrReleaseThreshold) refuse("of a pool's attributes, only the threshold is simulated");
+    if (attribute != cudaMemPoolAttrReleaseThreshold)
+      refuse("of a pool's attributes, only the threshold is simulated");
     pools.at(pool)->releaseThreshold = *static_cast<std::uint64_t*>(value);
   });
 }
 
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
-    if (attribute != cudaMemPoolAttrReleaseThreshold) refuse("of a pool's attributes, only the threshold is simulated");
+    if (attribute != cudaMemPoolAttrReleaseThreshold)
+      refuse("of a pool's attributes, only the threshold is simulated");
     *static_cast<std::uint64_t*>(value) = pools.at(pool)->releaseThreshold;
   });
 }

@@ -11,7 +11,8 @@ using namespace gpuctx::sim;
 namespace {
 
 struct Event : Owned {
-  Event(Context& owner, unsigned creationFlags) : Owned(owner), flags(creationFlags), counted("event", owner) {}
+  Event(Context& owner, unsigned creationFlags)
+      : Owned(owner), flags(creationFlags), counted("event", owner) {}
 
   unsigned flags;
   Counted counted;
@@ -84,7 +85,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t handle) {
 }
 
 cudaError_t cudaStreamGetFlags(cudaStream_t handle, unsigned* flags) {
-  return streamCall(handle, [&](Stream& stream) { *flags = stream.blocking ? cudaStreamDefault : cudaStreamNonBlocking; });
+  return streamCall(
+      handle, [&](Stream& stream) { *flags = stream.blocking ? cudaStreamDefault : cudaStreamNonBlocking; });
 }
 
 cudaError_t cudaStreamGetPriority(cudaStream_t handle, int* priority) {
@@ -135,7 +137,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t handle, cudaHostFn_t function, void*
   });
 }
 
-cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void* data, unsigned flags) {
+cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void* data,
+                                  unsigned flags) {
   return streamCall(handle, [&](Stream& stream) {
     require(callback && flags == 0);
     forbidCaptured(stream);
@@ -144,7 +147,8 @@ cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t call
 }
 
 cudaError_t cudaEventCreate(cudaEvent_t* event) {
-  return runtimeCall([&] { *event = events.add(std::make_shared<Event>(currentContext(), cudaEventDefault)); });
+  return runtimeCall(
+      [&] { *event = events.add(std::make_shared<Event>(currentContext(), cudaEventDefault)); });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
@@ -202,7 +206,8 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t startHandle, c
           misuse("the two events are of different devices", cudaErrorInvalidResourceHandle);
         }
         for (const auto& event : {start, end}) {
-          require(event->recorded && !(event->flags & cudaEventDisableTiming), cudaErrorInvalidResourceHandle);
+          require(event->recorded && !(event->flags & cudaEventDisableTiming),
+                  cudaErrorInvalidResourceHandle);
         }
         require(isDone(start->clock) && isDone(end->clock), cudaErrorNotReady);
         *milliseconds = 1;  // speed is not modelled
@@ -236,8 +241,9 @@ cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* result) {
     const auto graph = origin.capture;
     require(graph != nullptr, cudaErrorIllegalState);
     require(graph->origin == origin.id, cudaErrorStreamCaptureUnmatched);
-    const bool joined = std::ranges::all_of(
-        graph->nodes, [&](const Graph::Node& node) { return origin.captureClock[node.stream] >= node.position; });
+    const bool joined = std::ranges::all_of(graph->nodes, [&](const Graph::Node& node) {
+      return origin.captureClock[node.stream] >= node.position;
+    });
     graph->open = false;
     for (const auto& stream : allStreams()) {
       if (stream->capture != graph) continue;
@@ -250,11 +256,13 @@ cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* result) {
   });
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long /*flags*/) {
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long /*flags*/) {
   return runtimeCall([&] { *executable = executables.add(graphs.at(graph)); });
 }
 
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long flags) {
   return cudaGraphInstantiate(executable, graph, flags);
 }
 

@@ -89,7 +89,8 @@ struct Product {
       for (Int row = 0; row < a.rows; ++row) {
         for (Int k = starts[row] - a.base; k < starts[row + 1] - a.base; ++k) {
           const Int column = k >= 0 && k < a.nonZeros ? columns[k] - a.base : -1;
-          if (column < 0 || column >= a.columns) return report(fmt::format("cusparseSpMV: row {} is out of range", row));
+          if (column < 0 || column >= a.columns)
+            return report(fmt::format("cusparseSpMV: row {} is out of range", row));
           T value = values[k];
           if constexpr (!std::is_floating_point_v<T>) {
             if (op == CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE) value = std::conj(value);
@@ -145,35 +146,39 @@ cusparseStatus_t cusparseSetPointerMode(cusparseHandle_t handle, cusparsePointer
 }
 
 cusparseStatus_t cusparseGetPointerMode(cusparseHandle_t handle, cusparsePointerMode_t* mode) {
-  return sparseCall(
-      [&] { *mode = handleAt(handle).scalarsOnDevice ? CUSPARSE_POINTER_MODE_DEVICE : CUSPARSE_POINTER_MODE_HOST; });
+  return sparseCall([&] {
+    *mode = handleAt(handle).scalarsOnDevice ? CUSPARSE_POINTER_MODE_DEVICE : CUSPARSE_POINTER_MODE_HOST;
+  });
 }
 
-cusparseStatus_t cusparseCreateConstCsr(cusparseConstSpMatDescr_t* matrix, int64_t rows, int64_t columns, int64_t nonZeros,
-                                        const void* rowPointers, const void* columnIndices, const void* values,
-                                        cusparseIndexType_t rowType, cusparseIndexType_t columnType,
-                                        cusparseIndexBase_t base, cudaDataType type) {
+cusparseStatus_t cusparseCreateConstCsr(cusparseConstSpMatDescr_t* matrix, int64_t rows, int64_t columns,
+                                        int64_t nonZeros, const void* rowPointers, const void* columnIndices,
+                                        const void* values, cusparseIndexType_t rowType,
+                                        cusparseIndexType_t columnType, cusparseIndexBase_t base,
+                                        cudaDataType type) {
   return sparseCall([&] {
     require(rows >= 0 && columns >= 0 && nonZeros >= 0);
     require(rowType == columnType && (rowType == CUSPARSE_INDEX_32I || rowType == CUSPARSE_INDEX_64I),
             cudaErrorNotSupported);
-    *matrix = matrices.add(
-        std::make_shared<Csr>(Csr{rows, columns, nonZeros, rowPointers, columnIndices, values, rowType, base, type}));
+    *matrix = matrices.add(std::make_shared<Csr>(
+        Csr{rows, columns, nonZeros, rowPointers, columnIndices, values, rowType, base, type}));
   });
 }
 
-cusparseStatus_t cusparseCreateCsr(cusparseSpMatDescr_t* matrix, int64_t rows, int64_t columns, int64_t nonZeros,
-                                   void* rowPointers, void* columnIndices, void* values, cusparseIndexType_t rowType,
-                                   cusparseIndexType_t columnType, cusparseIndexBase_t base, cudaDataType type) {
-  return cusparseCreateConstCsr(const_cast<cusparseConstSpMatDescr_t*>(matrix), rows, columns, nonZeros, rowPointers,
-                                columnIndices, values, rowType, columnType, base, type);
+cusparseStatus_t cusparseCreateCsr(cusparseSpMatDescr_t* matrix, int64_t rows, int64_t columns,
+                                   int64_t nonZeros, void* rowPointers, void* columnIndices, void* values,
+                                   cusparseIndexType_t rowType, cusparseIndexType_t columnType,
+                                   cusparseIndexBase_t base, cudaDataType type) {
+  return cusparseCreateConstCsr(const_cast<cusparseConstSpMatDescr_t*>(matrix), rows, columns, nonZeros,
+                                rowPointers, columnIndices, values, rowType, columnType, base, type);
 }
 
 cusparseStatus_t cusparseDestroySpMat(cusparseConstSpMatDescr_t matrix) {
   return sparseCall([&] { matrices.remove(matrix); });
 }
 
-cusparseStatus_t cusparseCreateDnVec(cusparseDnVecDescr_t* vector, int64_t size, void* values, cudaDataType type) {
+cusparseStatus_t cusparseCreateDnVec(cusparseDnVecDescr_t* vector, int64_t size, void* values,
+                                     cudaDataType type) {
   return sparseCall([&] {
     require(size >= 0);
     *vector = vectors.add(std::make_shared<Vector>(Vector{size, values, type}));
@@ -182,7 +187,8 @@ cusparseStatus_t cusparseCreateDnVec(cusparseDnVecDescr_t* vector, int64_t size,
 
 cusparseStatus_t cusparseCreateConstDnVec(cusparseConstDnVecDescr_t* vector, int64_t size, const void* values,
                                           cudaDataType type) {
-  return cusparseCreateDnVec(const_cast<cusparseDnVecDescr_t*>(vector), size, const_cast<void*>(values), type);
+  return cusparseCreateDnVec(const_cast<cusparseDnVecDescr_t*>(vector), size, const_cast<void*>(values),
+                             type);
 }
 
 cusparseStatus_t cusparseDnVecSetValues(cusparseDnVecDescr_t vector, void* values) {
@@ -194,9 +200,9 @@ cusparseStatus_t cusparseDestroyDnVec(cusparseConstDnVecDescr_t vector) {
 }
 
 cusparseStatus_t cusparseSpMV_bufferSize(cusparseHandle_t handle, cusparseOperation_t op, const void* alpha,
-                                         cusparseConstSpMatDescr_t a, cusparseConstDnVecDescr_t x, const void* beta,
-                                         cusparseDnVecDescr_t y, cudaDataType type, cusparseSpMVAlg_t /*algorithm*/,
-                                         size_t* bytes) {
+                                         cusparseConstSpMatDescr_t a, cusparseConstDnVecDescr_t x,
+                                         const void* beta, cusparseDnVecDescr_t y, cudaDataType type,
+                                         cusparseSpMVAlg_t /*algorithm*/, size_t* bytes) {
   return sparseCall([&] {
     handleAt(handle).requireCurrent();
     Product{op, alpha, *matrices.at(a), *vectors.at(x), beta, *vectors.at(y)}.requireShapes(type);
@@ -205,9 +211,9 @@ cusparseStatus_t cusparseSpMV_bufferSize(cusparseHandle_t handle, cusparseOperat
 }
 
 cusparseStatus_t cusparseSpMV_preprocess(cusparseHandle_t handle, cusparseOperation_t op, const void* alpha,
-                                         cusparseConstSpMatDescr_t a, cusparseConstDnVecDescr_t x, const void* beta,
-                                         cusparseDnVecDescr_t y, cudaDataType type, cusparseSpMVAlg_t algorithm,
-                                         void* /*workspace*/) {
+                                         cusparseConstSpMatDescr_t a, cusparseConstDnVecDescr_t x,
+                                         const void* beta, cusparseDnVecDescr_t y, cudaDataType type,
+                                         cusparseSpMVAlg_t algorithm, void* /*workspace*/) {
   size_t bytes = 0;
   return cusparseSpMV_bufferSize(handle, op, alpha, a, x, beta, y, type, algorithm, &bytes);
 }

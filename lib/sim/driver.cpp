@@ -40,7 +40,8 @@ Context& contextAt(CUcontext handle) {
 unsigned char& smallestGroup(CUdevResource& resource) { return resource._internal_padding[0]; }
 
 CUresult createContext(CUcontext* context, unsigned /*flags*/, CUdevice device) {
-  return driverCall([&] { *context = handleOf(contextStack().emplace_back(&newContext(device))); }, "cuCtxCreate");
+  return driverCall([&] { *context = handleOf(contextStack().emplace_back(&newContext(device))); },
+                    "cuCtxCreate");
 }
 
 CUresult createContextWith(CUcontext* context, void* /*parameters*/, unsigned flags, CUdevice device) {
@@ -49,7 +50,9 @@ CUresult createContextWith(CUcontext* context, void* /*parameters*/, unsigned fl
 
 }  // namespace
 
-CUresult cuInit(unsigned /*flags*/) { return driverCall([] {}); }
+CUresult cuInit(unsigned /*flags*/) {
+  return driverCall([] {});
+}
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return driverCall([&] {
@@ -134,7 +137,8 @@ CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* gree
     const Stream& found = streamAt(stream);
     if (context) *context = handleOf(found.context);
     if (!green) return;
-    const auto entry = std::ranges::find_if(greens.live, [&](const auto& e) { return e.second == found.greenContext; });
+    const auto entry =
+        std::ranges::find_if(greens.live, [&](const auto& e) { return e.second == found.greenContext; });
     *green = entry == greens.live.end() ? nullptr : static_cast<CUgreenCtx>(const_cast<void*>(entry->first));
   });
 }
@@ -202,17 +206,35 @@ CUresult cuGreenCtxStreamCreate(CUstream* handle, CUgreenCtx green, unsigned fla
 
 namespace {
 
-CUresult contextOfStream(CUstream stream, CUcontext* context) { return cuStreamGetCtx_v2(stream, context, nullptr); }
+CUresult contextOfStream(CUstream stream, CUcontext* context) {
+  return cuStreamGetCtx_v2(stream, context, nullptr);
+}
 
 void* entryPoint(std::string_view name, unsigned version) {
   const auto address = [](auto* function) { return reinterpret_cast<void*>(function); };
-#define ENTRY(function) {#function, address(function)}
+#define ENTRY(function)          \
+  {                              \
+    #function, address(function) \
+  }
   const std::map<std::string_view, void*> entries{
-      ENTRY(cuInit), ENTRY(cuDeviceGet), ENTRY(cuDevicePrimaryCtxRetain), ENTRY(cuDevicePrimaryCtxRelease),
-      ENTRY(cuDevicePrimaryCtxGetState), ENTRY(cuCtxDestroy), ENTRY(cuCtxGetCurrent), ENTRY(cuCtxSetCurrent),
-      ENTRY(cuCtxPushCurrent), ENTRY(cuCtxPopCurrent), ENTRY(cuCtxGetId), ENTRY(cuCtxEnablePeerAccess),
-      ENTRY(cuCtxDisablePeerAccess), ENTRY(cuDeviceGetDevResource), ENTRY(cuDevSmResourceSplitByCount),
-      ENTRY(cuDevResourceGenerateDesc), ENTRY(cuGreenCtxCreate), ENTRY(cuGreenCtxDestroy),
+      ENTRY(cuInit),
+      ENTRY(cuDeviceGet),
+      ENTRY(cuDevicePrimaryCtxRetain),
+      ENTRY(cuDevicePrimaryCtxRelease),
+      ENTRY(cuDevicePrimaryCtxGetState),
+      ENTRY(cuCtxDestroy),
+      ENTRY(cuCtxGetCurrent),
+      ENTRY(cuCtxSetCurrent),
+      ENTRY(cuCtxPushCurrent),
+      ENTRY(cuCtxPopCurrent),
+      ENTRY(cuCtxGetId),
+      ENTRY(cuCtxEnablePeerAccess),
+      ENTRY(cuCtxDisablePeerAccess),
+      ENTRY(cuDeviceGetDevResource),
+      ENTRY(cuDevSmResourceSplitByCount),
+      ENTRY(cuDevResourceGenerateDesc),
+      ENTRY(cuGreenCtxCreate),
+      ENTRY(cuGreenCtxDestroy),
       ENTRY(cuGreenCtxStreamCreate),
       {"cuCtxGetDevice", version < 13000 ? address(cuCtxGetDevice) : nullptr},
       {"cuCtxCreate", version >= 12050  ? address(createContextWith)
@@ -229,7 +251,8 @@ void* entryPoint(std::string_view name, unsigned version) {
 }  // namespace
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
-                                             unsigned long long /*flags*/, cudaDriverEntryPointQueryResult* result) {
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* result) {
   return runtimeCall([&] {
     *function = entryPoint(name, version);
     if (result) *result = cudaDriverEntryPointSuccess;

@@ -10,8 +10,9 @@ namespace gpuctx::sim {
 
 /// The type that does the arithmetic for one of CUDA's.
 template <class T>
-using Value = std::conditional_t<std::is_same_v<T, cuComplex>, std::complex<float>,
-                                 std::conditional_t<std::is_same_v<T, cuDoubleComplex>, std::complex<double>, T>>;
+using Value =
+    std::conditional_t<std::is_same_v<T, cuComplex>, std::complex<float>,
+                       std::conditional_t<std::is_same_v<T, cuDoubleComplex>, std::complex<double>, T>>;
 
 /// What handles of cuBLAS and cuSPARSE have in common.
 struct LibraryHandle : Owned {

@@ -83,13 +83,15 @@ struct Machine {
     if (const auto count = keys.size() == 1 ? number(keys[0]) : std::nullopt) {
       keys.assign(std::min(*count, mostGpus + 1), "h100");
     }
-    if (keys.size() > mostGpus) refuse(fmt::format("--gpus {} is more than the limit of {} GPUs", list, mostGpus));
+    if (keys.size() > mostGpus)
+      refuse(fmt::format("--gpus {} is more than the limit of {} GPUs", list, mostGpus));
     for (const std::string& key : keys) {
       const auto* model = std::ranges::find(models, lowered(key), &Model::key);
       if (model == models.end()) {
         std::vector<std::string_view> known(models.size());
         std::ranges::transform(models, known.begin(), &Model::key);
-        refuse(fmt::format("--gpus has '{}', but takes a count or a list of {}", key, fmt::join(known, ", ")));
+        refuse(
+            fmt::format("--gpus has '{}', but takes a count or a list of {}", key, fmt::join(known, ", ")));
       }
       installed.push_back({model, static_cast<int>(installed.size())});
     }
@@ -99,7 +101,8 @@ struct Machine {
   void show(std::string_view list) {
     for (const std::string& entry : fields(list, ',')) {
       const auto gpu = std::ranges::find_if(installed, [&](const Gpu& candidate) {
-        return entry.starts_with("GPU-") ? candidate.uuid().starts_with(entry) : number(entry) == candidate.slot;
+        return entry.starts_with("GPU-") ? candidate.uuid().starts_with(entry)
+                                         : number(entry) == candidate.slot;
       });
       if (gpu == installed.end()) return;
       invalidList = invalidList || std::ranges::count(visible, gpu->slot, &Gpu::slot) > 0;
@@ -121,11 +124,12 @@ struct Machine {
       const bool global = (given == 1 && (fault.kind == "no-driver" || fault.kind == "no-p2p")) ||
                           (given == 2 && fault.kind == "fail-call" && fault.number > 0);
       if (!global && !(onGpu && fault.number >= 0)) {
-        refuse(fmt::format("--fault has '{}', but takes {}:GPU, fail:GPU:CALL, fail-call:N or no-driver", entry,
-                           fmt::join(gpuFaults, ":GPU, ")));
+        refuse(fmt::format("--fault has '{}', but takes {}:GPU, fail:GPU:CALL, fail-call:N or no-driver",
+                           entry, fmt::join(gpuFaults, ":GPU, ")));
       }
       if (onGpu && fault.number >= std::ssize(installed)) {
-        refuse(fmt::format("--fault {} names GPU {}, but there are only {}", entry, fault.number, installed.size()));
+        refuse(fmt::format("--fault {} names GPU {}, but there are only {}", entry, fault.number,
+                           installed.size()));
       }
       faults.push_back(fault);
     }
@@ -148,7 +152,9 @@ Machine& machine() {
 
 }  // namespace
 
-std::string Gpu::uuid() const { return fmt::format("GPU-{:02x}51d0c7-5e1f-4a6b-9c3d-00000000c0de", 0xa0 + slot); }
+std::string Gpu::uuid() const {
+  return fmt::format("GPU-{:02x}51d0c7-5e1f-4a6b-9c3d-00000000c0de", 0xa0 + slot);
+}
 
 bool Gpu::has(std::string_view kind, std::string_view call) const { return machine().has(kind, slot, call); }
 

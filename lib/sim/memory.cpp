@@ -88,7 +88,8 @@ std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t 
 void registerHost(Context& context, void* base, std::size_t bytes) {
   require(base && bytes > 0);
   const auto next = heap().byAddress.lower_bound(addressOf(base));
-  require(!holderOf(addressOf(base)) && (next == heap().byAddress.end() || next->first - addressOf(base) >= bytes),
+  require(!holderOf(addressOf(base)) &&
+              (next == heap().byAddress.end() || next->first - addressOf(base) >= bytes),
           cudaErrorHostMemoryAlreadyRegistered);
   heap().byAddress[addressOf(base)] = std::make_shared<Allocation>(context, Place::registered, bytes, base);
 }
@@ -144,7 +145,8 @@ Access copyAccess(Region region, bool writes) {
   if (region.begin == 0) misuse("a pointer is null");
   const auto allocation = holderOf(region.begin);
   if (allocation && allocation->freed) {
-    misuse(fmt::format("memory of GPU {} at {:#x} is used after its end", allocation->context->ordinal, region.begin));
+    misuse(fmt::format("memory of GPU {} at {:#x} is used after its end", allocation->context->ordinal,
+                       region.begin));
   }
   if (allocation && region.extent() > allocation->bytes - (region.begin - addressOf(allocation->base))) {
     misuse(fmt::format("{} bytes at offset {} run past the end of an allocation of {}", region.extent(),

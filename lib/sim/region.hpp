@@ -30,7 +30,8 @@ struct Region {
     for (std::size_t row = 0; row < rows; ++row) {
       const std::uintptr_t low = begin + row * pitch;
       // The first row of the other that ends after `low`.
-      const std::size_t first = low < other.begin + other.width ? 0 : (low - other.begin - other.width) / other.pitch + 1;
+      const std::size_t first =
+          low < other.begin + other.width ? 0 : (low - other.begin - other.width) / other.pitch + 1;
       if (first < other.rows && other.begin + first * other.pitch < low + width) return true;
     }
     return false;

@@ -41,8 +41,9 @@ int holdsStaticRuntime(dl_phdr_info* program, std::size_t /*size*/, void* found)
   bool isStatic = false;
   dl_iterate_phdr(holdsStaticRuntime, &isStatic);
   if (isStatic) {
-    refuse(fmt::format("{} has a static CUDA runtime, whose calls cannot be simulated; link it with -cudart shared",
-                       program_invocation_name));
+    refuse(fmt::format(
+        "{} has a static CUDA runtime, whose calls cannot be simulated; link it with -cudart shared",
+        program_invocation_name));
   }
   on_exit(
       [](int status, void* /*unused*/) {

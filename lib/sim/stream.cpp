@@ -36,10 +36,11 @@ void followDefaultRules(Stream& stream) {
 }
 
 void reportRace(const Access& access, const char* otherCall, bool otherWrites) {
-  report(fmt::format("{}: race: it {} {} memory at {:#x}, and nothing orders that after a {} by {} on another stream",
-                     callName(), access.writes ? "writes" : "reads",
-                     access.allocation->onHost() ? "pinned" : fmt::format("GPU {}'s", access.allocation->context->ordinal),
-                     access.region.begin, otherWrites ? "write" : "read", otherCall));
+  report(fmt::format(
+      "{}: race: it {} {} memory at {:#x}, and nothing orders that after a {} by {} on another stream",
+      callName(), access.writes ? "writes" : "reads",
+      access.allocation->onHost() ? "pinned" : fmt::format("GPU {}'s", access.allocation->context->ordinal),
+      access.region.begin, otherWrites ? "write" : "read", otherCall));
 }
 
 void noteUse(const Stream& stream, const Access& access) {
@@ -49,7 +50,8 @@ void noteUse(const Stream& stream, const Access& access) {
     if (covers(stream.clock, use.stream, use.position)) {
       return use.region == access.region && (access.writes || !use.writes);  // the new use stands for it
     }
-    if ((use.writes || access.writes) && use.region.overlaps(access.region)) reportRace(access, use.call, use.writes);
+    if ((use.writes || access.writes) && use.region.overlaps(access.region))
+      reportRace(access, use.call, use.writes);
     return false;
   });
   uses.push_back({stream.id, stream.clock.at(stream.id), access.region, access.writes, callName()});
@@ -105,7 +107,8 @@ void spoil(Graph& graph) {
 thread_local cudaStreamCaptureMode threadCaptureMode = cudaStreamCaptureModeGlobal;
 
 std::shared_ptr<Stream> Stream::make(Context& context, bool blocking) {
-  std::erase_if(byId(), [](const auto& entry) { return entry.second.use_count() == 1 && entry.second->queue.empty(); });
+  std::erase_if(
+      byId(), [](const auto& entry) { return entry.second.use_count() == 1 && entry.second->queue.empty(); });
   static std::uint64_t lastId = 0;
   auto stream = std::make_shared<Stream>(context);
   stream->id = ++lastId;
@@ -168,7 +171,8 @@ void enqueue(Stream& stream, Work work) {
 
 void wait(const Clock& clock) {
   for (const auto& [id, position] : clock) {
-    if (const auto found = byId().find(id); found != byId().end()) runUpTo(std::shared_ptr(found->second), position);
+    if (const auto found = byId().find(id); found != byId().end())
+      runUpTo(std::shared_ptr(found->second), position);
   }
 }
 

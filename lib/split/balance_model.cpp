@@ -34,7 +34,9 @@ CostOf ownedCosts(Index n, const SplitOptions& options) {
   CostOf cost = knownCosts(n, copy);
   if (!cost) return [](Range range) { return static_cast<double>(range.size()); };
   const double trace = 1e-6 * cost({0, n}) / static_cast<double>(n);
-  return [cost = std::move(cost), trace](Range range) { return cost(range) + trace * static_cast<double>(range.size()); };
+  return [cost = std::move(cost), trace](Range range) {
+    return cost(range) + trace * static_cast<double>(range.size());
+  };
 }
 
 }  // namespace
@@ -71,7 +73,8 @@ void BalanceModel::observe(std::span<const double> seconds) {
 
 /// How far past the mean the slowest device may be by chance alone.
 double BalanceModel::tolerance() const {
-  return std::max(leastGain, times_.error() * (1.5 + std::sqrt(2 * std::log(static_cast<double>(ranges_.size())))));
+  return std::max(leastGain,
+                  times_.error() * (1.5 + std::sqrt(2 * std::log(static_cast<double>(ranges_.size())))));
 }
 
 bool BalanceModel::rebalance() {
@@ -111,7 +114,9 @@ std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
   const double imbalance = time * speed / work - 1;
   if (imbalance < tolerance() || std::abs(time / unbeaten_ - 1) < tolerance()) return {};
   // If the last move did little good, what is left may be noise. Timing the same split again tells.
-  if (!times_.knowsNoise() && imbalance < plausibleNoise && !past_.empty() && imbalance > lastImbalance_ * 0.7) return {};
+  if (!times_.knowsNoise() && imbalance < plausibleNoise && !past_.empty() &&
+      imbalance > lastImbalance_ * 0.7)
+    return {};
   lastImbalance_ = imbalance;
 
   const CostFit model = fit(now);
@@ -127,10 +132,12 @@ std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
   std::vector<Range> next = divideBy(model.cost, speeds_);
   const auto finish = [&](const std::vector<Range>& ranges) {
     double latest = 0;
-    for (std::size_t d = 0; d < ranges.size(); ++d) latest = std::max(latest, model.cost(ranges[d]) / model.speeds[d]);
+    for (std::size_t d = 0; d < ranges.size(); ++d)
+      latest = std::max(latest, model.cost(ranges[d]) / model.speeds[d]);
     return latest;
   };
-  if (next != ranges_ && (benched_[worst] || finish(next) * (1 + leastGain / 2) < finish(ranges_))) return next;
+  if (next != ranges_ && (benched_[worst] || finish(next) * (1 + leastGain / 2) < finish(ranges_)))
+    return next;
   unbeaten_ = time;
   return {};
 }
@@ -140,7 +147,8 @@ std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
 bool BalanceModel::onlySlowsTheJob(std::size_t device, const Past& now, const CostFit& fit) const {
   if (past_.empty() || past_.back().ranges[device].empty()) return false;
   const double shrunk = known_(now.ranges[device]) / known_(past_.back().ranges[device]);
-  if (shrunk > 0.95 || now.seconds[device] / past_.back().seconds[device] < std::pow(shrunk, 0.25)) return false;
+  if (shrunk > 0.95 || now.seconds[device] / past_.back().seconds[device] < std::pow(shrunk, 0.25))
+    return false;
   std::vector<double> others = speeds_;
   for (std::size_t d = 0; d < others.size(); ++d) {
     if (d == device || benched_[d]) others[d] = 0;
@@ -156,12 +164,14 @@ std::optional<std::vector<Range>> BalanceModel::tryIdleDevice() {
   if (runsSinceTrial_ < runsBetweenTrials_) return {};
   for (std::size_t step = 1; step <= ranges_.size(); ++step) {
     const std::size_t d = (lastTried_ + step) % ranges_.size();
-    if (!ranges_[d].empty() || weights_[d] == 0 || (!capacities_.empty() && capacities_[d] < granularity_)) continue;
+    if (!ranges_[d].empty() || weights_[d] == 0 || (!capacities_.empty() && capacities_[d] < granularity_))
+      continue;
     lastTried_ = d;
     runsSinceTrial_ = 0;
     const bool wasBenched = benched_[d];
     benched_[d] = false;
-    // A small share, so that a trial costs little: a sixteenth of its weight's, or as much more as holds a granule.
+    // A small share, so that a trial costs little: a sixteenth of its weight's, or as much more as holds a
+    // granule.
     const CostFit model = fit({ranges_, times_.typical(), times_.error()});
     std::vector<double> speeds = speeds_;
     speeds[d] = std::max(weights_[d] / largest(weights_), 1e-6) * largest(speeds_) / 16;
@@ -198,10 +208,12 @@ CostFit BalanceModel::fit(const Past& now) const {
   for (std::size_t age = past_.size() + 1; age-- > 0;) {
     const Past& split = age == 0 ? now : past_[past_.size() - age];
     // A single run's error was not known if it came before the noise was.
-    const double noise = split.error > 0 ? split.error : times_.error() * std::sqrt(static_cast<double>(times_.count()));
+    const double noise =
+        split.error > 0 ? split.error : times_.error() * std::sqrt(static_cast<double>(times_.count()));
     const double error = std::hypot(noise, leastError + errorPerMove * static_cast<double>(age));
     for (std::size_t d = 0; d < split.ranges.size(); ++d) {
-      if (split.seconds[d] > 0 && (age == 0 || !benched_[d])) timings.push_back({d, split.ranges[d], split.seconds[d], error});
+      if (split.seconds[d] > 0 && (age == 0 || !benched_[d]))
+        timings.push_back({d, split.ranges[d], split.seconds[d], error});
     }
   }
   return fitCosts(n_, granularity_, weights_, known_, timings);
@@ -221,7 +233,8 @@ std::vector<double> BalanceModel::weights() const {
   std::vector<double> weights(ranges_.size());
   for (std::size_t d = 0; d < weights.size(); ++d) {
     // An idle device keeps a trace of weight, so that a Balancer which starts from these will try it.
-    weights[d] = weights_[d] == 0 ? 0 : std::max(known_(ranges_[d]) / known_({0, n_}), 1e-3 / static_cast<double>(n_));
+    weights[d] =
+        weights_[d] == 0 ? 0 : std::max(known_(ranges_[d]) / known_({0, n_}), 1e-3 / static_cast<double>(n_));
   }
   return weights;
 }

@@ -7,10 +7,11 @@
 // Note [Telling a slow device from dear items]
 // One run cannot: each gives a long time. But when a boundary moves, the same items are timed on another
 // device. So the items are cut into cells at every boundary so far, and the logarithms of the cells' cost
-// factors and of the devices' speeds are fitted to all timings at once, by Gauss-Newton steps. Two priors settle
-// what the timings leave open: neighbouring cells are alike, and speeds are near their weights. All three kinds
-// of term have heavy tails, so that one jump in cost, one wrong weight or one stray timing is taken for what
-// it is rather than smeared over the rest. Each timing touches few cells, so the work grows with the devices.
+// factors and of the devices' speeds are fitted to all timings at once, by Gauss-Newton steps. Two priors
+// settle what the timings leave open: neighbouring cells are alike, and speeds are near their weights. All
+// three kinds of term have heavy tails, so that one jump in cost, one wrong weight or one stray timing is
+// taken for what it is rather than smeared over the rest. Each timing touches few cells, so the work grows
+// with the devices.
 
 namespace gpuctx::detail {
 namespace {
@@ -62,7 +63,9 @@ struct Cells {
 
   int size() const { return static_cast<int>(knownCost.size()); }
   /// The cell that holds an item; `size()` for n.
-  int at(Index item) const { return static_cast<int>(std::ranges::upper_bound(edges, item) - edges.begin()) - 1; }
+  int at(Index item) const {
+    return static_cast<int>(std::ranges::upper_bound(edges, item) - edges.begin()) - 1;
+  }
 };
 
 Cells cutCells(Index n, Index granularity, const CostOf& known, std::span<const Timing> timings) {
@@ -77,7 +80,8 @@ Cells cutCells(Index n, Index granularity, const CostOf& known, std::span<const 
   }
   std::ranges::sort(cells.edges);
   cells.edges.erase(std::ranges::unique(cells.edges).begin(), cells.edges.end());
-  for (std::size_t i = 1; i < cells.edges.size(); ++i) cells.knownCost.push_back(known({cells.edges[i - 1], cells.edges[i]}));
+  for (std::size_t i = 1; i < cells.edges.size(); ++i)
+    cells.knownCost.push_back(known({cells.edges[i - 1], cells.edges[i]}));
   return cells;
 }
 
@@ -90,7 +94,9 @@ CostFit fitCosts(Index n, Index granularity, std::span<const double> weights, co
   const int unknowns = firstSpeed + static_cast<int>(weights.size());
   const auto speedOf = [&](const Timing& timing) { return firstSpeed + static_cast<int>(timing.device); };
   const double largest = *std::ranges::max_element(weights);
-  const auto expected = [&](int speed) { return std::log(std::max(weights[speed - firstSpeed] / largest, 1e-12)); };
+  const auto expected = [&](int speed) {
+    return std::log(std::max(weights[speed - firstSpeed] / largest, 1e-12));
+  };
 
   // Start with the weights as speeds, and the cost that the newest timing of each cell then implies.
   Eigen::VectorXd logs(unknowns);
@@ -115,7 +121,8 @@ CostFit fitCosts(Index n, Index granularity, std::span<const double> weights, co
       equations.add(std::log(cost / timing.seconds) - logs[speedOf(timing)], timing.error, 2, terms);
     }
     for (int cell = 1; cell < cells.size(); ++cell) {
-      const double apart = static_cast<double>(cells.edges[cell + 1] - cells.edges[cell - 1]) / 2 / static_cast<double>(n);
+      const double apart =
+          static_cast<double>(cells.edges[cell + 1] - cells.edges[cell - 1]) / 2 / static_cast<double>(n);
       terms = {{cell, 1}, {cell - 1, -1}};
       equations.add(logs[cell] - logs[cell - 1], costChange * std::sqrt(apart + 1e-6), 1, terms);
     }
@@ -132,7 +139,8 @@ CostFit fitCosts(Index n, Index granularity, std::span<const double> weights, co
 
   const Eigen::VectorXd values = logs.array().exp();
   std::vector<double> before{0.0};
-  for (int cell = 0; cell < cells.size(); ++cell) before.push_back(before.back() + cells.knownCost[cell] * values[cell]);
+  for (int cell = 0; cell < cells.size(); ++cell)
+    before.push_back(before.back() + cells.knownCost[cell] * values[cell]);
   const auto upTo = [cells, values, before, &known](Index item) {
     const int cell = cells.at(item);
     return before[cell] + (cell < cells.size() ? known({cells.edges[cell], item}) * values[cell] : 0);

@@ -21,9 +21,9 @@ struct CostFit {
   CostOf cost;
 };
 
-/// The likeliest speeds and costs, given that speeds tend to follow `weights`, and costs to be `known` times a
-/// factor that changes slowly along the items. The newest timings come last, and cover [0, n).
-/// The result refers to `known`.
+/// The likeliest speeds and costs, given that speeds tend to follow `weights`, and costs to be `known` times
+/// a factor that changes slowly along the items. The newest timings come last, and cover [0, n). The result
+/// refers to `known`.
 CostFit fitCosts(Index n, Index granularity, std::span<const double> weights, const CostOf& known,
                  std::span<const Timing> timings);
 

@@ -8,9 +8,9 @@
 #include "split/divide.hpp"
 
 // Note [Sizing a chunk]
-// Every chunk costs a launch and a tail in which SMs idle, so there should be few. But a chunk cannot be taken
-// back, and the items ahead may cost far more, or far less, than those timed so far. Each limit below guards
-// against one way of being wrong. Sizes are fractions of a device's fair part of the items.
+// Every chunk costs a launch and a tail in which SMs idle, so there should be few. But a chunk cannot be
+// taken back, and the items ahead may cost far more, or far less, than those timed so far. Each limit below
+// guards against one way of being wrong. Sizes are fractions of a device's fair part of the items.
 
 namespace gpuctx::detail {
 namespace {
@@ -45,7 +45,8 @@ constexpr double fastestFall = 1.5;
 }  // namespace
 
 void validateMaxChunk(Index maxChunk, Index granularity) {
-  if (maxChunk < granularity) reject("maxChunk is {}, but must be at least the granularity, {}", maxChunk, granularity);
+  if (maxChunk < granularity)
+    reject("maxChunk is {}, but must be at least the granularity, {}", maxChunk, granularity);
 }
 
 Dealer::Dealer(Index n, Index granularity, Index maxChunk, std::span<const double> weights, bool watched)
@@ -58,7 +59,8 @@ Dealer::Dealer(Index n, Index granularity, Index maxChunk, std::span<const doubl
 
 /// The running chunk is taken to be half done.
 double Dealer::Player::undone() const {
-  return held.empty() ? 0 : std::reduce(held.begin(), held.end(), 0.0) - static_cast<double>(held.front()) / 2;
+  return held.empty() ? 0
+                      : std::reduce(held.begin(), held.end(), 0.0) - static_cast<double>(held.front()) / 2;
 }
 
 /// Items per second of all devices together, on recent items; 0 before any timing.
@@ -97,11 +99,14 @@ double Dealer::wantedItems(const Player& player) const {
 
   double items = share * std::max(left * tailPart * caution * ahead, n * smallestPart * caution);
   if (player.seconds > 0) items = std::max(items, player.rate() * latency_ * latenciesInTail);
-  items = std::min(items, share * n * std::min(largestPart, firstPart * std::pow(4.0, std::min(player.chunks - 1, 8))));
+  items = std::min(
+      items, share * n * std::min(largestPart, firstPart * std::pow(4.0, std::min(player.chunks - 1, 8))));
   if (player.measured) {
-    const double longest = std::min(longestSeconds, (player.busy + left / rate * trustInForecast) * longestPart * caution);
+    const double longest =
+        std::min(longestSeconds, (player.busy + left / rate * trustInForecast) * longestPart * caution);
     const double feared = std::min(player.rate(), 1.5 * player.share * worstRate);
-    items = std::min(items, std::max(feared * longest, player.rate() * latency_ * latenciesPerChunk * caution));
+    items =
+        std::min(items, std::max(feared * longest, player.rate() * latency_ * latenciesPerChunk * caution));
   }
   // Never more than would have it finish after the others.
   double undone = left;
@@ -113,7 +118,8 @@ double Dealer::wantedItems(const Player& player) const {
 bool Dealer::othersAreSooner(const Player& player) const {
   const double rate = totalRate();
   const auto granule = static_cast<double>(std::min(granularity_, n_ - next_));
-  const double finish = (std::reduce(player.held.begin(), player.held.end(), 0.0) + granule) / safeShare(player, rate);
+  const double finish =
+      (std::reduce(player.held.begin(), player.held.end(), 0.0) + granule) / safeShare(player, rate);
   double sooner = 0;
   for (const Player& other : players_) {
     if (&other == &player || other.share == 0) continue;
@@ -149,11 +155,13 @@ void Dealer::finished(std::size_t device, double seconds) {
   player.busy += seconds;
   player.measured = seconds >= latency_ * latenciesToMeasure;
   if (!player.measured) return;
-  if (seconds > player.busy * longestPart / 4 && seconds > latency_ * 8 && (player.worstRate == 0 || items / seconds < player.worstRate)) {
+  if (seconds > player.busy * longestPart / 4 && seconds > latency_ * 8 &&
+      (player.worstRate == 0 || items / seconds < player.worstRate)) {
     player.worstRate = items / seconds;
   }
 
-  player.share = std::clamp(player.rate() / totalRate(), player.share / fastestFall, player.share * fastestRise);
+  player.share =
+      std::clamp(player.rate() / totalRate(), player.share / fastestFall, player.share * fastestRise);
   double total = 0;
   for (const Player& each : players_) total += each.share;
   for (Player& each : players_) each.share /= total;

@@ -31,7 +31,7 @@ class Dealer {
     double items = 0;  ///< these two sum its recent chunks
     double seconds = 0;
     double busy = 0;
-    double worstRate = 0;  ///< in any chunk that was long enough to matter
+    double worstRate = 0;   ///< in any chunk that was long enough to matter
     bool measured = false;  ///< its last chunk was long enough to show more than latency
     int chunks = 0;
     std::deque<Index> held;

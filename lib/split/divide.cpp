@@ -15,7 +15,8 @@ double largestOf(std::span<const double> values, const char* what) {
   double largest = 0;
   for (const double& value : values) {
     if (!(value >= 0) || std::isinf(value)) {
-      reject("{0} {1} is {2}, but a {0} must be finite and not negative", what, &value - values.data(), value);
+      reject("{0} {1} is {2}, but a {0} must be finite and not negative", what, &value - values.data(),
+             value);
     }
     largest = std::max(largest, value);
   }
@@ -28,7 +29,8 @@ void validateCapacities(Index n, Index granularity, std::span<const double> weig
     reject("{} capacities given, but there are {} shares", capacities.size(), weights.size());
   }
   for (const Index& capacity : capacities) {
-    if (capacity < 0) reject("capacity {} is {}, but must not be negative", &capacity - capacities.data(), capacity);
+    if (capacity < 0)
+      reject("capacity {} is {}, but must not be negative", &capacity - capacities.data(), capacity);
   }
   if (const Index room = mostThatFits(n, 1, weights, capacities); room < n) {
     reject("{} items do not fit: the capacities of the shares with a weight add up to {}", n, room);
@@ -51,7 +53,8 @@ void validate(Index n, Index granularity, std::span<const double> weights) {
   if (n < 0) reject("{} items given, but the count must not be negative", n);
   if (granularity < 1) reject("the granularity is {}, but must be at least 1", granularity);
   if (weights.empty()) reject("no weights given, but a split needs at least one");
-  if (largestOf(weights, "weight") == 0) reject("all {} weights are 0, but one must be positive", weights.size());
+  if (largestOf(weights, "weight") == 0)
+    reject("all {} weights are 0, but one must be positive", weights.size());
 }
 
 CostOf knownCosts(Index n, const SplitOptions& options) {
@@ -65,7 +68,8 @@ CostOf knownCosts(Index n, const SplitOptions& options) {
     return [totals](Range range) { return totals.cost(range); };
   }
   if (options.costs.empty()) return {};
-  if (options.costs.size() != items) reject("{} costs given, but there are {} items", options.costs.size(), n);
+  if (options.costs.size() != items)
+    reject("{} costs given, but there are {} items", options.costs.size(), n);
   const double largest = largestOf(options.costs, "cost");
   if (largest == 0) return {};
 
@@ -80,7 +84,8 @@ CostOf knownCosts(Index n, const SplitOptions& options) {
     totals.push_back(total);
   }
   return [totals = std::move(totals), granularity](Range range) {
-    return totals[(range.end + granularity - 1) / granularity] - totals[(range.begin + granularity - 1) / granularity];
+    return totals[(range.end + granularity - 1) / granularity] -
+           totals[(range.begin + granularity - 1) / granularity];
   };
 }
 

@@ -31,7 +31,8 @@ Index lastWhere(Index low, Index high, const auto& holds) {
 
 /// Halfway in the order of all doubles, so that a bisection ends within 64 steps at any scale.
 double between(double low, double high) {
-  return std::bit_cast<double>(std::midpoint(std::bit_cast<std::uint64_t>(low), std::bit_cast<std::uint64_t>(high)));
+  return std::bit_cast<double>(
+      std::midpoint(std::bit_cast<std::uint64_t>(low), std::bit_cast<std::uint64_t>(high)));
 }
 
 struct Chain {
@@ -96,15 +97,18 @@ class Search : Chain {
     for (std::size_t d = count; d-- > 0;) {
       speedFrom[d] = speedFrom[d + 1] + weights[d] / fastest_;
       const Index end = earliest[d];
-      if (d > 0) earliest[d - 1] = end - lastWhere(0, end, [&](Index length) { return fits(d, end - length, end); });
+      if (d > 0)
+        earliest[d - 1] = end - lastWhere(0, end, [&](Index length) { return fits(d, end - length, end); });
     }
     std::vector<Index> even(count);
     Index begin = 0;
     for (std::size_t d = 0; d < count; ++d) {
-      const double fair = speedFrom[d] > 0 ? costOf(begin, granules) * (weights[d] / fastest_ / speedFrom[d]) : 0;
+      const double fair =
+          speedFrom[d] > 0 ? costOf(begin, granules) * (weights[d] / fastest_ / speedFrom[d]) : 0;
       Index end = lastWhere(std::max(begin, earliest[d]), granules,
                             [&](Index at) { return fits(d, begin, at) && costOf(begin, at) <= fair; });
-      // One more granule if that is nearer, or if the device would have none: a dear one must not block the rest.
+      // One more granule if that is nearer, or if the device would have none: a dear one must not block the
+      // rest.
       if (end < granules && fits(d, begin, end + 1) &&
           (end == begin || costOf(begin, end + 1) - fair < fair - costOf(begin, end))) {
         ++end;
@@ -134,7 +138,8 @@ class Search : Chain {
 
 }  // namespace
 
-Index mostThatFits(Index n, Index granularity, std::span<const double> weights, std::span<const Index> capacities) {
+Index mostThatFits(Index n, Index granularity, std::span<const double> weights,
+                   std::span<const Index> capacities) {
   const Chain chain{n, granularity, weights, capacities};
   Index end = 0;
   for (std::size_t d = 0; d < weights.size(); ++d) end = chain.limit(d, end);

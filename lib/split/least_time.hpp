@@ -11,7 +11,8 @@ namespace gpuctx::detail {
 using CostOf = std::function<double(Range)>;
 
 /// The most items that shares within these capacities can cover, up to n. Shares of weight 0 hold nothing.
-Index mostThatFits(Index n, Index granularity, std::span<const double> weights, std::span<const Index> capacities);
+Index mostThatFits(Index n, Index granularity, std::span<const double> weights,
+                   std::span<const Index> capacities);
 
 /// Writes where each share ends in a contiguous split with the least finishing time. The weights must be
 /// valid and the items must fit; no capacities means no limits. If a longer range can cost less than a

@@ -9,8 +9,8 @@
 // Note [Exact shares]
 // A share's ideal size n * w / W needs more digits than a double has. So the weights become integers whose
 // sum has at most 114 bits, which loses nothing unless they lie some 2^50 apart. A quotient q is estimated in
-// floating point, to within 2^13. The remainder n * w - q * W is then below 2^127 in size, so wrapping 128-bit
-// arithmetic gives it exactly, although neither product fits; and the remainder corrects q.
+// floating point, to within 2^13. The remainder n * w - q * W is then below 2^127 in size, so wrapping
+// 128-bit arithmetic gives it exactly, although neither product fits; and the remainder corrects q.
 
 namespace gpuctx::detail {
 namespace {
@@ -55,9 +55,10 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
   const int bits = sumBits - static_cast<int>(std::bit_width(count));
   Scratch<Wide> integers(count);
   Wide total = 0;
-  for (std::size_t i = 0; i < count; ++i) total += integers[i] = weights[i] > 0 ? toInteger(weights[i], top, bits) : 0;
-  const double idealOfLargest =
-      static_cast<double>(n) * (static_cast<double>(toInteger(largest, top, bits)) / static_cast<double>(total));
+  for (std::size_t i = 0; i < count; ++i)
+    total += integers[i] = weights[i] > 0 ? toInteger(weights[i], top, bits) : 0;
+  const double idealOfLargest = static_cast<double>(n) * (static_cast<double>(toInteger(largest, top, bits)) /
+                                                          static_cast<double>(total));
   const double perUnit = 1 / std::max(1.0, roughly(total));
 
   // Round every share down. For now `ends` holds sizes.
@@ -68,7 +69,8 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
   for (std::size_t i = 0; i < count; ++i) {
     const double relative = weights[i] / largest;
     auto quotient = static_cast<Index>(std::min(idealOfLargest * relative, 0x1.fffffffffffffp62));
-    auto remainder = static_cast<SignedWide>(static_cast<Wide>(n) * integers[i] - static_cast<Wide>(quotient) * total);
+    auto remainder =
+        static_cast<SignedWide>(static_cast<Wide>(n) * integers[i] - static_cast<Wide>(quotient) * total);
     if (const auto divisor = static_cast<SignedWide>(total); remainder < 0 || remainder >= divisor) {
       const SignedWide correction = (remainder < 0 ? remainder - divisor + 1 : remainder) / divisor;
       quotient += static_cast<Index>(correction);
@@ -82,8 +84,9 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
     const double fraction = roughly(static_cast<Wide>(remainder)) * perUnit;
     // A fraction this small may stem from a weight's dropped bits; rounding it up is the last resort.
     const bool doubtful = spare == 0 && fraction < 0x1p-30;
-    candidates[candidateCount++] = {doubtful ? std::numeric_limits<double>::infinity()
-                                             : (static_cast<double>(granularity - spare) - fraction) / relative,
+    candidates[candidateCount++] = {doubtful
+                                        ? std::numeric_limits<double>::infinity()
+                                        : (static_cast<double>(granularity - spare) - fraction) / relative,
                                     i};
   }
 
@@ -92,10 +95,12 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
   const Index shortGranule = left % granularity;
   const auto chosen = candidates.first(static_cast<std::size_t>(left / granularity) + (shortGranule > 0));
   if (!chosen.empty()) {
-    std::nth_element(chosen.begin(), chosen.end() - 1, chosen.begin() + static_cast<std::ptrdiff_t>(candidateCount));
+    std::nth_element(chosen.begin(), chosen.end() - 1,
+                     chosen.begin() + static_cast<std::ptrdiff_t>(candidateCount));
     Candidate* last = &*std::ranges::max_element(chosen, {}, &Candidate::share);
     if (shortGranule > 0 && last->share < lastFilled) (last = &chosen.back())->share = lastFilled;
-    for (const Candidate& up : chosen) ends[up.share] += shortGranule > 0 && &up == last ? shortGranule : granularity;
+    for (const Candidate& up : chosen)
+      ends[up.share] += shortGranule > 0 && &up == last ? shortGranule : granularity;
   }
   for (std::size_t i = 1; i < count; ++i) ends[i] += ends[i - 1];
 }

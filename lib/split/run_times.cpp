@@ -62,6 +62,8 @@ double RunTimes::noise() const {
   return *middle / 0.95;
 }
 
-double RunTimes::error() const { return noise() / std::sqrt(static_cast<double>(std::max<std::size_t>(1, runs_.size()))); }
+double RunTimes::error() const {
+  return noise() / std::sqrt(static_cast<double>(std::max<std::size_t>(1, runs_.size())));
+}
 
 }  // namespace gpuctx::detail

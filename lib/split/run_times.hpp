@@ -9,8 +9,8 @@ namespace gpuctx::detail {
 /// The recent timings of one split, each a time per device with 0 for an idle one, and how noisy they are.
 class RunTimes {
  public:
-  /// If a device's time has changed for good, forgets the runs before that, and returns each device's new time
-  /// over its old; else returns nothing.
+  /// If a device's time has changed for good, forgets the runs before that, and returns each device's new
+  /// time over its old; else returns nothing.
   std::vector<double> add(std::span<const double> seconds);
   /// For a new split. The noise is remembered.
   void clear() { runs_.clear(); }

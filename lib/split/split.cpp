@@ -21,7 +21,8 @@ Split::Split(std::vector<Share> shares) : shares_(std::move(shares)) {
       reject("GPU {} has the range [{}, {}), but 0 <= begin <= end must hold", share.device, begin, end);
     }
     if (last && last->range.end != begin) {
-      reject("GPU {} begins at item {}, but the share before it ends at {}", share.device, begin, last->range.end);
+      reject("GPU {} begins at item {}, but the share before it ends at {}", share.device, begin,
+             last->range.end);
     }
     rising = rising && (!last || last->device < share.device);
     last = &share;
@@ -49,8 +50,10 @@ Range Split::rangeOf(int device) const {
 
 int Split::owner(Index item) const {
   const Range all = range();
-  if (!all.contains(item)) reject("item {} requested, but the split covers [{}, {})", item, all.begin, all.end);
-  return std::ranges::upper_bound(shares_, item, {}, [](const Share& share) { return share.range.end; })->device;
+  if (!all.contains(item))
+    reject("item {} requested, but the split covers [{}, {})", item, all.begin, all.end);
+  return std::ranges::upper_bound(shares_, item, {}, [](const Share& share) { return share.range.end; })
+      ->device;
 }
 
 std::ostream& operator<<(std::ostream& out, Share share) {

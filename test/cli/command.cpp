@@ -33,9 +33,11 @@ void checkFails(const Outcome& outcome, const std::string& text) {
 }  // namespace
 
 TEST_CASE("info shows the devices, their links and the active set", "[simulated]") {
-  const Outcome outcome = on({"--gpus", "H100, a100,t4,", "--no-p2p", "--fault", "prohibited:2"}, {"info", "-v"});
-  for (const char* text : {"NVIDIA A100-SXM4-80GB   8.0   108   80.0 GiB          19.5           9.7     2039", "  0  =  s  s",
-                           "the hardware has no link", "GPU 2 cannot be used", "Active: 0,1\n", "Warp size"}) {
+  const Outcome outcome =
+      on({"--gpus", "H100, a100,t4,", "--no-p2p", "--fault", "prohibited:2"}, {"info", "-v"});
+  for (const char* text :
+       {"NVIDIA A100-SXM4-80GB   8.0   108   80.0 GiB          19.5           9.7     2039", "  0  =  s  s",
+        "the hardware has no link", "GPU 2 cannot be used", "Active: 0,1\n", "Warp size"}) {
     checkPrints(outcome, text);
   }
   checkPrints(on({"--gpus", "0"}, {"info"}), "No GPU: CUDA shows no GPU");
@@ -49,7 +51,8 @@ TEST_CASE("info's JSON holds the same, and users' text stays text", "[simulated]
   CHECK(json["devices"][1]["sms"] == 132);
   CHECK(json["devices"][1]["peers"][0]["state"] == "possible");
   CHECK(json["devices"][1]["scores"]["fp32"]["peak"] > 66e12);
-  const auto none = nlohmann::json::parse(on({}, {"info", "--json"}, {"CUDA_VISIBLE_DEVICES=\"\\\xff"}).output);
+  const auto none =
+      nlohmann::json::parse(on({}, {"info", "--json"}, {"CUDA_VISIBLE_DEVICES=\"\\\xff"}).output);
   CHECK(none["devices"].empty());
   CHECK_THAT(none["whyNoDevices"].get<std::string>(), ContainsSubstring("'\"\\"));
 }
@@ -68,12 +71,14 @@ TEST_CASE("split reads counts as people type them", "[simulated]") {
   checkFails(split("9", "1,x"), "--weights has 'x'");
   checkFails(split("9", "1,-1"), "weight 1 is -1");
   checkFails(split("9", "0,0"), "all 2 weights are 0");
-  checkPrints(on({"--gpus", "rtx4090,h100"}, {"split", "1000", "--score", "FP64"}), "  0      0     37     37");
+  checkPrints(on({"--gpus", "rtx4090,h100"}, {"split", "1000", "--score", "FP64"}),
+              "  0      0     37     37");
   checkFails(on({"--gpus", "0"}, {"split", "1000"}), "a GPU is needed");
 }
 
 TEST_CASE("simulate passes on the program's arguments and status, and names a bad option", "[simulated]") {
-  const Outcome outcome = runProgram({command, "simulate", "--", "sh", "-c", "printf '%s|' \"$@\"; exit 3", "sh", "--gpus $a 'b'", "[c,d]", "", "--"});
+  const Outcome outcome = runProgram({command, "simulate", "--", "sh", "-c", "printf '%s|' \"$@\"; exit 3",
+                                      "sh", "--gpus $a 'b'", "[c,d]", "", "--"});
   CHECK(outcome.output == "--gpus $a 'b'|[c,d]||--|");
   CHECK(outcome.status == 3);
   checkFails(on({"--gpus", "h101"}, {"info"}), "--gpus has 'h101'");

@@ -51,7 +51,8 @@ TEST_CASE("a rejected setActiveGPUs gives the numbers and changes nothing", "[an
   CHECK_REJECTED("0 GPUs requested", gpus.setActiveGPUs(0));
   CHECK_REJECTED("-2 GPUs requested", gpus.setActiveGPUs(-2));
   CHECK_REJECTED("99 GPUs requested, but only " + count, gpus.setActiveGPUs(99));
-  CHECK_REJECTED("GPU " + count + " requested, but only " + count, gpus.setActiveGPUs({0, gpus.deviceCount()}));
+  CHECK_REJECTED("GPU " + count + " requested, but only " + count,
+                 gpus.setActiveGPUs({0, gpus.deviceCount()}));
   CHECK_REJECTED("GPU -1 requested", gpus.setActiveGPUs({-1}));
   CHECK_REJECTED("GPU 0 is requested twice", gpus.setActiveGPUs({0, 0}));
   CHECK_REJECTED("0 GPUs requested", gpus.setActiveGPUs(Ids{}));
@@ -79,14 +80,16 @@ TEST_CASE("hidden GPUs are named as the reason for none", "[any]") {
   GpuContext& gpus = GpuContext::instance();
   if (gpus.driverVersion() == Version{}) SKIP("there is no driver");
   bool parent = false;
-  for (const std::string list : {"", "-1", "99,0"}) parent = passesAlone({}, {"CUDA_VISIBLE_DEVICES=" + list});
+  for (const std::string list : {"", "-1", "99,0"})
+    parent = passesAlone({}, {"CUDA_VISIBLE_DEVICES=" + list});
   if (parent) return;
   CHECK(gpus.deviceCount() == 0);
   CHECK_THAT(gpus.whyNoDevices(), ContainsSubstring("CUDA_VISIBLE_DEVICES is '"));
 }
 
 TEST_CASE("a busy or prohibited GPU is left out, and is an error when asked for", "[simulated]") {
-  if (passesAlone({"--gpus", "4", "--fault", "prohibited:0", "--fault", "busy:1", "--fault", "exclusive:2"})) return;
+  if (passesAlone({"--gpus", "4", "--fault", "prohibited:0", "--fault", "busy:1", "--fault", "exclusive:2"}))
+    return;
   GpuContext& gpus = GpuContext::instance();
   CHECK(gpus.activeGPUs() == Ids{1, 2, 3});
   CHECK_THAT(gpus.device(0).whyUnusable(), ContainsSubstring("prohibited"));
@@ -109,10 +112,12 @@ TEST_CASE("a busy or prohibited GPU is left out, and is an error when asked for"
   CHECK(gpus.device(1).isUsable());
 }
 
-TEST_CASE("a failure at any step of one GPU's start leaves the rest usable and leaks nothing", "[simulated]") {
+TEST_CASE("a failure at any step of one GPU's start leaves the rest usable and leaks nothing",
+          "[simulated]") {
   if (passesAlone({"--gpus", "3"})) return;
   GpuContext& gpus = allGpus();
-  for (const std::string step : {"context", "cudaStreamCreate", "cublasCreate", "cublasSetStream", "cusparseCreate", "cusparseSetStream"}) {
+  for (const std::string step : {"context", "cudaStreamCreate", "cublasCreate", "cublasSetStream",
+                                 "cusparseCreate", "cusparseSetStream"}) {
     CAPTURE(step);
     setFaults("fail:1:" + step);
     CHECK(errorOf([&] { gpus.warmUp(); }).gpu() == 1);
@@ -129,7 +134,8 @@ TEST_CASE("a failure at any step of one GPU's start leaves the rest usable and l
 }
 
 TEST_CASE("a failed start throws before any body runs, and later splits omit that GPU", "[simulated]") {
-  if (passesAlone({"--gpus", "3", "--fault", "fail:1:context", "--fault", "fail:2:cudaGetDeviceProperties"})) return;
+  if (passesAlone({"--gpus", "3", "--fault", "fail:1:context", "--fault", "fail:2:cudaGetDeviceProperties"}))
+    return;
   GpuContext& gpus = GpuContext::instance();
   std::atomic<int> calls = 0;
   CHECK_REJECTED("GPU 1: starting it failed", gpus.run(gpus.split(10), [&](Device&, Range) { ++calls; }));

@@ -12,7 +12,9 @@ TEST_CASE("a balancer runs its split, which only rebalance moves", "[any]") {
   for (int run = 0; run < 6; ++run) {
     const Split split = balancer.split();
     std::atomic<Index> done = 0;
-    balancer.run([&](Device& device, Range range) { done += range == split.rangeOf(device.id()) ? range.size() : -1; });
+    balancer.run([&](Device& device, Range range) {
+      done += range == split.rangeOf(device.id()) ? range.size() : -1;
+    });
     CHECK(done == 10'000);
     CHECK(balancer.report().items() == 10'000);
     CHECK(balancer.split() == split);
@@ -27,7 +29,8 @@ TEST_CASE("a balancer runs its split, which only rebalance moves", "[any]") {
 TEST_CASE("a run that throws teaches a balancer nothing", "[any]") {
   allGpus();
   Balancer balancer(1000);
-  CHECK_THROWS_AS(balancer.run([](Device&, Range) { throw std::domain_error("on purpose"); }), std::domain_error);
+  CHECK_THROWS_AS(balancer.run([](Device&, Range) { throw std::domain_error("on purpose"); }),
+                  std::domain_error);
   CHECK_FALSE(balancer.rebalance());
   CHECK_REJECTED("inside a body", balancer.run([&](Device&, Range) { balancer.rebalance(); }));
 }

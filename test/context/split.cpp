@@ -13,7 +13,8 @@ TEST_CASE("a split follows the scores of the active devices, and keeps its devic
   for (int id = 0; id < gpus.deviceCount(); ++id) CHECK(split[id] == Share{id, expected[id]});
   gpus.setActiveGPUs(1);
   CHECK(gpus.sum(split, [](Device&, Range) { return 1; }) == gpus.deviceCount());
-  CHECK_REJECTED("77 weights given, but 1 GPUs are active", gpus.split(10, {.weights = std::vector(77, 1.0)}));
+  CHECK_REJECTED("77 weights given, but 1 GPUs are active",
+                 gpus.split(10, {.weights = std::vector(77, 1.0)}));
   CHECK_REJECTED("77 capacities given", gpus.split(10, {.capacities = std::vector<Index>(77, 1)}));
 }
 
@@ -21,7 +22,8 @@ TEST_CASE("what does not fit the memory is an error that gives the bytes", "[any
   GpuContext& gpus = allGpus();
   CHECK(gpus.split(1000, {.bytesPerItem = 8}) == gpus.split(1000));
   const Index most = std::numeric_limits<Index>::max();
-  CHECK_REJECTED("need 147573952589676412912 bytes, but the active GPUs have", gpus.split(most, {.bytesPerItem = 16}));
+  CHECK_REJECTED("need 147573952589676412912 bytes, but the active GPUs have",
+                 gpus.split(most, {.bytesPerItem = 16}));
   if (!gpus.device(0).isSlice()) return;
   // Slices share one memory.
   gpus.setActiveGPUs(gpus.device(0).uuid());
@@ -36,7 +38,8 @@ TEST_CASE("a fast GPU with little memory gets what fits, and that can be allocat
   constexpr std::size_t gibibyte = std::size_t{1} << 30;
   const Split split = gpus.split(80, {.bytesPerItem = gibibyte});
   CHECK(split[0].range.size() == 23);
-  CHECK_NOTHROW(gpus.run(split, [](Device&, Range range) { const Array<char> data(range.size() * gibibyte); }));
+  CHECK_NOTHROW(
+      gpus.run(split, [](Device&, Range range) { const Array<char> data(range.size() * gibibyte); }));
   CHECK(gpus.split(80, {.capacities = {10, 80}, .bytesPerItem = gibibyte})[0].range.size() == 10);
   CHECK_REJECTED("granularity of 25", gpus.split(100, {.granularity = 25, .bytesPerItem = gibibyte}));
 }

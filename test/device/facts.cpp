@@ -8,7 +8,7 @@ using namespace gpuctx::test;
 using Catch::Approx;
 
 TEST_CASE("a device agrees with CUDA about its GPU", "[any]") {
-  for (int id = 0; Device & device : allGpus().devices()) {
+  for (int id = 0; Device& device : allGpus().devices()) {
     cudaDeviceProp native{};
     check(cudaGetDeviceProperties(&native, device.ordinal()));
     CHECK(device.id() == id++);
@@ -27,8 +27,8 @@ TEST_CASE("a device prints itself and its limits", "[any]") {
   out << device << '\n' << device.memory();
   CHECK_THAT(out.str(), ContainsSubstring(std::string(device.name())) && ContainsSubstring("TFLOP/s") &&
                             ContainsSubstring("GiB free"));
-  CHECK_THAT(propertyTable(device), ContainsSubstring("Warp size                   32") &&
-                                        ContainsSubstring("1024 x 1024 x 64"));
+  CHECK_THAT(propertyTable(device),
+             ContainsSubstring("Warp size                   32") && ContainsSubstring("1024 x 1024 x 64"));
 }
 
 TEST_CASE("a launch has a thread for every item, or is refused", "[any]") {

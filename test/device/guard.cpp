@@ -109,7 +109,9 @@ TEST_CASE("a GPU that is never used is never touched", "[simulated]") {
   gpus.parallelFor(100, doNothing);
   gpus.device(1).orderAfter(gpus.device(2));
   CHECK(gpus.device(1).openPeer(gpus.device(2)).direct());
-  { const Lease lease = gpus.device(2).lease(); }
+  {
+    const Lease lease = gpus.device(2).lease();
+  }
   gpus.synchronize();
   gpus.shutdown();
   CHECK_FALSE(hasContext(0));

@@ -24,7 +24,8 @@ float throughIdentity(Device& device, cublasHandle_t handle, cudaStream_t stream
   const Array<float> c(size);
   const float one = 1;
   const float zero = 0;
-  check(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a.data(), n, b.data(), n, &zero, c.data(), n));
+  check(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a.data(), n, b.data(), n, &zero,
+                    c.data(), n));
   return c.read(stream)[0];
 }
 
@@ -126,7 +127,8 @@ TEST_CASE("a lease has one holder", "[any]") {
   cudaStream_t returned = first.stream();
   first = std::move(second);
   CHECK(device.lease().stream() == returned);
-  CHECK_REJECTED("moved from", second.stream());  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  CHECK_REJECTED("moved from",
+                 second.stream());  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
 }
 
 TEST_CASE("1000 short-lived threads leave as many handles as ran at once", "[any]") {
@@ -156,7 +158,8 @@ TEST_CASE("a lease outlives a release", "[any]") {
   CHECK(throughIdentity(device, lease.cublas(), lease.stream()) == nearOne);
 }
 
-TEST_CASE("shutdown frees all that gpuctx made, keeps the user's memory, and leaves the context usable", "[any]") {
+TEST_CASE("shutdown frees all that gpuctx made, keeps the user's memory, and leaves the context usable",
+          "[any]") {
   GpuContext& gpus = allGpus();
   gpus.device(0).makeCurrent();
   const Array mine(std::vector{7});
@@ -193,7 +196,8 @@ TEST_CASE("check names the status of any library, the place and the GPU", "[any]
   CHECK_NOTHROW(check(fine));
   CHECK_REJECTED("Foreign 1", check(broken));
   CHECK_REJECTED("CUBLAS_STATUS_ALLOC_FAILED", check(CUBLAS_STATUS_ALLOC_FAILED));
-  CHECK_REJECTED("sorting failed: CUSPARSE_STATUS_INVALID_VALUE", check(CUSPARSE_STATUS_INVALID_VALUE, "sorting"));
+  CHECK_REJECTED("sorting failed: CUSPARSE_STATUS_INVALID_VALUE",
+                 check(CUSPARSE_STATUS_INVALID_VALUE, "sorting"));
   CHECK_REJECTED("cudaErrorMemoryAllocation", check(CUDA_ERROR_OUT_OF_MEMORY));
   void* memory = nullptr;
   const Error error = errorOf([&] { check(cudaMalloc(&memory, std::size_t{1} << 50)); });

@@ -8,7 +8,8 @@ using namespace gpuctx::test;
 namespace {
 
 /// Checks that `order` makes a copy on `then` see what a delayed fill on `first` wrote.
-void checkOrdered(Device& owner, cudaStream_t first, Device& reader, cudaStream_t then, const std::function<void()>& order) {
+void checkOrdered(Device& owner, cudaStream_t first, Device& reader, cudaStream_t then,
+                  const std::function<void()>& order) {
   owner.makeCurrent();
   const Array data(std::vector(1024, 0));
   delay(first);

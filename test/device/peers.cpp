@@ -63,7 +63,8 @@ TEST_CASE("a corrupt or absent link is staged, with the reason", "[simulated]") 
 
 TEST_CASE("GPUCTX_P2P turns links off however off is typed", "[simulated]") {
   bool parent = false;
-  for (const char* value : {"0", "off", " OFF "}) parent = passesAlone({"--gpus", "2"}, {std::string("GPUCTX_P2P=") + value});
+  for (const char* value : {"0", "off", " OFF "})
+    parent = passesAlone({"--gpus", "2"}, {std::string("GPUCTX_P2P=") + value});
   if (parent) return;
   GpuContext& gpus = allGpus();
   CHECK(gpus.device(0).openPeer(gpus.device(1)).reason == "GPUCTX_P2P is off");

@@ -7,10 +7,13 @@ namespace {
 
 /// Neither copied nor moved. It notes its end, negated if the wrong device was current.
 struct Witness {
-  Witness(Device& owner, int number, std::vector<int>& log) : device(owner), label(number), ends(log), bornCurrent(isCurrent()) {}
+  Witness(Device& owner, int number, std::vector<int>& log)
+      : device(owner), label(number), ends(log), bornCurrent(isCurrent()) {}
   Witness(const Witness&) = delete;
   ~Witness() { ends.push_back(isCurrent() ? label : -label); }
-  bool isCurrent() const { return &GpuContext::instance().current() == &device && currentContext() != nullptr; }
+  bool isCurrent() const {
+    return &GpuContext::instance().current() == &device && currentContext() != nullptr;
+  }
 
   Device& device;
   int label;
@@ -54,7 +57,8 @@ TEST_CASE("shutdown destroys objects in reverse order, and they are made again a
   CHECK(outer[device].label == 3);
 }
 
-TEST_CASE("an object that fails to be made is tried again, and a moved PerDevice keeps its objects", "[any]") {
+TEST_CASE("an object that fails to be made is tried again, and a moved PerDevice keeps its objects",
+          "[any]") {
   Device& device = lastDevice();
   int tries = 0;
   PerDevice<int> objects([&](Device&) { return ++tries == 1 ? throw Error("not yet") : tries; });

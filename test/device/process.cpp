@@ -12,7 +12,8 @@ namespace {
 PerDevice<Array<int>> globalBuffers([](Device&) { return Array<int>(1024); });
 
 Index countItems(GpuContext& gpus) {
-  return gpus.sum(gpus.split(1000), [](Device& device, Range range) { return device.cublas() ? range.size() : 0; });
+  return gpus.sum(gpus.split(1000),
+                  [](Device& device, Range range) { return device.cublas() ? range.size() : 0; });
 }
 
 int statusOfChild(const std::function<bool()>& succeeds) {

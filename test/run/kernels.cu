@@ -1,4 +1,5 @@
-// What only real kernels can show. This program has a static CUDA runtime, whose last error libgpuctx cannot see.
+// What only real kernels can show. This program has a static CUDA runtime, whose last error libgpuctx cannot
+// see.
 
 #include <gpuctx/gpuctx.hpp>
 
@@ -46,10 +47,13 @@ int main() {
   const Split split = gpus.split(100'000);
 
   const int victim = gpus.deviceCount() - 1;
-  const auto badLaunch = [&](Device& device, Range) { nothing<<<1, device.id() == victim ? 4096 : 1, 0, device.stream()>>>(); };
+  const auto badLaunch = [&](Device& device, Range) {
+    nothing<<<1, device.id() == victim ? 4096 : 1, 0, device.stream()>>>();
+  };
   expect(errorOf([&] { gpus.run(split, badLaunch); }).gpu() == victim, "run throws for a bad launch");
   expect(errorOf([&] { gpus.enqueue(split, badLaunch); }).gpu() == victim, "enqueue throws for a bad launch");
-  expect(errorOf([&] { gpus.parallelFor(100'000'000, badLaunch); }).gpu() == victim, "parallelFor throws for a bad launch");
+  expect(errorOf([&] { gpus.parallelFor(100'000'000, badLaunch); }).gpu() == victim,
+         "parallelFor throws for a bad launch");
 
   std::set<std::pair<int, unsigned>> used;
   std::size_t granted = 0;

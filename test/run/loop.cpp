@@ -12,13 +12,15 @@ TEST_CASE("parallelFor does every item exactly once, in chunks as asked", "[any]
     std::vector<int> visits(n);
     std::atomic<bool> fitting = true;
     std::atomic<Index> chunks = 0;
-    const RunReport report = gpus.parallelFor(n, {.granularity = 4, .maxChunk = 503}, [&](Device& device, Range chunk) {
-      ++chunks;
-      if (chunk.empty() || chunk.begin % 4 != 0 || chunk.size() > 503 || &gpus.current() != &device) fitting = false;
-      queue(device.stream(), [&, chunk] {
-        for (Index i = chunk.begin; i < chunk.end; ++i) ++visits[i];
-      });
-    });
+    const RunReport report =
+        gpus.parallelFor(n, {.granularity = 4, .maxChunk = 503}, [&](Device& device, Range chunk) {
+          ++chunks;
+          if (chunk.empty() || chunk.begin % 4 != 0 || chunk.size() > 503 || &gpus.current() != &device)
+            fitting = false;
+          queue(device.stream(), [&, chunk] {
+            for (Index i = chunk.begin; i < chunk.end; ++i) ++visits[i];
+          });
+        });
     CHECK(visits == std::vector(n, 1));
     CHECK(fitting);
     CHECK(report.items() == n);
@@ -27,7 +29,8 @@ TEST_CASE("parallelFor does every item exactly once, in chunks as asked", "[any]
   }
   CHECK_REJECTED("-1 items", gpus.parallelFor(-1, doNothing));
   CHECK_REJECTED("maxChunk is 0", gpus.parallelFor(1, {.maxChunk = 0}, doNothing));
-  CHECK_REJECTED("granularity is 0", gpus.parallelSum(1, {.granularity = 0}, [](Device&, Range) { return 1; }));
+  CHECK_REJECTED("granularity is 0",
+                 gpus.parallelSum(1, {.granularity = 0}, [](Device&, Range) { return 1; }));
 }
 
 TEST_CASE("the next chunk is queued while the last one runs", "[any]") {
@@ -76,13 +79,15 @@ TEST_CASE("after a failure the loop ends, with all queued work done", "[any]") {
     CHECK(unfinished == 0);
     CHECK(started < 500'000);
   }
-  CHECK_REJECTED("inside a body", gpus.parallelFor(9, {.progress = [&](Index, Index) { gpus.synchronize(); }}, doNothing));
+  CHECK_REJECTED("inside a body",
+                 gpus.parallelFor(9, {.progress = [&](Index, Index) { gpus.synchronize(); }}, doNothing));
 }
 
 TEST_CASE("progress rises to n, and the ready bar keeps a log short", "[any]") {
   GpuContext& gpus = allGpus();
   std::vector<Index> counts;
-  gpus.parallelFor(5000, {.progress = [&](Index done, Index n) { counts.push_back(n == 5000 ? done : -1); }}, doNothing);
+  gpus.parallelFor(5000, {.progress = [&](Index done, Index n) { counts.push_back(n == 5000 ? done : -1); }},
+                   doNothing);
   CHECK(counts.size() > 10);
   CHECK(std::ranges::adjacent_find(counts, std::greater_equal()) == counts.end());
   CHECK(counts.back() == 5000);
@@ -92,12 +97,15 @@ TEST_CASE("progress rises to n, and the ready bar keeps a log short", "[any]") {
   gpus.parallelFor(5000, {.maxChunk = 10, .progress = progressBar("rows {}", log)}, doNothing);
   std::fclose(log);
   CHECK(std::ranges::count(text, '\n') == 10);
-  CHECK_THAT(text.data(), ContainsSubstring("rows {} [##############################] 100%") && !ContainsSubstring("\r"));
+  CHECK_THAT(text.data(),
+             ContainsSubstring("rows {} [##############################] 100%") && !ContainsSubstring("\r"));
 }
 
 TEST_CASE("parallelSum gives the same bits whichever devices take part", "[any]") {
   GpuContext& gpus = allGpus();
-  const auto term = [](Device&, Range block) { return std::sin(static_cast<float>(block.begin)) * 1e7F + static_cast<float>(block.size()); };
+  const auto term = [](Device&, Range block) {
+    return std::sin(static_cast<float>(block.begin)) * 1e7F + static_cast<float>(block.size());
+  };
   float expected = 0;
   for (Index begin = 0; begin < 100'001; begin += 98) {
     expected += term(gpus.device(0), {begin, std::min<Index>(begin + 98, 100'001)});
@@ -114,5 +122,6 @@ TEST_CASE("parallelSum gives the same bits whichever devices take part", "[any]"
 TEST_CASE("a report prints a line per device", "[any]") {
   std::ostringstream out;
   out << RunReport{{{2, 1500, 3, 0.25}}, 0.5, 0.5};
-  CHECK_THAT(out.str(), ContainsSubstring("  2           1500       3     250.000\n500.000 ms in all, efficiency 0.500"));
+  CHECK_THAT(out.str(), ContainsSubstring(
+                            "  2           1500       3     250.000\n500.000 ms in all, efficiency 0.500"));
 }

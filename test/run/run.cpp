@@ -20,7 +20,8 @@ void failQuietly() {
 }
 
 std::ptrdiff_t threadCount() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), std::filesystem::directory_iterator());
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"),
+                       std::filesystem::directory_iterator());
 }
 
 }  // namespace
@@ -115,7 +116,8 @@ TEST_CASE("a call that fails quietly in a body is an error that names the GPU an
       if (device.id() == victim) failQuietly();
     };
     const Error error = errorOf([&] { gpus.run(oneEach(gpus), body); });
-    CHECK_THAT(error.what(), ContainsSubstring("GPU " + std::to_string(victim) + ": the work on items [" + std::to_string(victim)));
+    CHECK_THAT(error.what(), ContainsSubstring("GPU " + std::to_string(victim) + ": the work on items [" +
+                                               std::to_string(victim)));
     CHECK(error.gpu() == victim);
     CHECK(error.status() == cudaErrorMemoryAllocation);
     CHECK(errorOf([&] { gpus.enqueue(oneEach(gpus), body); }).gpu() == victim);
@@ -150,9 +152,13 @@ TEST_CASE("a fatal error says so, and no wait hangs on it", "[simulated]") {
 TEST_CASE("from inside a body the calls that take turns are an error, and the others work", "[any]") {
   GpuContext& gpus = allGpus();
   const Split split = oneEach(gpus);
-  const std::vector<std::function<void()>> calls{
-      [&] { gpus.run(split, doNothing); }, [&] { gpus.enqueue(split, doNothing); }, [&] { gpus.parallelFor(1, doNothing); },
-      [&] { gpus.synchronize(); }, [&] { gpus.shutdown(); }, [&] { gpus.warmUp(); }, [&] { gpus.device(0).release(); }};
+  const std::vector<std::function<void()>> calls{[&] { gpus.run(split, doNothing); },
+                                                 [&] { gpus.enqueue(split, doNothing); },
+                                                 [&] { gpus.parallelFor(1, doNothing); },
+                                                 [&] { gpus.synchronize(); },
+                                                 [&] { gpus.shutdown(); },
+                                                 [&] { gpus.warmUp(); },
+                                                 [&] { gpus.device(0).release(); }};
   for (const auto& call : calls) {
     CHECK_REJECTED("from inside a body", gpus.run(split, [&](Device&, Range) { call(); }));
     CHECK_REJECTED("from inside a body", gpus.enqueue(split, [&](Device&, Range) { call(); }));
@@ -194,7 +200,8 @@ TEST_CASE("a timed run reports every share", "[any]") {
   CHECK(report.efficiency <= 1);
 }
 
-TEST_CASE("workers use the process's CPUs though the caller is pinned, sleep when idle, and end at shutdown", "[simulated]") {
+TEST_CASE("workers use the process's CPUs though the caller is pinned, sleep when idle, and end at shutdown",
+          "[simulated]") {
   if (passesAlone({"--gpus", "3"})) return;
   GpuContext& gpus = allGpus();
   const auto cpusOfWorker = [&] {
@@ -225,8 +232,10 @@ TEST_CASE("workers use the process's CPUs though the caller is pinned, sleep whe
 }
 
 TEST_CASE("a profiler sees each body, named by device and range", "[simulated]") {
-  if (const auto outcome = rerun({"--gpus", "2"}, {"NVTX_INJECTION64_PATH=" + built("test/libprofiler.so")})) {
-    CHECK_THAT(outcome->output, ContainsSubstring("push gpuctx GPU 0 [0, 5)\npop\npush gpuctx GPU 1 [5, 10)\npop\n"));
+  if (const auto outcome =
+          rerun({"--gpus", "2"}, {"NVTX_INJECTION64_PATH=" + built("test/libprofiler.so")})) {
+    CHECK_THAT(outcome->output,
+               ContainsSubstring("push gpuctx GPU 0 [0, 5)\npop\npush gpuctx GPU 1 [5, 10)\npop\n"));
     return;
   }
   allGpus().enqueue(allGpus().split(10), doNothing);

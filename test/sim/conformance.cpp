@@ -84,7 +84,8 @@ TEST_CASE("the last error stays until it is read, on its own thread", "[conforma
   CHECK(cudaGetLastError() == cudaSuccess);
 }
 
-TEST_CASE("the default stream is ordered with blocking streams, and a wait for it waits for them", "[conformance]") {
+TEST_CASE("the default stream is ordered with blocking streams, and a wait for it waits for them",
+          "[conformance]") {
   start();
   const auto blocking = makeStream(cudaStreamDefault);
   std::string order;
@@ -97,7 +98,8 @@ TEST_CASE("the default stream is ordered with blocking streams, and a wait for i
   CHECK(order == "abcd");
 }
 
-TEST_CASE("a non-blocking stream is not waited for, and is not ready until its work is done", "[conformance]") {
+TEST_CASE("a non-blocking stream is not waited for, and is not ready until its work is done",
+          "[conformance]") {
   start();
   const auto stream = makeStream();
   const auto event = makeEvent();
@@ -137,7 +139,8 @@ TEST_CASE("an event orders two streams as it stood at the wait, and gives a time
   CHECK(cudaEventElapsedTime(&milliseconds, begin.get(), untimed.get()) == cudaErrorInvalidResourceHandle);
 }
 
-TEST_CASE("pageable memory is read before an upload returns, and pinned memory in stream order", "[conformance]") {
+TEST_CASE("pageable memory is read before an upload returns, and pinned memory in stream order",
+          "[conformance]") {
   start();
   const auto stream = makeStream();
   const Array<int> data(2);
@@ -167,7 +170,8 @@ TEST_CASE("a strided copy moves only its rows", "[conformance]") {
   const std::vector source{1, 2, 3, 4};
   check(cudaMemcpy2D(data.data(), 12, source.data(), 8, 8, 2, cudaMemcpyHostToDevice));
   CHECK(data.read() == std::vector{1, 2, 0, 3, 4, 0});
-  CHECK(cudaMemcpy2D(data.data(), 4, source.data(), 8, 8, 2, cudaMemcpyHostToDevice) == cudaErrorInvalidPitchValue);
+  CHECK(cudaMemcpy2D(data.data(), 4, source.data(), 8, 8, 2, cudaMemcpyHostToDevice) ==
+        cudaErrorInvalidPitchValue);
 }
 
 TEST_CASE("memory is aligned, counted, and can be had in stream order", "[conformance]") {

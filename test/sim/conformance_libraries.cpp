@@ -53,16 +53,20 @@ TEST_CASE("in device pointer mode scalars are read and written in stream order",
   CHECK(x.read() == Doubles{5, 10});
 }
 
-TEST_CASE("matrix routines transpose, keep to leading dimensions, and ignore C when beta is 0", "[conformance]") {
+TEST_CASE("matrix routines transpose, keep to leading dimensions, and ignore C when beta is 0",
+          "[conformance]") {
   const auto blas = startBlas();
   const double nan = std::nan("");
   const Array a(Doubles{1, 2, nan, 3, 4, nan});  // 2 x 2, with a leading dimension of 3
   const Array c(Doubles(4, nan));
-  check(cublasDgemm(blas.get(), CUBLAS_OP_T, CUBLAS_OP_N, 2, 2, 2, &one, a.data(), 3, a.data(), 3, &zero, c.data(), 2));
+  check(cublasDgemm(blas.get(), CUBLAS_OP_T, CUBLAS_OP_N, 2, 2, 2, &one, a.data(), 3, a.data(), 3, &zero,
+                    c.data(), 2));
   CHECK(c.read() == Doubles{5, 11, 11, 25});
-  check(cublasDgemm(blas.get(), CUBLAS_OP_N, CUBLAS_OP_T, 2, 2, 2, &two, a.data(), 3, a.data(), 3, &one, c.data(), 2));
+  check(cublasDgemm(blas.get(), CUBLAS_OP_N, CUBLAS_OP_T, 2, 2, 2, &two, a.data(), 3, a.data(), 3, &one,
+                    c.data(), 2));
   CHECK(c.read() == Doubles{25, 39, 39, 65});
-  check(cublasDgeam(blas.get(), CUBLAS_OP_T, CUBLAS_OP_N, 2, 2, &one, a.data(), 3, &two, a.data(), 3, c.data(), 2));
+  check(cublasDgeam(blas.get(), CUBLAS_OP_T, CUBLAS_OP_N, 2, 2, &one, a.data(), 3, &two, a.data(), 3,
+                    c.data(), 2));
   CHECK(c.read() == Doubles{3, 7, 8, 12});
 
   const Array x(Doubles{1, -1});
@@ -86,7 +90,8 @@ TEST_CASE("complex routines conjugate where they should", "[conformance]") {
   CHECK(std::complex(result.x, result.y) == std::complex<float>(5, 0));
   const cuComplex i{0, 1};
   const cuComplex none{};
-  check(cublasCgemm(blas.get(), CUBLAS_OP_C, CUBLAS_OP_N, 1, 1, 1, &i, x.data(), 1, x.data(), 1, &none, c.data(), 1));
+  check(cublasCgemm(blas.get(), CUBLAS_OP_C, CUBLAS_OP_N, 1, 1, 1, &i, x.data(), 1, x.data(), 1, &none,
+                    c.data(), 1));
   CHECK(std::complex(c.read()[0].x, c.read()[0].y) == std::complex<float>(0, 5));
 }
 
@@ -102,15 +107,17 @@ TEST_CASE("a CSR product handles empty rows, and transposes", "[conformance]") {
   cusparseDnVecDescr_t in = nullptr;
   cusparseDnVecDescr_t out = nullptr;
   check(cusparseCreate(&handle));
-  check(cusparseCreateCsr(&a, 3, 3, 3, starts.data(), columns.data(), values.data(), CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
-                          CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
+  check(cusparseCreateCsr(&a, 3, 3, 3, starts.data(), columns.data(), values.data(), CUSPARSE_INDEX_32I,
+                          CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
   check(cusparseCreateDnVec(&in, 3, x.data(), CUDA_R_64F));
   check(cusparseCreateDnVec(&out, 3, y.data(), CUDA_R_64F));
   const auto multiply = [&](cusparseOperation_t op, const double* beta) {
     std::size_t bytes = 0;
-    check(cusparseSpMV_bufferSize(handle, op, &one, a, in, beta, out, CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, &bytes));
+    check(cusparseSpMV_bufferSize(handle, op, &one, a, in, beta, out, CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT,
+                                  &bytes));
     const Array<char> workspace(bytes + 1);
-    check(cusparseSpMV(handle, op, &one, a, in, beta, out, CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, workspace.data()));
+    check(cusparseSpMV(handle, op, &one, a, in, beta, out, CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT,
+                       workspace.data()));
     return y.read();
   };
   CHECK(multiply(CUSPARSE_OPERATION_NON_TRANSPOSE, &two) == Doubles{203, 2, 32});

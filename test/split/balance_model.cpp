@@ -97,7 +97,8 @@ TEST_CASE("a cost that drifts along the items is followed") {
   BalanceModel model(20'000, {.weights = speeds});
   double efficiency = 0;
   for (int run = 0; run < 200; ++run) {
-    const Shape bump{"", [=](double x) { return 0.3 + std::exp(-std::pow((x - 0.2 - run * 0.003) / 0.15, 2)); }};
+    const Shape bump{"",
+                     [=](double x) { return 0.3 + std::exp(-std::pow((x - 0.2 - run * 0.003) / 0.15, 2)); }};
     MadeUpNode node(speeds, bump, 20'000);
     efficiency += step(model, node).efficiency / 200;
   }
@@ -154,13 +155,15 @@ TEST_CASE("every split keeps to granularity, capacities and zero weights, whatev
     bool valid = true;
     for (int run = 0; run < 40; ++run) {
       std::vector<double> seconds(4);
-      for (double& time : seconds) time = trial % 5 == 0 ? 1 : std::exp(static_cast<double>(random() % 20) - 15);
+      for (double& time : seconds)
+        time = trial % 5 == 0 ? 1 : std::exp(static_cast<double>(random() % 20) - 15);
       const auto before = model.ranges();
       model.observe(seconds);
       valid = model.rebalance() == (model.ranges() != before) && valid;
       Index next = 0;
       for (std::size_t d = 0; const Range range : model.ranges()) {
-        valid = valid && range.begin == next && range.size() >= 0 && range.size() <= options.capacities[d++] &&
+        valid = valid && range.begin == next && range.size() >= 0 &&
+                range.size() <= options.capacities[d++] &&
                 (range.end == n || range.end % options.granularity == 0);
         next = range.end;
       }

@@ -31,24 +31,33 @@ TEST_CASE("every item is dealt once, in whole granules, in chunks no larger than
     const std::size_t count = 1 + random() % (trial % 20 == 0 ? 64 : 5);
     MadeUpNode node(unequalSpeeds(count, 50), all[trial % 2 == 0 ? 0 : random() % all.size()], n);
     node.noise = 0.5;
-    const Played played = play(Dealer(n, granularity, maxChunk, unequalSpeeds(count, 1 + trial % 3), trial % 5 == 0), node);
+    const Played played =
+        play(Dealer(n, granularity, maxChunk, unequalSpeeds(count, 1 + trial % 3), trial % 5 == 0), node);
     CAPTURE(trial);
     REQUIRE(coversInOrder(played, n));
-    REQUIRE(std::ranges::all_of(played.chunks, [&](Range r) { return r.begin % granularity == 0 && r.size() <= maxChunk; }));
+    REQUIRE(std::ranges::all_of(played.chunks,
+                                [&](Range r) { return r.begin % granularity == 0 && r.size() <= maxChunk; }));
   }
 }
 
 TEST_CASE("devices finish together on costs that nobody knew") {
   for (const Shape& shape : shapes()) {
-    for (const auto& speeds : {std::vector<double>{1}, {64, 32, 16, 8}, {8, 8, 8, 96}, {1, 50}, unequalSpeeds(16, 10),
+    for (const auto& speeds : {std::vector<double>{1},
+                               {64, 32, 16, 8},
+                               {8, 8, 8, 96},
+                               {1, 50},
+                               unequalSpeeds(16, 10),
                                unequalSpeeds(64, 50)}) {
       for (const bool speedsKnown : {true, false}) {
         MadeUpNode node(speeds, shape, items);
         node.noise = 0.02;
-        const Played played = play(Dealer(items, 1, items, speedsKnown ? speeds : std::vector(speeds.size(), 1.0), false), node);
+        const Played played = play(
+            Dealer(items, 1, items, speedsKnown ? speeds : std::vector(speeds.size(), 1.0), false), node);
         CAPTURE(shape.name, speeds.size(), speedsKnown);
         // With 64 devices one narrow spike is more than all that the slowest should do.
-        CHECK(node.ideal() / played.seconds > (speeds.size() <= 4 ? 0.95 : speeds.size() <= 16 ? 0.93 : 0.85));
+        CHECK(node.ideal() / played.seconds > (speeds.size() <= 4    ? 0.95
+                                               : speeds.size() <= 16 ? 0.93
+                                                                     : 0.85));
       }
     }
   }
@@ -102,5 +111,6 @@ TEST_CASE("useless timings and the largest count still give a cover in few chunk
 }
 
 TEST_CASE("a largest chunk below the granularity is rejected") {
-  CHECK_REJECTED("maxChunk is 3, but must be at least the granularity, 4", Dealer(9, 4, 3, std::vector{1.0}, false));
+  CHECK_REJECTED("maxChunk is 3, but must be at least the granularity, 4",
+                 Dealer(9, 4, 3, std::vector{1.0}, false));
 }

@@ -21,7 +21,8 @@ Sizes sizesOf(Index n, const SplitOptions& options) {
   Index next = 0;
   bool valid = true;
   for (const Range range : divide(n, options)) {
-    valid = valid && range.begin == next && range.end >= next && (range.end == n || range.end % options.granularity == 0);
+    valid = valid && range.begin == next && range.end >= next &&
+            (range.end == n || range.end % options.granularity == 0);
     valid = valid && (options.weights[sizes.size()] > 0 || range.empty());
     valid = valid && (options.capacities.empty() || range.size() <= options.capacities[sizes.size()]);
     sizes.push_back(range.size());
@@ -33,9 +34,11 @@ Sizes sizesOf(Index n, const SplitOptions& options) {
 
 double timeOf(const SplitOptions& options, std::size_t share, Index begin, Index end) {
   if (begin == end) return 0;
-  if (options.weights[share] == 0 || (!options.capacities.empty() && end - begin > options.capacities[share])) return infinity;
-  const double cost = options.costs.empty() ? static_cast<double>(end - begin)
-                                            : std::reduce(options.costs.begin() + begin, options.costs.begin() + end);
+  if (options.weights[share] == 0 || (!options.capacities.empty() && end - begin > options.capacities[share]))
+    return infinity;
+  const double cost = options.costs.empty()
+                          ? static_cast<double>(end - begin)
+                          : std::reduce(options.costs.begin() + begin, options.costs.begin() + end);
   return cost / options.weights[share];
 }
 
@@ -55,14 +58,17 @@ double bestFinish(Index n, const SplitOptions& options, std::size_t share = 0, I
   double best = infinity;
   for (Index end = begin; end <= n; ++end) {
     if (end != n && end % options.granularity != 0) continue;
-    best = std::min(best, std::max(timeOf(options, share, begin, end), bestFinish(n, options, share + 1, end)));
+    best =
+        std::min(best, std::max(timeOf(options, share, begin, end), bestFinish(n, options, share + 1, end)));
   }
   return best;
 }
 
 }  // namespace
 
-TEST_CASE("a GPU twice as fast gets twice the rows") { CHECK(sizesOf(900, {.weights = {2, 1}}) == Sizes{600, 300}); }
+TEST_CASE("a GPU twice as fast gets twice the rows") {
+  CHECK(sizesOf(900, {.weights = {2, 1}}) == Sizes{600, 300});
+}
 
 TEST_CASE("what is left over goes to those who finish it soonest") {
   CHECK(sizesOf(10, {.weights = {1, 1, 1, 1}}) == Sizes{3, 3, 2, 2});
@@ -97,15 +103,19 @@ TEST_CASE("each share is within one granule of its ideal") {
   // The reference is exact: the weights are integers below 2^53, handed over times a power of two.
   __extension__ using Wide = __int128;
   std::mt19937_64 random(1);
-  const auto below = [&](int bits) { return static_cast<Index>(random() >> (64 - bits) >> (random() % bits)); };
+  const auto below = [&](int bits) {
+    return static_cast<Index>(random() >> (64 - bits) >> (random() % bits));
+  };
   for (int trial = 0; trial < 30'000; ++trial) {
     const Index n = trial % 16 == 0 ? most - below(8) : below(63);
-    SplitOptions options{.granularity = trial % 2 == 0 ? 1 : std::max<Index>(1, below(trial % 3 == 0 ? 63 : 9))};
+    SplitOptions options{.granularity =
+                             trial % 2 == 0 ? 1 : std::max<Index>(1, below(trial % 3 == 0 ? 63 : 9))};
     Sizes integers(1 + random() % (trial % 100 == 0 ? 300 : 9));
     for (Index& integer : integers) integer = below(trial % 5 == 0 ? 3 : 53);
     integers[random() % integers.size()] |= 1;
     const int scale = static_cast<int>(random() % 2000) - 1050;
-    for (const Index integer : integers) options.weights.push_back(std::ldexp(static_cast<double>(integer), scale));
+    for (const Index integer : integers)
+      options.weights.push_back(std::ldexp(static_cast<double>(integer), scale));
 
     const Wide total = std::reduce(integers.begin(), integers.end());
     const Sizes sizes = sizesOf(n, options);
@@ -134,7 +144,8 @@ TEST_CASE("with costs or binding capacities no split finishes sooner") {
   int checked = 0;
   for (int trial = 0; trial < 6000; ++trial) {
     const auto n = static_cast<Index>(1 + random() % 12);
-    SplitOptions options{.weights = std::vector<double>(1 + random() % 4), .granularity = static_cast<Index>(1 + random() % 3)};
+    SplitOptions options{.weights = std::vector<double>(1 + random() % 4),
+                         .granularity = static_cast<Index>(1 + random() % 3)};
     for (double& weight : options.weights) weight = static_cast<double>(random() % 8);
     options.weights[random() % options.weights.size()] += 1;
     const Sizes free = sizesOf(n, options);
@@ -193,8 +204,10 @@ TEST_CASE("a running total splits as its differences do, in any integer type and
     const std::vector<double> weights{5, 1, 3, 2};
     const Index granularity = 1 + trial % 7;
     const auto expected = divide(std::ssize(costs), {weights, granularity, costs});
-    REQUIRE(divide(std::ssize(costs), {.weights = weights, .granularity = granularity, .runningCosts = narrow}) == expected);
-    REQUIRE(divide(std::ssize(costs), {.weights = weights, .granularity = granularity, .runningCosts = wide}) == expected);
+    REQUIRE(divide(std::ssize(costs),
+                   {.weights = weights, .granularity = granularity, .runningCosts = narrow}) == expected);
+    REQUIRE(divide(std::ssize(costs),
+                   {.weights = weights, .granularity = granularity, .runningCosts = wide}) == expected);
   }
 }
 
@@ -204,7 +217,8 @@ TEST_CASE("a running total that falls still gives an exact cover") {
     std::vector<Index> totals(2 + random() % 60);
     for (Index& total : totals) total = static_cast<Index>(random()) >> (trial % 60);
     const Index n = std::ssize(totals) - 1;
-    const Sizes sizes = sizesOf(n, {.weights = {3, 0, 1, 2}, .capacities = {n / 2, n, n / 2, 1 + n / 3}, .runningCosts = totals});
+    const Sizes sizes = sizesOf(
+        n, {.weights = {3, 0, 1, 2}, .capacities = {n / 2, n, n / 2, 1 + n / 3}, .runningCosts = totals});
     REQUIRE(std::reduce(sizes.begin(), sizes.end()) == n);
   }
 }
@@ -214,8 +228,10 @@ TEST_CASE("bad costs and capacities are named") {
   CHECK_REJECTED("cost 1 is -1", divide(2, {two, 1, std::vector{1.0, -1.0}}));
   CHECK_REJECTED("cost 0 is nan", divide(2, {two, 1, std::vector{std::nan(""), 1.0}}));
   CHECK_REJECTED("2 costs given, but there are 3 items", divide(3, {two, 1, two}));
-  CHECK_REJECTED("has 2 entries, but 2 items need 3", divide(2, {.weights = two, .runningCosts = std::vector{0, 1}}));
-  CHECK_REJECTED("only one may be", divide(2, {.weights = two, .costs = two, .runningCosts = std::vector{0, 1, 2}}));
+  CHECK_REJECTED("has 2 entries, but 2 items need 3",
+                 divide(2, {.weights = two, .runningCosts = std::vector{0, 1}}));
+  CHECK_REJECTED("only one may be",
+                 divide(2, {.weights = two, .costs = two, .runningCosts = std::vector{0, 1, 2}}));
   CHECK_REJECTED("1 capacities given, but there are 2", divide(2, {.weights = two, .capacities = {2}}));
   CHECK_REJECTED("capacity 1 is -1", divide(2, {.weights = two, .capacities = {2, -1}}));
   CHECK_REJECTED("add up to 9", divide(10, {.weights = two, .capacities = {4, 5}}));

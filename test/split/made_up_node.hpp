@@ -21,7 +21,9 @@ struct Shape {
 
 /// In none of these does 1% of the items hold much over 5% of the cost.
 inline std::vector<Shape> shapes() {
-  const auto hashed = [](double x) { return std::fmod(std::abs(std::sin(std::floor(x) * 12.9898) * 43758.5), 1.0); };
+  const auto hashed = [](double x) {
+    return std::fmod(std::abs(std::sin(std::floor(x) * 12.9898) * 43758.5), 1.0);
+  };
   return {
       {"uniform", [](double) { return 1.0; }},
       {"rising", [](double x) { return x; }},
@@ -52,9 +54,12 @@ class MadeUpNode {
 
   double ideal() const { return totals_.back() / std::reduce(speeds.begin(), speeds.end()); }
   double exactSeconds(std::size_t device, Range range) const {
-    return range.empty() ? 0 : latencies[device] + (totals_[range.end] - totals_[range.begin]) / speeds[device];
+    return range.empty() ? 0
+                         : latencies[device] + (totals_[range.end] - totals_[range.begin]) / speeds[device];
   }
-  double seconds(std::size_t device, Range range) { return exactSeconds(device, range) * std::exp(noise * normal_(random_)); }
+  double seconds(std::size_t device, Range range) {
+    return exactSeconds(device, range) * std::exp(noise * normal_(random_));
+  }
 
   std::vector<double> speeds;
   std::vector<double> latencies;
@@ -71,7 +76,8 @@ class MadeUpNode {
 inline std::vector<double> unequalSpeeds(std::size_t count, double ratio) {
   std::vector<double> speeds(count);
   for (std::size_t i = 0; i < count; ++i) {
-    speeds[i] = std::pow(ratio, static_cast<double>(i) / static_cast<double>(std::max<std::size_t>(1, count - 1)));
+    speeds[i] =
+        std::pow(ratio, static_cast<double>(i) / static_cast<double>(std::max<std::size_t>(1, count - 1)));
   }
   std::ranges::shuffle(speeds, std::mt19937(3));
   return speeds;

@@ -14,7 +14,7 @@ namespace gpuctx::test {
 struct Played {
   double seconds = 0;
   std::vector<Range> chunks = {};  ///< in the order dealt
-  std::vector<Index> items;   ///< per device
+  std::vector<Index> items;        ///< per device
 };
 
 /// `onTick(now)` may change the node.

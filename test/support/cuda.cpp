@@ -31,7 +31,8 @@ void setContext(CUcontext context) {
 bool hasContext(int ordinal) {
   unsigned flags = 0;
   int active = 0;
-  check(driverFunction<PFN_cuDevicePrimaryCtxGetState_v7000>("cuDevicePrimaryCtxGetState", 7000)(ordinal, &flags, &active));
+  check(driverFunction<PFN_cuDevicePrimaryCtxGetState_v7000>("cuDevicePrimaryCtxGetState", 7000)(
+      ordinal, &flags, &active));
   return active != 0;
 }
 
@@ -42,7 +43,8 @@ void queue(cudaStream_t stream, std::function<void()> work) {
 }
 
 void delay(cudaStream_t stream) {
-  queue(stream, [time = std::chrono::milliseconds(simulated() ? 0 : 20)] { std::this_thread::sleep_for(time); });
+  queue(stream,
+        [time = std::chrono::milliseconds(simulated() ? 0 : 20)] { std::this_thread::sleep_for(time); });
 }
 
 std::shared_ptr<CUstream_st> makeStream(unsigned flags) {

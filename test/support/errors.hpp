@@ -23,5 +23,6 @@ Error errorOf(const auto& action) {
 }  // namespace gpuctx::test
 
 /// Checks that an expression throws a gpuctx::Error whose message holds `text`.
-#define CHECK_REJECTED(text, ...) \
-  CHECK_THAT(gpuctx::test::errorOf([&] { static_cast<void>(__VA_ARGS__); }).what(), Catch::Matchers::ContainsSubstring(text))
+#define CHECK_REJECTED(text, ...)                                                   \
+  CHECK_THAT(gpuctx::test::errorOf([&] { static_cast<void>(__VA_ARGS__); }).what(), \
+             Catch::Matchers::ContainsSubstring(text))

@@ -11,7 +11,8 @@ namespace gpuctx::test {
 /// The context with all devices active and no context current. Skips the test if it has fewer devices.
 inline GpuContext& allGpus(int leastDevices = 1) {
   GpuContext& gpus = GpuContext::instance();
-  if (gpus.deviceCount() < leastDevices) SKIP("needs " << leastDevices << " devices, and there are " << gpus.deviceCount());
+  if (gpus.deviceCount() < leastDevices)
+    SKIP("needs " << leastDevices << " devices, and there are " << gpus.deviceCount());
   gpus.setActiveGPUs("all");
   setContext(nullptr);
   return gpus;

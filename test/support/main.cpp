@@ -9,7 +9,8 @@ bool allSkipped = false;
 struct SkipWatcher : Catch::EventListenerBase {
   using EventListenerBase::EventListenerBase;
   void testRunEnded(const Catch::TestRunStats& stats) override {
-    allSkipped = stats.totals.testCases.skipped > 0 && stats.totals.testCases.skipped == stats.totals.testCases.total();
+    allSkipped = stats.totals.testCases.skipped > 0 &&
+                 stats.totals.testCases.skipped == stats.totals.testCases.total();
   }
 };
 

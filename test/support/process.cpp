@@ -51,11 +51,13 @@ std::optional<Outcome> rerun(const Words& simulatorOptions, const Words& environ
     command = {built("lib/cli/gpuctx"), "simulate"};
     command.insert(command.end(), simulatorOptions.begin(), simulatorOptions.end());
     command.emplace_back("--");
-    variables.insert(variables.begin(), {"-u", "CUDA_VISIBLE_DEVICES", "-u", "GPUCTX_SLICES", "-u", "GPUCTX_P2P"});
+    variables.insert(variables.begin(),
+                     {"-u", "CUDA_VISIBLE_DEVICES", "-u", "GPUCTX_SLICES", "-u", "GPUCTX_P2P"});
   }
   variables.insert(variables.end(), environment.begin(), environment.end());
   std::string name;
-  for (const char c : Catch::getResultCapture().getCurrentTestName()) name += c == ',' ? "\\," : std::string(1, c);
+  for (const char c : Catch::getResultCapture().getCurrentTestName())
+    name += c == ',' ? "\\," : std::string(1, c);
   command.insert(command.end(), {std::filesystem::read_symlink("/proc/self/exe"), name});
   return runProgram(command, variables);
 }

@@ -20,7 +20,8 @@ Outcome runProgram(const Words& command, const Words& environment = {});
 std::string built(const std::string& path);
 
 /// For a test that needs a process of its own. In the parent, runs the present test again as a child, on the
-/// simulator with these options unless there are none, and returns how that went. In the child, returns nothing.
+/// simulator with these options unless there are none, and returns how that went. In the child, returns
+/// nothing.
 std::optional<Outcome> rerun(const Words& simulatorOptions, const Words& environment = {});
 
 /// As `rerun`, and requires that the child passes. True in the parent, which should then return.
