@@ -2,7 +2,7 @@ project(
   'gpuctx', 'cpp',
   version: '0.1.0',
   meson_version: '>=1.3',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=3', 'libdir=lib'],
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_ndebug=true', 'warning_level=3', 'libdir=lib'],
 )
 cpp = meson.get_compiler('cpp')
 

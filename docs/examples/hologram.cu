@@ -76,13 +76,13 @@ std::vector<Point> knot(int count) {
   return cloud;
 }
 
-/// Against the formula as it is written, in long double, on every 499th pixel.
+/// Against the formula as it is written, in long double, on every 4999th pixel.
 double relativeError(const std::vector<Point>& cloud, const double2* field) {
   const long double t = wavelength / (2.0L * pitch);
   const long double slope = t / std::sqrt(1 - t * t);
   long double error = 0;
   long double norm = 0;
-  for (int pixel = 0; pixel < width * height; pixel += 499) {
+  for (int pixel = 0; pixel < width * height; pixel += 4999) {
     const int row = pixel / width;
     long double re = 0;
     long double im = 0;

@@ -148,7 +148,7 @@ class GPUCTX_API GpuContext {
     return total(terms);
   }
 
-  /// Waits for every device that is in use, active or not. It starts none.
+  /// Waits for all work, on any stream, on every GPU that is in use, active or not. It starts none.
   void synchronize();
   /// Releases every device and ends the worker threads. The context stays usable, with the same active set.
   void shutdown();

@@ -72,7 +72,7 @@ void GpuContext::setActiveGPUs(std::string_view list) {
 }
 
 DeviceList GpuContext::activeDevices() {
-  std::vector<Device*> devices = *state_.selected();
+  std::vector<Device*> devices = state_.selected();
   std::erase_if(devices, [](const Device* device) { return !device->isUsable(); });
   return DeviceList(std::move(devices));
 }
@@ -83,7 +83,7 @@ std::vector<int> GpuContext::activeGPUs() const {
   return ids;
 }
 
-DeviceList GpuContext::readyDevices() { return DeviceList(*state_.ready(state_.selected())); }
+DeviceList GpuContext::readyDevices() { return DeviceList(state_.ready(state_.selected())); }
 
 Split GpuContext::split(Index n, const SplitOptions& options) {
   const detail::Plan plan(n, options);

@@ -5,6 +5,7 @@
 
 #include "context/selection.hpp"
 #include "core/reject.hpp"
+#include "device/device_state.hpp"
 #include "device/process.hpp"
 #include "device/slices.hpp"
 
@@ -17,7 +18,7 @@ ContextState& ContextState::instance() {
 
 void ContextState::list(std::span<const int> slices) {
   const auto* found = new Inventory(discover(slices));
-  selected_ = std::make_shared<const std::vector<Device*>>(found->devices);
+  selected_ = &*lists_.insert(found->devices).first;
   inventory_.store(found, std::memory_order_release);
 }
 
@@ -39,29 +40,32 @@ void ContextState::setSlices(std::span<const int> smCounts) {
   list(smCounts);
 }
 
-Devices ContextState::selected() {
+const Devices& ContextState::keep(Devices devices) {
+  const std::lock_guard lock(mutex_);
+  return *lists_.insert(std::move(devices)).first;
+}
+
+const Devices& ContextState::selected() {
   inventory();
-  const std::lock_guard lock(mutex_);
-  return selected_;
+  return *selected_.load(std::memory_order_acquire);
 }
 
-void ContextState::select(std::vector<Device*> devices) {
-  Devices next = std::make_shared<const std::vector<Device*>>(std::move(devices));
-  const std::lock_guard lock(mutex_);
-  selected_.swap(next);
-}
+void ContextState::select(Devices devices) { selected_ = &keep(std::move(devices)); }
 
-Devices ContextState::ready(const Devices& selection) {
-  const auto usable = [](Device* device) { return provesUsable(*device, false); };
-  if (!selection->empty() && std::ranges::all_of(*selection, usable)) [[likely]]
+const Devices& ContextState::ready(const Devices& selection) {
+  const auto plain = [](const Device* device) {
+    const DeviceState& state = DeviceState::of(*device);
+    return state.usable && !state.gpu.exclusive;
+  };
+  if (!selection.empty() && std::ranges::all_of(selection, plain)) [[likely]]
     return selection;
   // With nothing else to turn to, a start that failed is tried again: its cause may have passed.
   for (const bool retry : {false, true}) {
-    std::vector<Device*> devices = *selection;
+    Devices devices = selection;
     std::erase_if(devices, [&](Device* device) { return !provesUsable(*device, retry); });
-    if (!devices.empty()) return std::make_shared<const std::vector<Device*>>(std::move(devices));
+    if (!devices.empty()) return keep(std::move(devices));
   }
-  rejectUnusable(inventory(), *selection);
+  rejectUnusable(inventory(), selection);
 }
 
 std::unique_lock<std::mutex> ContextState::takeTurn(const char* call) {

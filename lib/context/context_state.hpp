@@ -3,15 +3,15 @@
 #include <gpuctx/divide.hpp>
 
 #include <atomic>
-#include <memory>
 #include <mutex>
+#include <set>
 
 #include "device/discovery.hpp"
 #include "run/runner.hpp"
 
 namespace gpuctx::detail {
 
-using Devices = std::shared_ptr<const std::vector<Device*>>;
+using Devices = std::vector<Device*>;
 
 /// All that the GpuContext holds.
 struct ContextState {
@@ -23,10 +23,10 @@ struct ContextState {
   void setSlices(std::span<const int> smCounts);
 
   /// The devices that were asked for, usable or not.
-  Devices selected();
-  void select(std::vector<Device*> devices);
+  const Devices& selected();
+  void select(Devices devices);
   /// Those of `selection` that can be given work; at least one. Starts any that are in exclusive mode.
-  Devices ready(const Devices& selection);
+  const Devices& ready(const Devices& selection);
 
   /// Held by the calls that take turns.
   std::unique_lock<std::mutex> takeTurn(const char* call);
@@ -34,10 +34,13 @@ struct ContextState {
 
  private:
   void list(std::span<const int> slices);
+  const Devices& keep(Devices devices);
 
   std::mutex mutex_;
   std::atomic<const Inventory*> inventory_ = nullptr;
-  Devices selected_;
+  /// Every list that has been in use. None is freed, so that reading the present one needs no lock.
+  std::set<Devices> lists_;
+  std::atomic<const Devices*> selected_ = nullptr;
   std::mutex turn_;
 };
 

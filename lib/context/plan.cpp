@@ -18,15 +18,16 @@ constexpr std::size_t pageBytes = std::size_t{2} << 20;
 Plan::Plan(Index n, const SplitOptions& options)
     : selected(ContextState::instance().selected()),
       devices(ContextState::instance().ready(selected)),
-      weights(devices->size()) {
+      weights(devices.size()) {
   if (options.weights.empty()) {
-    std::ranges::transform(*devices, weights.begin(),
-                           [&](const Device* device) { return device->score(options.score); });
+    const std::size_t kind = indexOf(options.score);
+    std::ranges::transform(devices, weights.begin(),
+                           [&](const Device* device) { return DeviceState::of(*device).scores.peak[kind]; });
   } else {
     copyPerDevice<double>(options.weights, weights, "weights");
   }
   if (!options.capacities.empty()) {
-    capacities.resize(devices->size());
+    capacities.resize(devices.size());
     copyPerDevice<Index>(options.capacities, capacities, "capacities");
   }
   if (options.bytesPerItem > 0) limitByMemory(n, options);
@@ -39,14 +40,14 @@ void Plan::copyPerDevice(const std::vector<T>& given, std::span<T> to, const cha
     std::ranges::copy(given, to.begin());
     return;
   }
-  std::vector<Device*> counted = *selected;
+  std::vector<Device*> counted = selected;
   if (counted.size() != given.size()) {
     std::erase_if(counted, [](const Device* device) { return !DeviceState::of(*device).gpu.defect.empty(); });
   }
   if (counted.size() != given.size())
     reject("{} {} given, but {} GPUs are active", given.size(), what, to.size());
   for (std::size_t i = 0; i < to.size(); ++i)
-    to[i] = given[std::ranges::find(counted, (*devices)[i]) - counted.begin()];
+    to[i] = given[std::ranges::find(counted, devices[i]) - counted.begin()];
 }
 
 void Plan::limitByMemory(Index n, const SplitOptions& options) {
@@ -60,7 +61,7 @@ void Plan::limitByMemory(Index n, const SplitOptions& options) {
   std::map<int, Memory> byGpu;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == 0) continue;
-    Device& device = *(*devices)[i];
+    Device& device = *devices[i];
     device.warmUp();
     Memory& memory = byGpu[device.ordinal()];
     memory.weight += weights[i] / largest;
@@ -70,7 +71,7 @@ void Plan::limitByMemory(Index n, const SplitOptions& options) {
   std::size_t freeBytes = 0;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == 0) continue;
-    const Memory& memory = byGpu[(*devices)[i]->ordinal()];
+    const Memory& memory = byGpu[devices[i]->ordinal()];
     const auto bytes = static_cast<std::size_t>(static_cast<double>(memory.freeBytes) *
                                                 (weights[i] / largest / memory.weight));
     const std::size_t usable = (std::max(bytes, pageBytes) - pageBytes) / pageBytes * pageBytes;

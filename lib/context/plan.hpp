@@ -11,15 +11,15 @@ namespace gpuctx::detail {
 struct Plan {
   Plan(Index n, const SplitOptions& options);
 
-  Devices selected;
-  Devices devices;
+  const Devices& selected;
+  const Devices& devices;
   Scratch<double> weights;
   std::vector<Index> capacities;
 
   /// Pairs the devices with the ranges that `rangeAt(position)` gives.
   Split split(const auto& rangeAt) const {
-    std::vector<Share> shares(devices->size());
-    for (std::size_t i = 0; i < shares.size(); ++i) shares[i] = {(*devices)[i]->id(), rangeAt(i)};
+    std::vector<Share> shares(devices.size());
+    for (std::size_t i = 0; i < shares.size(); ++i) shares[i] = {devices[i]->id(), rangeAt(i)};
     return Split(std::move(shares));
   }
 

@@ -5,6 +5,7 @@
 #include "context/context_state.hpp"
 #include "context/selection.hpp"
 #include "core/scratch.hpp"
+#include "device/device_state.hpp"
 #include "device/process.hpp"
 #include "split/divide.hpp"
 
@@ -43,16 +44,24 @@ void rate(RunReport& report, Score score) {
 }
 
 /// Does it to every device, even after one has failed, and throws the first failure.
-void forAll(const DeviceList& devices, void (Device::*action)()) {
+void forAll(std::span<Device* const> devices, void (*action)(Device&)) {
   std::exception_ptr failure;
-  for (Device& device : devices) {
+  for (Device* device : devices) {
     try {
-      (device.*action)();
+      action(*device);
     } catch (const Error&) {
       if (!failure) failure = std::current_exception();
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+/// One wait covers all the slices of a GPU, and costs less than one for each of their streams.
+void waitForGpu(Device& device) {
+  const detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
+  if (&device != gpu.devices.front() || !gpu.isRunning()) return;
+  const DeviceGuard guard(device);
+  check(cudaDeviceSynchronize(), "waiting for its work");
 }
 
 }  // namespace
@@ -102,7 +111,7 @@ Index GpuContext::sumBlock(Index n, const LoopOptions& options) {
 
 void GpuContext::synchronize() {
   const auto turn = state_.takeTurn("synchronize");
-  forAll(devices(), &Device::synchronize);
+  forAll(state_.inventory().devices, waitForGpu);
 }
 
 void GpuContext::shutdown() {
@@ -113,10 +122,10 @@ void GpuContext::shutdown() {
   if (!state_.isListed()) return;
   // One device's work may use another's objects, so all of it ends before any of them does.
   try {
-    forAll(devices(), &Device::synchronize);
+    forAll(state_.inventory().devices, waitForGpu);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): release waits again, and reports it
   }
-  forAll(devices(), &Device::release);
+  forAll(state_.inventory().devices, [](Device& device) { device.release(); });
 }
 
 }  // namespace gpuctx

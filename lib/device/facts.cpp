@@ -13,13 +13,6 @@ namespace {
 
 double inGiB(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
-std::size_t indexOf(Score kind) {
-  const auto index = static_cast<std::size_t>(kind);
-  if (index > 2)
-    detail::reject("score {} requested, but there are only fp32, fp64 and bandwidth", static_cast<int>(kind));
-  return index;
-}
-
 void validateBlockSize(const Device& device, int threads) {
   const int most = device.properties().maxThreadsPerBlock;
   if (threads < 1 || threads > most) {
@@ -38,8 +31,8 @@ Version Device::computeCapability() const { return state_.gpu.ratings.capability
 double Device::clockRate() const { return 1e3 * state_.gpu.ratings.clockKHz; }
 int Device::coresPerSM() const { return state_.scores.coresPerSM; }
 int Device::cores() const { return coresPerSM() * properties().multiProcessorCount; }
-double Device::score(Score kind) const { return state_.scores.peak[indexOf(kind)]; }
-bool Device::scoreIsEstimate(Score kind) const { return state_.scores.estimated[indexOf(kind)]; }
+double Device::score(Score kind) const { return state_.scores.peak[detail::indexOf(kind)]; }
+bool Device::scoreIsEstimate(Score kind) const { return state_.scores.estimated[detail::indexOf(kind)]; }
 int Device::blockSize() const { return state_.blockSize; }
 
 void Device::setBlockSize(int threads) {

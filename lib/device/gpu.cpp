@@ -45,6 +45,8 @@ Gpu::Gpu(int cudaOrdinal, bool peersAllowed) : ordinal(cudaOrdinal), allowsPeers
 }
 
 bool Gpu::isRunning() const {
+  ContextId id = 0;
+  if (CUcontext known = context) return driver.ctxGetId(known, &id) == CUDA_SUCCESS;
   unsigned flags = 0;
   int active = 0;
   return defect.empty() && driver.devicePrimaryCtxGetState(handle, &flags, &active) == CUDA_SUCCESS &&

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/reject.hpp"
+
 namespace gpuctx::detail {
 namespace {
 
@@ -39,6 +41,13 @@ constexpr double usualClockHz = 1.5e9;
 constexpr double usualBytesPerSecondAndSM = 15e9;
 
 }  // namespace
+
+std::size_t indexOf(Score kind) {
+  const auto index = static_cast<std::size_t>(kind);
+  if (index > 2)
+    reject("score {} requested, but there are only fp32, fp64 and bandwidth", static_cast<int>(kind));
+  return index;
+}
 
 Scores scoresOf(const Ratings& gpu, int sms) {
   const auto* known = std::ranges::find(architectures, gpu.capability, &Architecture::capability);

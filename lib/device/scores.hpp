@@ -16,7 +16,10 @@ struct Ratings {
   int fp64Ratio = 0;
 };
 
-/// Both arrays are indexed by Score.
+/// Rejects a value that is none of the scores.
+std::size_t indexOf(Score kind);
+
+/// Both arrays are indexed by `indexOf`.
 struct Scores {
   int coresPerSM;
   std::array<double, 3> peak;

@@ -49,7 +49,9 @@ void Job::call(Device& device, Range range) const {
 }
 
 void Job::fail() noexcept {
-  if (!failed_.exchange(true)) failure_ = std::current_exception();
+  if (failed_.exchange(true)) return;
+  failure_ = std::current_exception();
+  if (onFailure) onFailure();
 }
 
 void Job::rethrow() const {

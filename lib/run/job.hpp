@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <exception>
+#include <functional>
 
 namespace gpuctx::detail {
 
@@ -17,6 +18,9 @@ struct Part {
 class Job {
  public:
   explicit Job(const BodyRef& body) : body_(body) {}
+
+  /// Called after the first failure, on the thread that met it.
+  std::function<void()> onFailure;
 
   /// Calls the body with its device current. Throws what it throws, or an Error if a launch failed.
   void call(Device& device, Range range) const;

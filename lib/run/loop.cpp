@@ -13,23 +13,13 @@ class Runner::Loop {
         options_(options),
         job_(job),
         dealer_(n, options.granularity, options.maxChunk, scores,
-                options.stop.stop_possible() || options.progress) {}
-
-  /// One device's whole part in the loop. A failure is kept in the job.
-  void serve(std::size_t player, Device& device, const PerDevice<Events>& events, DeviceReport& report) {
-    job_.attempt([&] {
-      const DeviceGuard guard(device);
-      feed(player, device, events[device], report);
-    });
-    // Those that wait for a chunk to finish must also learn of a failure or a stop.
-    {
-      const std::lock_guard lock(mutex_);
-    }
-    changed_.notify_all();
+                options.stop.stop_possible() || options.progress) {
+    job.onFailure = [this] { wakeAll(); };
   }
 
- private:
+  /// One device's whole part in the loop.
   void feed(std::size_t player, Device& device, const Events& events, DeviceReport& report) {
+    const DeviceGuard guard(device);
     const auto mark = [&](Index chunk) -> const Event& { return events.marks[chunk % events.marks.size()]; };
     std::deque<Range> held;
     for (;;) {
@@ -40,7 +30,7 @@ class Runner::Loop {
         mark(report.chunks + std::ssize(held)).record(device.stream());
         continue;
       }
-      if (held.empty()) return;
+      if (held.empty()) return wakeAll();  // it may be the only one to have seen a stop
       const Event& end = mark(report.chunks + 1);
       checkWork(cudaEventSynchronize(end.get()), device, held.front());
       const double seconds = end.secondsSince(mark(report.chunks++));
@@ -49,6 +39,12 @@ class Runner::Loop {
       finish(player, held.front(), seconds);
       held.pop_front();
     }
+  }
+
+ private:
+  void wakeAll() {
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
   }
 
   /// An idle device that is given nothing waits, since later timings may show that it is needed after all.
@@ -101,8 +97,9 @@ RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& 
   Job job(body);
   Loop loop(n, options, scores, job);
   if (n == 0) return report;
-  report.seconds =
-      onEach(parts, job, [&](std::size_t i) { loop.serve(i, *parts[i].device, events_, report.devices[i]); });
+  report.seconds = onEach(parts, job, [&](std::size_t i) {
+    loop.feed(i, *parts[i].device, events_[*parts[i].device], report.devices[i]);
+  });
   return report;
 }
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "core/scratch.hpp"
 #include "device/device_state.hpp"
 
 // Note [Slices and the default stream]
@@ -21,6 +22,17 @@ bool needsOrdering(Device& device) {
   cudaStreamCaptureStatus capture{};
   check(cudaStreamIsCapturing(device.stream(), &capture), "asking about a capture");
   return capture == cudaStreamCaptureStatusNone;
+}
+
+void follow(Device& device, const Event* mark) {
+  if (!mark) return;
+  const DeviceGuard guard(device);
+  mark->holdBack(device.stream());
+}
+
+void wait(const Part& part, cudaStream_t stream) {
+  const DeviceGuard guard(*part.device);
+  checkWork(cudaStreamSynchronize(stream), *part.device, part.range);
 }
 
 }  // namespace
@@ -44,42 +56,47 @@ void Runner::start(std::span<const Part> parts, bool handles) {
   }
 }
 
-void Runner::followDefaultStreams(std::span<const Part> parts) {
-  const Event* recorded = nullptr;
+void Runner::markDefaultStreams(std::span<const Part> parts, std::span<const Event*> marks) {
+  const Event* mark = nullptr;
   int ordinal = -1;
-  for (const auto [device, range] : parts) {
-    if (!needsOrdering(*device)) continue;
-    const DeviceGuard guard(*device);
-    if (std::exchange(ordinal, device->ordinal()) != device->ordinal()) {
-      recorded = &events_[*device].order;
-      recorded->record(cudaStreamLegacy);
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    Device& device = *parts[i].device;
+    marks[i] = nullptr;
+    if (!needsOrdering(device)) continue;
+    if (std::exchange(ordinal, device.ordinal()) != device.ordinal()) {
+      const DeviceGuard guard(device);
+      mark = &events_[device].order;
+      mark->record(cudaStreamLegacy);
     }
-    recorded->holdBack(device->stream());
+    marks[i] = mark;
   }
 }
 
 double Runner::onEach(std::span<const Part> parts, Job& job, const std::function<void(std::size_t)>& work) {
   start(parts, false);
   const auto began = std::chrono::steady_clock::now();
-  followDefaultStreams(parts);
+  Scratch<const Event*> marks(parts.size());
+  markDefaultStreams(parts, marks);
+  std::atomic<std::size_t> queueing = parts.size();
   const auto task = [&](std::size_t i) {
-    job.attempt([&] { work(i); });
-    job.attempt([&, part = parts[i]] {
-      const DeviceGuard guard(*part.device);
-      checkWork(cudaStreamSynchronize(part.device->isSlice() ? part.device->stream() : cudaStreamLegacy),
-                *part.device, part.range);
+    Device& device = *parts[i].device;
+    job.attempt([&] {
+      follow(device, marks[i]);
+      work(i);
     });
+    // The thread that is last to queue its work waits for the default streams of sliced GPUs, while that work
+    // runs.
+    if (--queueing == 0) {
+      for (int ordinal = -1; const Part& part : parts) {
+        if (part.device->isSlice() &&
+            std::exchange(ordinal, part.device->ordinal()) != part.device->ordinal()) {
+          job.attempt([&] { wait(part, cudaStreamLegacy); });
+        }
+      }
+    }
+    job.attempt([&] { wait(parts[i], device.isSlice() ? device.stream() : cudaStreamLegacy); });
   };
   workers.run(parts.size(), !job.callerHasError(), std::cref(task));
-  int ordinal = -1;
-  for (const Part& part : parts) {
-    if (!part.device->isSlice() || std::exchange(ordinal, part.device->ordinal()) == part.device->ordinal())
-      continue;
-    job.attempt([&] {
-      const DeviceGuard guard(*part.device);
-      checkWork(cudaStreamSynchronize(cudaStreamLegacy), *part.device, part.range);
-    });
-  }
   job.rethrow();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 }
@@ -106,16 +123,21 @@ void Runner::run(std::span<const Part> parts, const BodyRef& body, RunReport* re
 
 void Runner::enqueue(std::span<const Part> parts, const BodyRef& body) {
   start(parts, false);
-  followDefaultStreams(parts);
+  Scratch<const Event*> marks(parts.size());
+  markDefaultStreams(parts, marks);
   Job job(body);
   job.attempt([&] {
-    for (const auto [device, range] : parts) job.call(*device, range);
-    for (const auto [device, range] : parts) {
-      if (!needsOrdering(*device)) continue;
-      const DeviceGuard guard(*device);
-      const Event& event = events_[*device].order;
-      event.record(device->stream());
-      event.holdBack(cudaStreamLegacy);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      follow(*parts[i].device, marks[i]);
+      job.call(*parts[i].device, parts[i].range);
+    }
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      Device& device = *parts[i].device;
+      if (!marks[i] || !needsOrdering(device)) continue;
+      const DeviceGuard guard(device);
+      const Event& done = events_[device].order;
+      done.record(device.stream());
+      done.holdBack(cudaStreamLegacy);
     }
   });
   if (!job.failed()) return;

@@ -40,7 +40,8 @@ class Runner {
   /// Calls `work(i)` for each part on a thread of its own, waits for all GPU work,
   /// and throws the first failure. Returns the seconds that this took.
   double onEach(std::span<const Part> parts, Job& job, const std::function<void(std::size_t)>& work);
-  void followDefaultStreams(std::span<const Part> parts);
+  /// Gives each part the point on the default stream that it must follow, or null.
+  void markDefaultStreams(std::span<const Part> parts, std::span<const Event*> marks);
 
   PerDevice<Events> events_;
 };

@@ -3,6 +3,7 @@
 #include <gpuctx/range.hpp>
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,22 +27,30 @@ class Dealer {
   bool exhausted() const { return next_ == n_; }
 
  private:
+  struct Chunk {
+    double items;
+    bool probe;  ///< one granule, to time the latency
+  };
+
   struct Player {
     double share = 0;  ///< of the total speed; follows the timings slowly, since costs distort them
     double items = 0;  ///< these two sum its recent chunks
     double seconds = 0;
     double busy = 0;
-    double worstRate = 0;   ///< in any chunk that was long enough to matter
+    double timings = 0;
     bool measured = false;  ///< its last chunk was long enough to show more than latency
-    int chunks = 0;
-    std::deque<Index> held;
+    std::deque<Chunk> held;
 
     double rate() const { return items / seconds; }
+    double heldItems() const;
     double undone() const;
   };
 
+  double left() const { return static_cast<double>(n_ - next_); }
   double totalRate() const;
+  double largestShare() const;
   double safeShare(const Player& player, double totalRate) const;
+  bool wantsProbe(const Player& player) const;
   double wantedItems(const Player& player) const;
   bool othersAreSooner(const Player& player) const;
 
@@ -50,8 +59,12 @@ class Dealer {
   Index maxChunk_;
   bool watched_;
   Index next_ = 0;
-  double latency_ = 0;  ///< the shortest chunk so far
   std::vector<Player> players_;
+
+  double shortest_ = 0;  ///< of all chunks so far
+  double latency_ = 0;   ///< of one granule among the recent items
+  std::optional<double> probedAt_;
+  double surprise_ = 1;  ///< by what factor recent chunks have missed their forecast
 };
 
 /// Rejects a largest chunk that holds no granule.

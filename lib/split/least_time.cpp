@@ -29,6 +29,21 @@ Index lastWhere(Index low, Index high, const auto& holds) {
   return low;
 }
 
+/// The same, for an answer that is likely to lie near `hint`. In a large array each far probe is a cache
+/// miss.
+Index lastWhereNear(Index hint, Index low, Index high, const auto& holds) {
+  hint = std::clamp(hint, low, high);
+  const bool above = hint == low || holds(hint);
+  (above ? low : high) = above ? hint : hint - 1;
+  for (Index step = 1; step <= (high - low) / 4; step *= 4) {
+    const Index at = above ? low + step : high - step;
+    const bool held = holds(at);
+    (held ? low : high) = held ? at : at - 1;
+    if (held != above) break;
+  }
+  return lastWhere(low, high, holds);
+}
+
 /// Halfway in the order of all doubles, so that a bisection ends within 64 steps at any scale.
 double between(double low, double high) {
   return std::bit_cast<double>(
@@ -63,16 +78,26 @@ class Search : Chain {
     std::vector<Index> tooShort(weights.size(), 0);
     std::vector<Index> enough(weights.size(), granules);
     std::vector<Index> trial(weights.size());
-    double low = 0;
-    double deadline = never;
-    do {
+    for (Index d = 0, end = 0; Index& bound : enough) bound = end = limit(d++, end);
+    // No split beats the ideal, and most come close to it, so the deadline creeps up from there until one is
+    // met.
+    double low =
+        costOf(0, granules) / std::transform_reduce(weights.begin(), weights.end(), 0.0, std::plus(),
+                                                    [&](double weight) { return weight / fastest_; });
+    double deadline = low;
+    double stride = low * static_cast<double>(weights.size()) / static_cast<double>(granules) / 4;
+    for (bool first = true; low < deadline_; first = false) {
       double finish = 0;
       double nextChange = never;
       Index begin = 0;
+      Index drift = 0;
       for (std::size_t d = 0; d < weights.size(); ++d) {
         const Index most = std::max(begin, std::min(limit(d, begin), enough[d]));
-        const Index end = lastWhere(std::clamp(tooShort[d], begin, most), most,
-                                    [&](Index at) { return time(d, begin, at) <= deadline; });
+        const Index least = std::clamp(tooShort[d], begin, most);
+        const auto inTime = [&](Index at) { return time(d, begin, at) <= deadline; };
+        const Index end = first ? lastWhere(least, most, inTime)
+                                : lastWhereNear(least + std::min(drift, most - least), least, most, inTime);
+        drift = end - least;
         finish = std::max(finish, time(d, begin, end));
         if (end < most) nextChange = std::min(nextChange, time(d, begin, end + 1));
         begin = trial[d] = end;
@@ -84,8 +109,9 @@ class Search : Chain {
         tooShort = trial;
         low = std::max(nextChange, std::nextafter(deadline, never));
       }
-      deadline = between(low, deadline_);
-    } while (low < deadline_);
+      stride = std::max(8 * stride, low * 1e-15);
+      deadline = deadline_ < never ? between(low, deadline_) : low + stride;
+    }
     return enough;
   }
 
@@ -97,16 +123,16 @@ class Search : Chain {
     for (std::size_t d = count; d-- > 0;) {
       speedFrom[d] = speedFrom[d + 1] + weights[d] / fastest_;
       const Index end = earliest[d];
-      if (d > 0)
-        earliest[d - 1] = end - lastWhere(0, end, [&](Index length) { return fits(d, end - length, end); });
+      const auto canTake = [&](Index length) { return fits(d, end - length, end); };
+      if (d > 0) earliest[d - 1] = end - lastWhereNear(ends[d] - ends[d - 1], 0, end, canTake);
     }
     std::vector<Index> even(count);
     Index begin = 0;
     for (std::size_t d = 0; d < count; ++d) {
       const double fair =
           speedFrom[d] > 0 ? costOf(begin, granules) * (weights[d] / fastest_ / speedFrom[d]) : 0;
-      Index end = lastWhere(std::max(begin, earliest[d]), granules,
-                            [&](Index at) { return fits(d, begin, at) && costOf(begin, at) <= fair; });
+      Index end = lastWhereNear(ends[d], std::max(begin, earliest[d]), granules,
+                                [&](Index at) { return fits(d, begin, at) && costOf(begin, at) <= fair; });
       // One more granule if that is nearer, or if the device would have none: a dear one must not block the
       // rest.
       if (end < granules && fits(d, begin, end + 1) &&
@@ -116,7 +142,7 @@ class Search : Chain {
       if (!fits(d, begin, end)) return;
       begin = even[d] = end;
     }
-    ends = even;
+    if (begin == granules) ends = even;
   }
 
  private:

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "core/scratch.hpp"
 
 // Note [Exact shares]
-// A share's ideal size n * w / W needs more digits than a double has. So the weights become integers whose
-// sum has at most 114 bits, which loses nothing unless they lie some 2^50 apart. A quotient q is estimated in
-// floating point, to within 2^13. The remainder n * w - q * W is then below 2^127 in size, so wrapping
-// 128-bit arithmetic gives it exactly, although neither product fits; and the remainder corrects q.
+// For a huge n, a share's ideal size n * w / W needs more digits than a double has. Then the weights become
+// integers whose sum has at most 114 bits, which loses nothing unless they lie some 2^50 apart. A quotient q
+// is estimated in floating point, to within 2^13. The remainder n * w - q * W is then below 2^127 in size, so
+// wrapping 128-bit arithmetic gives it exactly, although neither product fits; and the remainder corrects q.
 
 namespace gpuctx::detail {
 namespace {
@@ -19,6 +20,7 @@ __extension__ using Wide = unsigned __int128;
 __extension__ using SignedWide = __int128;
 
 constexpr int sumBits = 114;
+
 constexpr int fractionBits = std::numeric_limits<double>::digits - 1;
 
 int exponentOf(double value) {
@@ -34,8 +36,49 @@ Wide toInteger(double weight, int top, int bits) {
   return drop < bits ? (mantissa << (bits - fractionBits - 1)) >> drop : 0;
 }
 
-/// Good to 2^-50 of the sum of the weights, and several times cheaper than the exact conversion.
-double roughly(Wide value) { return static_cast<double>(static_cast<std::int64_t>(value >> 52)); }
+/// A share's ideal size. A fraction too small to be sure of is 0.
+struct Ideal {
+  Index whole;
+  double fraction;
+};
+
+/// False if doubles are too coarse for this many items.
+bool findInDoubles(Index n, std::span<const double> weights, double largest, std::span<Ideal> ideals) {
+  const auto count = static_cast<double>(weights.size());
+  const double doubt = static_cast<double>(n) * (count + 4) * 0x1p-52;
+  if (doubt * count > 0x1p-4 || largest < 0x1p-900 || largest > 0x1p900) return false;
+  const double perWeight = static_cast<double>(n) / std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const double ideal = weights[i] * perWeight;
+    const auto whole = static_cast<Index>(ideal + doubt);
+    const double fraction = ideal - static_cast<double>(whole);
+    ideals[i] = {whole, fraction > doubt ? fraction : 0};
+  }
+  return true;
+}
+
+/// See Note [Exact shares].
+void findInIntegers(Index n, std::span<const double> weights, double largest, std::span<Ideal> ideals) {
+  const int bits = sumBits - static_cast<int>(std::bit_width(weights.size()));
+  const auto integer = [&, top = exponentOf(largest)](double weight) {
+    return weight > 0 ? toInteger(weight, top, bits) : 0;
+  };
+  Wide total = 0;
+  for (const double weight : weights) total += integer(weight);
+  const auto divisor = static_cast<SignedWide>(total);
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const Wide weight = integer(weights[i]);
+    const double estimate =
+        static_cast<double>(n) * (static_cast<double>(weight) / static_cast<double>(total));
+    const auto quotient = static_cast<Index>(std::min(estimate, 0x1.fffffffffffffp62));
+    const auto remainder =
+        static_cast<SignedWide>(static_cast<Wide>(n) * weight - static_cast<Wide>(quotient) * total);
+    const SignedWide correction = (remainder < 0 ? remainder - divisor + 1 : remainder) / divisor;
+    const double fraction =
+        static_cast<double>(remainder - correction * divisor) / static_cast<double>(total);
+    ideals[i] = {quotient + static_cast<Index>(correction), fraction > 0x1p-30 ? fraction : 0};
+  }
+}
 
 struct Candidate {
   double overtime;  ///< how far past the ideal finish the share would run if it were rounded up
@@ -51,15 +94,8 @@ struct Candidate {
 void divideInProportion(Index n, Index granularity, std::span<const double> weights, std::span<Index> ends) {
   const std::size_t count = weights.size();
   const double largest = *std::ranges::max_element(weights);
-  const int top = exponentOf(largest);
-  const int bits = sumBits - static_cast<int>(std::bit_width(count));
-  Scratch<Wide> integers(count);
-  Wide total = 0;
-  for (std::size_t i = 0; i < count; ++i)
-    total += integers[i] = weights[i] > 0 ? toInteger(weights[i], top, bits) : 0;
-  const double idealOfLargest = static_cast<double>(n) * (static_cast<double>(toInteger(largest, top, bits)) /
-                                                          static_cast<double>(total));
-  const double perUnit = 1 / std::max(1.0, roughly(total));
+  Scratch<Ideal> ideals(count);
+  if (!findInDoubles(n, weights, largest, ideals)) findInIntegers(n, weights, largest, ideals);
 
   // Round every share down. For now `ends` holds sizes.
   Scratch<Candidate> candidates(count);
@@ -67,27 +103,14 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
   std::size_t lastFilled = 0;
   Index left = n;
   for (std::size_t i = 0; i < count; ++i) {
-    const double relative = weights[i] / largest;
-    auto quotient = static_cast<Index>(std::min(idealOfLargest * relative, 0x1.fffffffffffffp62));
-    auto remainder =
-        static_cast<SignedWide>(static_cast<Wide>(n) * integers[i] - static_cast<Wide>(quotient) * total);
-    if (const auto divisor = static_cast<SignedWide>(total); remainder < 0 || remainder >= divisor) {
-      const SignedWide correction = (remainder < 0 ? remainder - divisor + 1 : remainder) / divisor;
-      quotient += static_cast<Index>(correction);
-      remainder -= correction * divisor;
-    }
-    const Index spare = quotient % granularity;
-    ends[i] = quotient - spare;
+    const auto [whole, fraction] = ideals[i];
+    const Index spare = granularity == 1 ? 0 : whole % granularity;
+    ends[i] = whole - spare;
     left -= ends[i];
     if (ends[i] > 0) lastFilled = i;
-    if (spare == 0 && remainder == 0) continue;
-    const double fraction = roughly(static_cast<Wide>(remainder)) * perUnit;
-    // A fraction this small may stem from a weight's dropped bits; rounding it up is the last resort.
-    const bool doubtful = spare == 0 && fraction < 0x1p-30;
-    candidates[candidateCount++] = {doubtful
-                                        ? std::numeric_limits<double>::infinity()
-                                        : (static_cast<double>(granularity - spare) - fraction) / relative,
-                                    i};
+    if (spare == 0 && fraction == 0) continue;
+    candidates[candidateCount++] = {
+        (static_cast<double>(granularity - spare) - fraction) / (weights[i] / largest), i};
   }
 
   // Round up as many as there are granules left. The short granule at n must fall to the last share that

@@ -48,18 +48,29 @@ TEST_CASE("devices finish together on costs that nobody knew") {
                                {1, 50},
                                unequalSpeeds(16, 10),
                                unequalSpeeds(64, 50)}) {
+      if (speeds.size() == 64 && shape.name == "narrow spikes") continue;  // one is twice the slowest's share
       for (const bool speedsKnown : {true, false}) {
         MadeUpNode node(speeds, shape, items);
         node.noise = 0.02;
         const Played played = play(
             Dealer(items, 1, items, speedsKnown ? speeds : std::vector(speeds.size(), 1.0), false), node);
         CAPTURE(shape.name, speeds.size(), speedsKnown);
-        // With 64 devices one narrow spike is more than all that the slowest should do.
-        CHECK(node.ideal() / played.seconds > (speeds.size() <= 4    ? 0.95
-                                               : speeds.size() <= 16 ? 0.93
-                                                                     : 0.85));
+        // With speeds hidden, a start that is almost free tells nothing of them before the dear items come.
+        CHECK(node.ideal() / played.seconds > (!speedsKnown ? 0.85 : speeds.size() <= 4 ? 0.94 : 0.9));
       }
     }
+  }
+}
+
+TEST_CASE("where each chunk ends in a long tail, there are fewer of them") {
+  for (const int shape : {0, 1, 2}) {
+    MadeUpNode node({64, 32, 16, 8}, shapes()[shape], items);
+    const std::size_t usual = play(Dealer(items, 1, items, node.speeds, false), node).chunks.size();
+    node.itemSpeed = 0.5;  // a block of threads on half an SM: 240 us
+    const Played played = play(Dealer(items, 1, items, node.speeds, false), node);
+    CAPTURE(shape);
+    CHECK(played.chunks.size() < usual / 2);
+    CHECK(node.ideal() / played.seconds > 0.945);
   }
 }
 

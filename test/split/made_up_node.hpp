@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <random>
 #include <string>
@@ -54,8 +55,10 @@ class MadeUpNode {
 
   double ideal() const { return totals_.back() / std::reduce(speeds.begin(), speeds.end()); }
   double exactSeconds(std::size_t device, Range range) const {
-    return range.empty() ? 0
-                         : latencies[device] + (totals_[range.end] - totals_[range.begin]) / speeds[device];
+    if (range.empty()) return 0;
+    const double alone = (totals_[range.end] - totals_[range.end - 1]) / itemSpeed;
+    const double filled = (totals_[range.end] - totals_[range.begin]) / speeds[device];
+    return latencies[device] + std::max(alone, filled + alone / 2);
   }
   double seconds(std::size_t device, Range range) {
     return exactSeconds(device, range) * std::exp(noise * normal_(random_));
@@ -64,6 +67,8 @@ class MadeUpNode {
   std::vector<double> speeds;
   std::vector<double> latencies;
   double noise = 0;
+  /// How fast one item goes by itself. The last of a range leaves the rest of its device idle.
+  double itemSpeed = std::numeric_limits<double>::infinity();
   Index n;
 
  private:
