@@ -19,7 +19,6 @@ class Runner::Loop {
 
   /// One device's whole part in the loop.
   void feed(std::size_t player, Device& device, const Events& events, DeviceReport& report) {
-    const DeviceGuard guard(device);
     const auto mark = [&](Index chunk) -> const Event& { return events.marks[chunk % events.marks.size()]; };
     std::deque<Range> held;
     for (;;) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include "core/scratch.hpp"
@@ -16,12 +17,10 @@
 namespace gpuctx::detail {
 namespace {
 
-bool needsOrdering(Device& device) {
-  if (!device.isSlice()) return false;
-  const DeviceGuard guard(device);
+bool isCapturing(Device& device) {
   cudaStreamCaptureStatus capture{};
   check(cudaStreamIsCapturing(device.stream(), &capture), "asking about a capture");
-  return capture == cudaStreamCaptureStatusNone;
+  return capture != cudaStreamCaptureStatusNone;
 }
 
 void follow(Device& device, const Event* mark) {
@@ -56,19 +55,23 @@ void Runner::start(std::span<const Part> parts, bool handles) {
   }
 }
 
-void Runner::markDefaultStreams(std::span<const Part> parts, std::span<const Event*> marks) {
-  const Event* mark = nullptr;
-  int ordinal = -1;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    Device& device = *parts[i].device;
-    marks[i] = nullptr;
-    if (!needsOrdering(device)) continue;
-    if (std::exchange(ordinal, device.ordinal()) != device.ordinal()) {
-      const DeviceGuard guard(device);
-      mark = &events_[device].order;
-      mark->record(cudaStreamLegacy);
+void Runner::markDefaultStreams(std::span<const Part> parts, std::span<const Event*> marks, bool waits) {
+  std::ranges::fill(marks, nullptr);
+  for (std::size_t i = 0; i < parts.size();) {
+    Device& first = *parts[i].device;
+    std::size_t end = i + 1;
+    while (end < parts.size() && parts[end].device->ordinal() == first.ordinal()) ++end;
+    if (first.isSlice()) {
+      const DeviceGuard guard(first);
+      // Asking costs as much as ordering two streams, and a capture forbids it.
+      const bool idle = waits && end - i > 2 && cudaStreamQuery(cudaStreamLegacy) == cudaSuccess;
+      for (const Event* mark = nullptr; !idle && i < end; ++i) {
+        if (!waits && isCapturing(*parts[i].device)) continue;
+        if (!mark) (mark = &events_[first].order)->record(cudaStreamLegacy);
+        marks[i] = mark;
+      }
     }
-    marks[i] = mark;
+    i = end;
   }
 }
 
@@ -76,11 +79,13 @@ double Runner::onEach(std::span<const Part> parts, Job& job, const std::function
   start(parts, false);
   const auto began = std::chrono::steady_clock::now();
   Scratch<const Event*> marks(parts.size());
-  markDefaultStreams(parts, marks);
+  markDefaultStreams(parts, marks, true);
   std::atomic<std::size_t> queueing = parts.size();
   const auto task = [&](std::size_t i) {
     Device& device = *parts[i].device;
+    std::optional<DeviceGuard> guard;
     job.attempt([&] {
+      guard.emplace(device);
       follow(device, marks[i]);
       work(i);
     });
@@ -106,7 +111,6 @@ void Runner::run(std::span<const Part> parts, const BodyRef& body, RunReport* re
   const double seconds = onEach(parts, job, [&](std::size_t i) {
     Device& device = *parts[i].device;
     if (!report) return job.call(device, parts[i].range);
-    const DeviceGuard guard(device);
     const auto& marks = events_[device].marks;
     marks[0].record(device.stream());
     job.call(device, parts[i].range);
@@ -124,7 +128,7 @@ void Runner::run(std::span<const Part> parts, const BodyRef& body, RunReport* re
 void Runner::enqueue(std::span<const Part> parts, const BodyRef& body) {
   start(parts, false);
   Scratch<const Event*> marks(parts.size());
-  markDefaultStreams(parts, marks);
+  markDefaultStreams(parts, marks, false);
   Job job(body);
   job.attempt([&] {
     for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -133,8 +137,9 @@ void Runner::enqueue(std::span<const Part> parts, const BodyRef& body) {
     }
     for (std::size_t i = 0; i < parts.size(); ++i) {
       Device& device = *parts[i].device;
-      if (!marks[i] || !needsOrdering(device)) continue;
+      if (!marks[i]) continue;
       const DeviceGuard guard(device);
+      if (isCapturing(device)) continue;  // its body began a capture
       const Event& done = events_[device].order;
       done.record(device.stream());
       done.holdBack(cudaStreamLegacy);

@@ -37,11 +37,12 @@ class Runner {
   };
   class Loop;
 
-  /// Calls `work(i)` for each part on a thread of its own, waits for all GPU work,
+  /// Calls `work(i)` for each part on a thread of its own with the device current, waits for all GPU work,
   /// and throws the first failure. Returns the seconds that this took.
   double onEach(std::span<const Part> parts, Job& job, const std::function<void(std::size_t)>& work);
-  /// Gives each part the point on the default stream that it must follow, or null.
-  void markDefaultStreams(std::span<const Part> parts, std::span<const Event*> marks);
+  /// Gives each part the point on the default stream that it must follow, or null. `waits` is false for
+  /// `enqueue`.
+  void markDefaultStreams(std::span<const Part> parts, std::span<const Event*> marks, bool waits);
 
   PerDevice<Events> events_;
 };

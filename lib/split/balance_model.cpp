@@ -18,7 +18,7 @@ constexpr double errorPerMove = 0.004;
 constexpr double leastGain = 0.005;
 /// An imbalance up to this may be noise, as long as the noise is not known.
 constexpr double plausibleNoise = 0.15;
-constexpr int firstTrialAfter = 16;
+constexpr int firstTrialAfter = 8;
 constexpr int longestBetweenTrials = 256;
 
 double largest(const std::vector<double>& values) { return *std::ranges::max_element(values); }
@@ -142,13 +142,18 @@ std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
   return {};
 }
 
-/// True of the slowest device if less work did not make it faster, and the others could take all that it has
-/// in less time than they now wait for it.
+/// True of the slowest device if less work twice failed to make it faster, and the others could take all that
+/// it has in less time than they now wait for it.
 bool BalanceModel::onlySlowsTheJob(std::size_t device, const Past& now, const CostFit& fit) const {
-  if (past_.empty() || past_.back().ranges[device].empty()) return false;
-  const double shrunk = known_(now.ranges[device]) / known_(past_.back().ranges[device]);
-  if (shrunk > 0.95 || now.seconds[device] / past_.back().seconds[device] < std::pow(shrunk, 0.25))
-    return false;
+  if (past_.size() < 2) return false;
+  // Once may mean that its range closed in on a peak of cost.
+  for (const Past* after = &now; const Past* before : {&past_.back(), &past_[past_.size() - 2]}) {
+    if (before->ranges[device].empty()) return false;
+    const double shrunk = known_(after->ranges[device]) / known_(before->ranges[device]);
+    if (shrunk > 0.95 || after->seconds[device] / before->seconds[device] < std::pow(shrunk, 0.25))
+      return false;
+    after = before;
+  }
   std::vector<double> others = speeds_;
   for (std::size_t d = 0; d < others.size(); ++d) {
     if (d == device || benched_[d]) others[d] = 0;

@@ -25,18 +25,18 @@ constexpr double growth = 8;
 constexpr double largestPart = 1.0 / 11;
 
 /// A careful chunk is this part of what remains, down to a size that is not worth dividing.
-constexpr double carefulPart = 1.0 / 12;
+constexpr double carefulPart = 1.0 / 14;
 constexpr double smallestPart = 1.0 / 400;
 /// Dear items may be followed by free ones, and then the job ends at once. So a careful chunk takes at most
 /// this part of the time so far plus a little of the time foreseen.
 constexpr double longestPart = 1.0 / 28;
-constexpr double trustInForecast = 1.0 / 5;
+constexpr double trustInForecast = 1.0 / 3;
 /// So that a stop or a progress bar need not wait.
 constexpr double longestSeconds = 0.05;
 
 /// A bold chunk lasts this many latencies, if that is no more than this part of what remains.
 constexpr double latenciesPerChunk = 64;
-constexpr double boldPart = 2.0 / 3;
+constexpr double boldPart = 0.9;
 constexpr double fewestLatencies = 3;
 /// The latency is timed again each time the run has grown this much longer, if that is a small loss.
 constexpr double probeSpacing = 4;
@@ -47,7 +47,7 @@ constexpr double memory = 0.6;
 constexpr double fastestRise = 1.3;
 constexpr double fastestFall = 1.5;
 /// How much of a surprise is left after each device has finished a chunk, and the largest that counts.
-constexpr double surpriseMemory = 0.87;
+constexpr double surpriseMemory = 0.89;
 constexpr double largestSurprise = 8;
 
 }  // namespace
@@ -116,8 +116,8 @@ double Dealer::wantedItems(const Player& player) const {
   }
   if (player.seconds > 0) {
     const double perLatency = player.rate() * latency_;
-    const double bold =
-        std::min(perLatency * latenciesPerChunk, share * left() * boldPart * caution / surprise_);
+    const double bold = std::min(perLatency * latenciesPerChunk,
+                                 share * left() * boldPart * std::sqrt(caution) / (surprise_ * surprise_));
     items = std::max({items, bold, perLatency * fewestLatencies});
   }
   items = std::min(items, share * n * std::min(largestPart, firstPart * std::pow(growth, player.timings)));
@@ -172,10 +172,10 @@ void Dealer::finished(std::size_t device, double seconds) {
   if (chunk.probe) return;
 
   surprise_ = std::pow(surprise_, std::pow(surpriseMemory, 1 / static_cast<double>(players_.size())));
-  // Chunks that are mostly latency differ in rate even where costs do not.
+  // Only a fall in cost counts: it ends a spike or foretells a cliff, while a rise leaves more to balance
+  // with. Chunks that are mostly latency differ in rate even where costs do not.
   if (std::min(seconds, player.seconds) > 8 * shortest_) {
-    const double change = chunk.items / seconds / player.rate();
-    surprise_ = std::max(surprise_, std::min(largestSurprise, std::max(change, 1 / change)));
+    surprise_ = std::max(surprise_, std::min(largestSurprise, chunk.items / seconds / player.rate()));
   }
   player.items = player.items * memory + chunk.items;
   player.seconds = player.seconds * memory + seconds;

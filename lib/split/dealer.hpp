@@ -64,7 +64,7 @@ class Dealer {
   double shortest_ = 0;  ///< of all chunks so far
   double latency_ = 0;   ///< of one granule among the recent items
   std::optional<double> probedAt_;
-  double surprise_ = 1;  ///< by what factor recent chunks have missed their forecast
+  double surprise_ = 1;  ///< by what factor recent chunks were cheaper than foreseen
 };
 
 /// Rejects a largest chunk that holds no granule.

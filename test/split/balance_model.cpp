@@ -75,6 +75,16 @@ TEST_CASE("a first run that was slowed by warming up is soon forgotten") {
   CHECK(steps(model, node, 6).efficiency > 0.95);
 }
 
+TEST_CASE("a narrow peak of cost is found, and costs no device its place") {
+  for (const double centre : {0.1, 0.3, 0.5, 0.8, 0.975}) {
+    const Shape peak{"", [=](double x) { return std::abs(x - centre) < 0.025 ? 1 : 0.002; }};
+    MadeUpNode node({64, 32, 16, 8}, peak, items);
+    BalanceModel model(items, {.weights = node.speeds});
+    CAPTURE(centre);
+    CHECK(steps(model, node, 15).efficiency > 0.97);
+  }
+}
+
 TEST_CASE("a device that halves its speed is followed, and followed back") {
   for (const Shape& shape : shapes()) {
     for (const std::size_t slowed : {0, 2}) {
