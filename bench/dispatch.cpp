@@ -1,4 +1,3 @@
-#include <omp.h>
 #include <ctime>
 #include <thread>
 
@@ -40,9 +39,8 @@ void measureOn(Bench& bench, GpuContext& gpus, int count) {
   const auto body = [](Device& device, Range) { launchNothing(device.stream()); };
   const Action run = [&] { gpus.run(split, body); };
   const Action openMp = [&] {
-#pragma omp parallel num_threads(count)
-    {
-      const int i = omp_get_thread_num();
+#pragma omp parallel for num_threads(count) schedule(static, 1)
+    for (int i = 0; i < count; ++i) {
       cudaSetDevice(ordinals[i]);
       launchNothing(streams[i]);
       cudaStreamSynchronize(streams[i]);

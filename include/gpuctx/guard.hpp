@@ -18,8 +18,8 @@ class GPUCTX_API DeviceGuard {
   ~DeviceGuard();
 
  private:
-  CUcontext previousContext_;
-  Device* previousDevice_;
+  CUcontext previousContext_ = nullptr;
+  Device* previousDevice_ = nullptr;
 };
 
 }  // namespace gpuctx

@@ -58,7 +58,7 @@ const Devices& ContextState::ready(const Devices& selection) {
     return state.usable && !state.gpu.exclusive;
   };
   if (!selection.empty() && std::ranges::all_of(selection, plain)) [[likely]]
-    return selection;
+    return selection;  // NOLINT(bugprone-return-const-ref-from-parameter): lists are never freed
   // With nothing else to turn to, a start that failed is tried again: its cause may have passed.
   for (const bool retry : {false, true}) {
     Devices devices = selection;

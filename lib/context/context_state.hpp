@@ -26,6 +26,7 @@ struct ContextState {
   const Devices& selected();
   void select(Devices devices);
   /// Those of `selection` that can be given work; at least one. Starts any that are in exclusive mode.
+  /// `selection` is what `selected` returned.
   const Devices& ready(const Devices& selection);
 
   /// Held by the calls that take turns.

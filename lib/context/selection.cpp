@@ -43,8 +43,8 @@ void addByUuid(const Inventory& inventory, const std::string& entry, std::vector
     ids.push_back(device->id());
   }
   if (first) return;
-  std::vector<std::string_view> known;
-  for (const Device* device : inventory.devices) known.push_back(device->uuid());
+  std::vector<std::string_view> known(inventory.devices.size());
+  std::ranges::transform(inventory.devices, known.begin(), &Device::uuid);
   known.erase(std::ranges::unique(known).begin(), known.end());
   if (known.empty()) reject("'{}' requested, but {}", entry, visible(inventory));
   reject("'{}' requested, but the visible GPUs are {}", entry, fmt::join(known, ", "));

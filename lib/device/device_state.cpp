@@ -98,11 +98,11 @@ void DeviceState::destroyObjects(const void* key) noexcept {
   const std::lock_guard lock(objectsMutex);
   // A destructor may add or remove objects, so search afresh each time.
   for (;;) {
-    const auto last =
-        std::find_if(objects.rbegin(), objects.rend(), [&](const Object& o) { return !key || o.key == key; });
-    if (last == objects.rend()) return;
-    const Object ending = *last;
-    objects.erase(std::next(last).base());
+    std::size_t count = objects.size();
+    while (count > 0 && key && objects[count - 1].key != key) --count;
+    if (count == 0) return;
+    const Object ending = objects[count - 1];
+    objects.erase(objects.begin() + static_cast<std::ptrdiff_t>(count - 1));
     // After a reset its pointers may belong to someone else.
     if (!gpu.isLive(ending.contextId)) continue;
     const ContextScope scope(gpu.context);

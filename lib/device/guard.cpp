@@ -14,7 +14,7 @@ namespace gpuctx {
 using detail::driver;
 using detail::thisThread;
 
-DeviceGuard::DeviceGuard(Device& device) : previousContext_(nullptr) {
+DeviceGuard::DeviceGuard(Device& device) {
   detail::requireNotForked();
   CUcontext context = detail::DeviceState::of(device).enter();
   check(driver.ctxGetCurrent(&previousContext_), "reading the current context");

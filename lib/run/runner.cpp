@@ -85,6 +85,8 @@ double Runner::onEach(std::span<const Part> parts, Job& job, const std::function
     Device& device = *parts[i].device;
     std::optional<DeviceGuard> guard;
     job.attempt([&] {
+      // A worker is ours, and saves two switches of context a run by keeping its device.
+      if (i > 0) device.makeCurrent();
       guard.emplace(device);
       follow(device, marks[i]);
       work(i);

@@ -34,7 +34,7 @@ cublasStatus_t gpuctx::sim::blasCall(cublasHandle_t handle, const std::function<
                                      const char* name) {
   return statusOf(call(
       [&] {
-        const auto held = handles.at(handle);
+        BlasHandle* held = handles.at(handle).get();
         held->requireAlive("handle");
         gpuAt(held->context->ordinal);
         body(*held);

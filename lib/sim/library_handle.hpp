@@ -80,7 +80,8 @@ class Launch {
   void submit(T* result, const std::function<Value<T>()>& compute) {
     auto* target = handle_.scalarsOnDevice ? matrix(result, 1, 1, 1) : const_cast<Value<T>*>(onHost(result));
     if (!handle_.scalarsOnDevice) forbidCaptured(stream_);
-    submit([=] { *target = compute(); });
+    work_.run = [=] { *target = compute(); };
+    enqueue(stream_, std::move(work_));
     if (!handle_.scalarsOnDevice) synchronize(*stream_.context, pendingOn(stream_));
   }
 

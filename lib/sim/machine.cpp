@@ -123,7 +123,7 @@ struct Machine {
                          (given == 3 && fault.kind == "fail");
       const bool global = (given == 1 && (fault.kind == "no-driver" || fault.kind == "no-p2p")) ||
                           (given == 2 && fault.kind == "fail-call" && fault.number > 0);
-      if (!global && !(onGpu && fault.number >= 0)) {
+      if (!global && (!onGpu || fault.number < 0)) {
         refuse(fmt::format("--fault has '{}', but takes {}:GPU, fail:GPU:CALL, fail-call:N or no-driver",
                            entry, fmt::join(gpuFaults, ":GPU, ")));
       }

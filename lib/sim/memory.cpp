@@ -34,7 +34,8 @@ void* mapPoisoned(std::size_t bytes) {
   static const int tile = [] {
     const int file = memfd_create("gpuctx-poison", MFD_CLOEXEC);
     const std::vector<char> poison(tileBytes, '\xff');
-    require(file >= 0 && write(file, poison.data(), tileBytes) == tileBytes, cudaErrorMemoryAllocation);
+    require(file >= 0 && std::cmp_equal(write(file, poison.data(), tileBytes), tileBytes),
+            cudaErrorMemoryAllocation);
     return file;
   }();
   void* base = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -24,7 +24,7 @@ std::atomic<bool> reported = false;
 int holdsStaticRuntime(dl_phdr_info* program, std::size_t /*size*/, void* found) {
   constexpr std::string_view mark = "cudaErrorStreamCaptureWrongThread";
   constexpr std::string_view driver = "libcuda.so.1";
-  for (int i = 0; i < program->dlpi_phnum; ++i) {
+  for (std::size_t i = 0; i < program->dlpi_phnum; ++i) {
     const auto& segment = program->dlpi_phdr[i];
     if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)

@@ -18,7 +18,7 @@ constexpr double errorPerMove = 0.004;
 constexpr double leastGain = 0.005;
 /// An imbalance up to this may be noise, as long as the noise is not known.
 constexpr double plausibleNoise = 0.15;
-constexpr int firstTrialAfter = 8;
+
 constexpr int longestBetweenTrials = 256;
 
 double largest(const std::vector<double>& values) { return *std::ranges::max_element(values); }
@@ -48,8 +48,7 @@ BalanceModel::BalanceModel(Index n, const SplitOptions& options)
       capacities_(options.capacities),
       ranges_(gpuctx::divide(n, options)),
       speeds_(weights_),
-      benched_(weights_.size()),
-      runsBetweenTrials_(firstTrialAfter) {
+      benched_(weights_.size()) {
   known_ = ownedCosts(n, options);
   for (double& speed : speeds_) speed /= largest(weights_);
 }
@@ -80,7 +79,7 @@ double BalanceModel::tolerance() const {
 bool BalanceModel::rebalance() {
   if (!std::exchange(hasNews_, false)) return false;
   Past now{ranges_, times_.typical(), times_.error()};
-  if (onTrial_ && endTrial(now)) return true;
+  if (const auto tried = std::exchange(onTrial_, std::nullopt); tried && endTrial(*tried, now)) return true;
   auto next = improve(now);
   if (!next) next = tryIdleDevice();
   if (!next) return false;
@@ -193,8 +192,7 @@ std::optional<std::vector<Range>> BalanceModel::tryIdleDevice() {
 }
 
 /// Goes back to the split before the trial, and returns true, if the device on trial held the others up.
-bool BalanceModel::endTrial(const Past& now) {
-  const std::size_t device = *std::exchange(onTrial_, std::nullopt);
+bool BalanceModel::endTrial(std::size_t device, const Past& now) {
   runsBetweenTrials_ = std::min(2 * runsBetweenTrials_, longestBetweenTrials);
   if (now.seconds[device] < largest(past_.back().seconds)) {
     for (Past& past : past_) past.seconds[device] = 0;  // it has changed since

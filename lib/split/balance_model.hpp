@@ -34,7 +34,7 @@ class BalanceModel {
 
   std::optional<std::vector<Range>> improve(const Past& now);
   std::optional<std::vector<Range>> tryIdleDevice();
-  bool endTrial(const Past& now);
+  bool endTrial(std::size_t device, const Past& now);
   bool onlySlowsTheJob(std::size_t device, const Past& now, const CostFit& fit) const;
   CostFit fit(const Past& now) const;
   std::vector<Range> divideBy(const CostOf& cost, std::vector<double> speeds) const;
@@ -60,7 +60,7 @@ class BalanceModel {
   std::optional<std::size_t> onTrial_;
   std::size_t lastTried_ = 0;
   int runsSinceTrial_ = 0;
-  int runsBetweenTrials_;
+  int runsBetweenTrials_ = 8;  ///< doubles with each trial
 };
 
 }  // namespace gpuctx::detail

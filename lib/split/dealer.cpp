@@ -19,36 +19,46 @@ namespace gpuctx::detail {
 namespace {
 
 /// A score may be far off, so chunks start at this size, and grow with each timing.
-constexpr double firstPart = 1.0 / 384;
+constexpr double firstPart = 1.0 / 400;
 constexpr double growth = 8;
 /// Cheap items may be followed by dear ones. Two chunks of this size at five times the mean cost still fit.
 constexpr double largestPart = 1.0 / 11;
 
 /// A careful chunk is this part of what remains, down to a size that is not worth dividing.
-constexpr double carefulPart = 1.0 / 14;
-constexpr double smallestPart = 1.0 / 400;
+constexpr double carefulPart = 1.0 / 16;
+constexpr double smallestPart = 1.0 / 700;
 /// Dear items may be followed by free ones, and then the job ends at once. So a careful chunk takes at most
-/// this part of the time so far plus a little of the time foreseen.
-constexpr double longestPart = 1.0 / 28;
-constexpr double trustInForecast = 1.0 / 3;
+/// this part of the time so far plus some of the time foreseen.
+constexpr double longestPart = 1.0 / 32;
+constexpr double trustInForecast = 0.4;
 /// So that a stop or a progress bar need not wait.
 constexpr double longestSeconds = 0.05;
 
 /// A bold chunk lasts this many latencies, if that is no more than this part of what remains.
-constexpr double latenciesPerChunk = 64;
-constexpr double boldPart = 0.9;
-constexpr double fewestLatencies = 3;
-/// The latency is timed again each time the run has grown this much longer, if that is a small loss.
-constexpr double probeSpacing = 4;
-constexpr double latenciesPerProbe = 30;
+constexpr double latenciesPerChunk = 60;
+constexpr double boldPart = 0.7;
+constexpr double fewestLatencies = 6;
+/// The latency is timed again when the run has grown this much longer or the items this much dearer, if that
+/// is a small loss.
+constexpr double probeSpacing = 8;
+constexpr double probeRise = 4;
+constexpr double latenciesPerProbe = 40;
+/// A shorter chunk shows more of the latency than of a speed.
+constexpr double latenciesToMeasure = 2;
 
-/// How much of the earlier chunks a rate remembers, and how fast a share follows the rates.
-constexpr double memory = 0.6;
-constexpr double fastestRise = 1.3;
-constexpr double fastestFall = 1.5;
+/// How much of the earlier chunks the total rate remembers.
+constexpr double memory = 0.5;
 /// How much of a surprise is left after each device has finished a chunk, and the largest that counts.
-constexpr double surpriseMemory = 0.89;
+constexpr double surpriseMemory = 0.93;
+
 constexpr double largestSurprise = 8;
+
+/// A comparison counts by its seconds. The scores count as this many of the shortest chunk, and old
+/// comparisons fade by this factor with each new one.
+constexpr double trustInScores = 20;
+constexpr double evidenceMemory = 0.6;
+/// A device may fall this far short of its share before its chunks shrink at once.
+constexpr double benefitOfDoubt = 1.5;
 
 }  // namespace
 
@@ -68,57 +78,41 @@ Dealer::Dealer(Index n, Index granularity, Index maxChunk, std::span<const doubl
 
 double Dealer::Player::heldItems() const {
   double total = 0;
-  for (const Chunk& chunk : held) total += chunk.items;
+  for (const Chunk& chunk : held) total += static_cast<double>(chunk.range.size());
   return total;
 }
 
 /// The running chunk is taken to be half done.
-double Dealer::Player::undone() const { return held.empty() ? 0 : heldItems() - held.front().items / 2; }
-
-/// Items per second of all devices together, on recent items; 0 before any timing.
-double Dealer::totalRate() const {
-  double rate = 0;
-  double share = 0;
-  for (const Player& player : players_) {
-    if (player.seconds == 0) continue;
-    rate += player.rate();
-    share += player.share;
-  }
-  return share > 0 ? rate / share : 0;
+double Dealer::Player::undone() const {
+  return held.empty() ? 0 : heldItems() - static_cast<double>(held.front().range.size()) / 2;
 }
 
 double Dealer::largestShare() const { return std::ranges::max_element(players_, {}, &Player::share)->share; }
-
-/// A device that seems slow is believed at once; one that seems fast may just have had cheap items.
-double Dealer::safeShare(const Player& player, double totalRate) const {
-  return player.measured ? std::min(player.share, player.rate() / totalRate) : player.share;
-}
 
 bool Dealer::wantsProbe(const Player& player) const {
   if (player.share < largestShare()) return false;
   if (!probedAt_) return true;
   const double affordable = latency_ * latenciesPerProbe;
-  return player.busy > std::max(*probedAt_ * probeSpacing, affordable) && left() > totalRate() * affordable;
+  if (player.busy - *probedAt_ < affordable || left() < totalRate_ * affordable) return false;
+  return player.busy > *probedAt_ * probeSpacing || totalRate_ * probeRise < probedRate_;
 }
 
 double Dealer::wantedItems(const Player& player) const {
   const auto n = static_cast<double>(n_);
-  const double rate = totalRate();
-  const double share = safeShare(player, rate);
-
+  const double share = player.safeShare();
   // A small device's chunks span few items, so a spike hits them hardest, and its idling costs least.
   const double caution = std::pow(player.share / largestShare(), 0.25);
 
   double items = share * caution * std::max(left() * carefulPart, n * smallestPart);
-  if (player.measured) {
-    const double longest = (player.busy + left() / rate * trustInForecast) * longestPart * caution;
-    items = std::min(items, player.rate() * std::min(longest, longestSeconds));
-  }
-  if (player.seconds > 0) {
-    const double perLatency = player.rate() * latency_;
-    const double bold = std::min(perLatency * latenciesPerChunk,
-                                 share * left() * boldPart * std::sqrt(caution) / (surprise_ * surprise_));
-    items = std::max({items, bold, perLatency * fewestLatencies});
+  if (player.rate > 0) {
+    const double rate = totalRate_ > 0 ? share * totalRate_ : player.rate;
+    if (totalRate_ > 0) {
+      const double longest = (player.busy + left() / totalRate_ * trustInForecast) * longestPart * caution;
+      items = std::min(items, rate * std::min(longest, longestSeconds));
+    }
+    const double nerve = caution / std::pow(surprise_, 3);
+    const double bold = std::min(rate * latency_ * latenciesPerChunk, share * left() * boldPart * nerve);
+    items = std::max({items, bold, rate * latency_ * fewestLatencies});
   }
   items = std::min(items, share * n * std::min(largestPart, firstPart * std::pow(growth, player.timings)));
 
@@ -130,13 +124,12 @@ double Dealer::wantedItems(const Player& player) const {
 
 /// Whether the others would finish all that is left before this device finished one more granule.
 bool Dealer::othersAreSooner(const Player& player) const {
-  const double rate = totalRate();
   const double granule = std::min(static_cast<double>(granularity_), left());
-  const double finish = (player.heldItems() + granule) / safeShare(player, rate);
+  const double finish = (player.heldItems() + granule) / player.safeShare();
   double sooner = 0;
   for (const Player& other : players_) {
     if (&other == &player || other.share == 0) continue;
-    const double granules = (finish * safeShare(other, rate) - other.undone()) / granule;
+    const double granules = (finish * other.safeShare() - other.undone()) / granule;
     sooner += std::max(0.0, std::floor(granules * (1 - 1e-9))) * granule;
   }
   return sooner >= left();
@@ -147,7 +140,10 @@ Range Dealer::next(std::size_t device) {
   if (exhausted() || player.held.size() == depth || othersAreSooner(player)) return {};
   const bool alone = players_.size() == 1 && !watched_;
   const bool probe = !alone && wantsProbe(player);
-  if (probe) probedAt_ = player.busy;
+  if (probe) {
+    probedAt_ = player.busy;
+    probedRate_ = totalRate_;
+  }
   const double wanted = alone ? left() : probe ? 0 : std::max(0.0, wantedItems(player));
 
   const Index rest = n_ - next_;
@@ -155,9 +151,9 @@ Range Dealer::next(std::size_t device) {
   if (size < rest || size > maxChunk_) {
     size = std::min(rest, std::max(granularity_, std::min(size, maxChunk_) / granularity_ * granularity_));
   }
-  player.held.push_back({static_cast<double>(size), probe});
   next_ += size;
-  return {next_ - size, next_};
+  player.held.push_back({{next_ - size, next_}, probe});
+  return player.held.back().range;
 }
 
 void Dealer::finished(std::size_t device, double seconds) {
@@ -171,22 +167,58 @@ void Dealer::finished(std::size_t device, double seconds) {
   latency_ = chunk.probe ? seconds : std::min(latency_, seconds);
   if (chunk.probe) return;
 
-  surprise_ = std::pow(surprise_, std::pow(surpriseMemory, 1 / static_cast<double>(players_.size())));
-  // Only a fall in cost counts: it ends a spike or foretells a cliff, while a rise leaves more to balance
-  // with. Chunks that are mostly latency differ in rate even where costs do not.
-  if (std::min(seconds, player.seconds) > 8 * shortest_) {
-    surprise_ = std::max(surprise_, std::min(largestSurprise, chunk.items / seconds / player.rate()));
-  }
-  player.items = player.items * memory + chunk.items;
-  player.seconds = player.seconds * memory + seconds;
-  player.measured = seconds >= 2 * shortest_;
-  if (!player.measured) return;
+  const auto items = static_cast<double>(chunk.range.size());
+  player.rate = items / seconds;
+  // A surprise fades with each chunk, and with the part of the run that has passed since.
+  const double kept = surpriseMemory * std::max(0.01, 1 - seconds / player.busy);
+  surprise_ = std::pow(surprise_, std::pow(kept, 1 / static_cast<double>(players_.size())));
+  const bool measured = seconds >= latenciesToMeasure * std::max(latency_, shortest_);
+  compareWithNeighbours({device, chunk.range, measured ? seconds : 0, items / (seconds - latency_ / 2)});
+  // A chunk far behind the front shows an old rate.
+  if (chunk.range.end >= ratedUpTo_) followRate(chunk.range, player.rate / player.share, measured);
+  // Shares follow slowly, but a device that seems far slower than its own is given less at once.
+  player.doubt = measured ? std::min(1.0, benefitOfDoubt * player.rate / (player.share * totalRate_)) : 1;
+}
 
-  player.share =
-      std::clamp(player.rate() / totalRate(), player.share / fastestFall, player.share * fastestRise);
+void Dealer::followRate(Range range, double total, bool measured) {
+  if (!measured && total < totalRate_) return;  // a short chunk shows only a least rate
+  // Only a fall in cost surprises: it ends a spike or foretells a cliff, while a rise leaves more to balance
+  // with.
+  if (measured && wasMeasured_) surprise_ = std::clamp(total / totalRate_, surprise_, largestSurprise);
+  totalRate_ = wasMeasured_ ? 1 / std::lerp(1 / total, 1 / totalRate_, memory) : total;
+  ratedUpTo_ = range.begin;
+  wasMeasured_ = measured;
+}
+
+/// Costs distort every timing, but least between chunks that lie side by side.
+void Dealer::compareWithNeighbours(const Timing& timing) {
+  const auto at = recent_.emplace(timing.range.begin, timing).first;
+  const auto compare = [&](const Timing& other) {
+    if (other.device == timing.device) return;
+    Player& a = players_[timing.device];
+    Player& b = players_[other.device];
+    const double lead = timing.rate / other.rate / (a.share / b.share);
+    // Latency only ever makes a device seem slow, so the time of the one that does tells how much to believe.
+    const double weight = lead < 1 ? timing.seconds : other.seconds;
+    if (weight == 0) return;
+    for (const auto& [player, factor] : {std::pair{&a, lead}, {&b, 1 / lead}}) {
+      player->evidence = player->evidence * evidenceMemory + weight;
+      const double belief = weight / (player->evidence + trustInScores * shortest_);
+      player->share *= std::pow(factor, belief / 2);
+    }
+  };
+  const auto near = [&](Range first, Range second) {
+    return second.begin - first.end <= std::max(first.size(), second.size());
+  };
+  if (at != recent_.begin() && near(std::prev(at)->second.range, timing.range))
+    compare(std::prev(at)->second);
+  if (const auto after = std::next(at); after != recent_.end() && near(timing.range, after->second.range))
+    compare(after->second);
+  if (recent_.size() > 64 * players_.size()) recent_.erase(recent_.begin());
+
   double total = 0;
-  for (const Player& each : players_) total += each.share;
-  for (Player& each : players_) each.share /= total;
+  for (const Player& player : players_) total += player.share;
+  for (Player& player : players_) player.share /= total;
 }
 
 }  // namespace gpuctx::detail

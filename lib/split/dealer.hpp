@@ -3,6 +3,7 @@
 #include <gpuctx/range.hpp>
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,31 +29,39 @@ class Dealer {
 
  private:
   struct Chunk {
-    double items;
+    Range range;
     bool probe;  ///< one granule, to time the latency
   };
 
+  /// A finished chunk. Its seconds are 0 if it was too short to show more than a least rate.
+  struct Timing {
+    std::size_t device;
+    Range range;
+    double seconds;
+    double rate;
+  };
+
   struct Player {
-    double share = 0;  ///< of the total speed; follows the timings slowly, since costs distort them
-    double items = 0;  ///< these two sum its recent chunks
-    double seconds = 0;
+    double share = 0;     ///< of the total speed
+    double doubt = 1;     ///< the part of that which its last chunk bears out
+    double evidence = 0;  ///< the seconds of the comparisons behind its share
+    double rate = 0;      ///< items per second in its last chunk
     double busy = 0;
     double timings = 0;
-    bool measured = false;  ///< its last chunk was long enough to show more than latency
     std::deque<Chunk> held;
 
-    double rate() const { return items / seconds; }
+    double safeShare() const { return share * doubt; }
     double heldItems() const;
     double undone() const;
   };
 
   double left() const { return static_cast<double>(n_ - next_); }
-  double totalRate() const;
   double largestShare() const;
-  double safeShare(const Player& player, double totalRate) const;
   bool wantsProbe(const Player& player) const;
   double wantedItems(const Player& player) const;
   bool othersAreSooner(const Player& player) const;
+  void compareWithNeighbours(const Timing& timing);
+  void followRate(Range range, double total, bool measured);
 
   Index n_;
   Index granularity_;
@@ -61,9 +70,14 @@ class Dealer {
   Index next_ = 0;
   std::vector<Player> players_;
 
-  double shortest_ = 0;  ///< of all chunks so far
-  double latency_ = 0;   ///< of one granule among the recent items
-  std::optional<double> probedAt_;
+  std::map<Index, Timing> recent_;  ///< by first item
+  double totalRate_ = 0;            ///< of all devices together, on the latest items
+  Index ratedUpTo_ = 0;
+  bool wasMeasured_ = false;
+  double shortest_ = 0;             ///< of all chunks so far
+  double latency_ = 0;              ///< of one granule among the recent items
+  std::optional<double> probedAt_;  ///< how long its device had been busy
+  double probedRate_ = 0;
   double surprise_ = 1;  ///< by what factor recent chunks were cheaper than foreseen
 };
 

@@ -127,8 +127,8 @@ TEST_CASE("a lease has one holder", "[any]") {
   cudaStream_t returned = first.stream();
   first = std::move(second);
   CHECK(device.lease().stream() == returned);
-  CHECK_REJECTED("moved from",
-                 second.stream());  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  CHECK_REJECTED("moved from", second.stream());
 }
 
 TEST_CASE("1000 short-lived threads leave as many handles as ran at once", "[any]") {
