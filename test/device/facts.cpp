@@ -81,3 +81,12 @@ TEST_CASE("an unknown architecture or a zero clock gets an estimate", "[simulate
   }
   CHECK(gpus.split(100)[1].range.size() > 10);
 }
+
+TEST_CASE("clocks and the compute mode come from attributes, which are read once", "[simulated]") {
+  if (passesAlone({"--gpus", "1"})) return;
+  GpuContext& gpus = allGpus();
+  setFaults("fail:0:cudaDeviceGetAttribute,fail:0:cudaGetDeviceProperties");
+  CHECK(gpus.device(0).clockRate() == 1.98e9);
+  CHECK_THAT(propertyTable(gpus.device(0)), ContainsSubstring("1980"));
+  CHECK_NOTHROW(gpus.run(gpus.split(10, {.score = Score::bandwidth}), doNothing));
+}

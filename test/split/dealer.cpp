@@ -52,11 +52,14 @@ TEST_CASE("devices finish together on costs that nobody knew") {
       for (const bool speedsKnown : {true, false}) {
         MadeUpNode node(speeds, shape, items);
         node.noise = 0.02;
-        const Played played = play(
-            Dealer(items, 1, items, speedsKnown ? speeds : std::vector(speeds.size(), 1.0), false), node);
-        CAPTURE(shape.name, speeds.size(), speedsKnown);
-        // With speeds hidden, a start that is almost free tells nothing of them before the dear items come.
-        CHECK(node.ideal() / played.seconds > (!speedsKnown ? 0.85 : speeds.size() <= 4 ? 0.94 : 0.9));
+        const std::vector<double> guess = speedsKnown ? speeds : std::vector(speeds.size(), 1.0);
+        // Who happens to get a spike is luck, so this is the median of several runs.
+        std::vector<double> efficiencies(5);
+        for (double& efficiency : efficiencies)
+          efficiency = node.ideal() / play(Dealer(items, 1, items, guess, false), node).seconds;
+        std::ranges::sort(efficiencies);
+        CAPTURE(shape.name, speeds.size(), speedsKnown, efficiencies);
+        CHECK(efficiencies[2] > (speeds.size() <= 4 ? 0.95 : speedsKnown ? 0.93 : 0.85));
       }
     }
   }
