@@ -38,6 +38,7 @@ class GPUCTX_API Balancer {
   void learn(RunReport report);
 
   struct State;
+  State& state() const;
   std::unique_ptr<State> state_;
 };
 

@@ -51,7 +51,7 @@ class GPUCTX_API GpuContext {
   Device& device(int id);
   /// The device that is current on this thread, whether gpuctx or cudaSetDevice made it so.
   Device& current();
-  /// The usable device with the highest score; the first of equals.
+  /// The usable device with the highest score; the first of equals. It is started if it is in exclusive mode.
   Device& fastest(Score score = Score::fp32);
   DeviceList devices();
   /// Element [from][to] is `device(from).peer(device(to))`.
@@ -66,12 +66,15 @@ class GPUCTX_API GpuContext {
   void setActiveGPUs(std::string_view list);
   /// At first, all usable devices. One whose start fails drops out.
   std::vector<int> activeGPUs() const;
+  /// Starts nothing, so it may hold a GPU in exclusive mode that turns out busy; `forEachActive` leaves those
+  /// out.
   DeviceList activeDevices();
 
   /// Starts the active devices side by side, with their streams, handles and worker threads.
   void warmUp();
   /// The CPUs for gpuctx's threads. Empty, as at first, means all that the process was given.
   void setWorkerCPUs(std::span<const int> cpus);
+  void setWorkerCPUs(std::initializer_list<int> cpus) { setWorkerCPUs(std::span(cpus.begin(), cpus.size())); }
 
   /// A share of [0, n) for each active device, as `divide` makes them.
   Split split(Index n, const SplitOptions& options = {});
@@ -131,20 +134,22 @@ class GPUCTX_API GpuContext {
   /// As `parallelFor`, but calls the body once per block and adds what it returns in block order, so the sum
   /// does not depend on which device took what. The blocks are fixed by n and the options alone: the smallest
   /// multiple of the granularity that gives at most 1024 of them, or `maxChunk` if that is less.
+  /// After a stop the sum covers the first `report->items()`; with no report to tell that, it is an Error.
   template <Body F>
   auto parallelSum(Index n, const F& body) {
     return parallelSum(n, LoopOptions{}, body);
   }
   template <Body F>
-  auto parallelSum(Index n, LoopOptions options, const F& body) {
+  auto parallelSum(Index n, LoopOptions options, const F& body, RunReport* report = nullptr) {
     const Index block = options.granularity = sumBlock(n, options);
     Terms<F> terms(static_cast<std::size_t>(n / block) + 1);
-    parallelFor(n, options, [&](Device& device, Range chunk) {
+    const RunReport done = parallelFor(n, options, [&](Device& device, Range chunk) {
       for (Range part{chunk.begin, chunk.begin}; part.end < chunk.end;) {
         part = {part.end, part.end + std::min(block, chunk.end - part.end)};
         terms[static_cast<std::size_t>(part.begin / block)].emplace(body(device, part));
       }
     });
+    handOver(done, n, report);
     return total(terms);
   }
 
@@ -177,6 +182,7 @@ class GPUCTX_API GpuContext {
 
   DeviceList readyDevices();
   static Index sumBlock(Index n, const LoopOptions& options);
+  static void handOver(const RunReport& done, Index n, RunReport* report);
   void runShares(const Split& split, const detail::BodyRef& body, RunReport* report);
   void enqueueShares(const Split& split, const detail::BodyRef& body);
   RunReport runLoop(Index n, const LoopOptions& options, const detail::BodyRef& body);

@@ -34,10 +34,10 @@ class GPUCTX_API ObjectPerDevice {
 
 /// An object of your own for each device, such as a cuFFT plan or a buffer.
 ///
-/// Each is made on first use and destroyed with its device current: by `clear()`, by the end of the
-/// PerDevice, or by `Device::release()` and `shutdown()`, which go in reverse order of making. A PerDevice
-/// may be a global. An object is dropped without its destructor once CUDA cannot take it back: after `main`
-/// has ended, in a forked child, or after other code has reset the GPU.
+/// Each is made on first use, and destroyed with its device current once its work is done: by `clear()`, by
+/// the end of the PerDevice, or by `Device::release()` and `shutdown()`, which go in reverse order of making.
+/// A PerDevice may be a global. An object is dropped without its destructor once CUDA cannot take it back:
+/// after `main` has ended, in a forked child, or after other code has reset the GPU.
 template <class T>
 class PerDevice {
  public:

@@ -1,6 +1,7 @@
 #include <gpuctx/balancer.hpp>
 
 #include "context/plan.hpp"
+#include "core/reject.hpp"
 #include "device/process.hpp"
 #include "split/balance_model.hpp"
 
@@ -28,23 +29,28 @@ Balancer::Balancer(Balancer&&) noexcept = default;
 Balancer& Balancer::operator=(Balancer&&) noexcept = default;
 Balancer::~Balancer() = default;
 
+Balancer::State& Balancer::state() const {
+  if (!state_) detail::reject("this Balancer was moved from");
+  return *state_;
+}
+
 Split Balancer::split() const {
-  return state_->plan.split([&](std::size_t i) { return state_->model.ranges()[i]; });
+  return state().plan.split([&](std::size_t i) { return state().model.ranges()[i]; });
 }
 
 void Balancer::learn(RunReport report) {
   std::vector<double> seconds(report.devices.size());
   std::ranges::transform(report.devices, seconds.begin(), &DeviceReport::busySeconds);
-  state_->model.observe(seconds);
-  state_->report = std::move(report);
+  state().model.observe(seconds);
+  state().report = std::move(report);
 }
 
 bool Balancer::rebalance() {
   detail::requireOutsideBody("rebalance");
-  return state_->model.rebalance();
+  return state().model.rebalance();
 }
 
-const RunReport& Balancer::report() const { return state_->report; }
-std::vector<double> Balancer::weights() const { return state_->model.weights(); }
+const RunReport& Balancer::report() const { return state().report; }
+std::vector<double> Balancer::weights() const { return state().model.weights(); }
 
 }  // namespace gpuctx

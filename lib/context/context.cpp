@@ -46,12 +46,13 @@ Device& GpuContext::current() {
 
 Device& GpuContext::fastest(Score score) {
   const detail::Inventory& inventory = state_.inventory();
-  const auto best = std::ranges::max_element(inventory.devices, {}, [&](const Device* device) {
-    return device->isUsable() ? device->score(score) : 0;
-  });
-  if (best == inventory.devices.end() || !(*best)->isUsable())
-    detail::rejectUnusable(inventory, inventory.devices);
-  return **best;
+  std::vector<Device*> ranked = inventory.devices;
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [&](const Device* device) { return device->score(score); });
+  for (Device* device : ranked) {
+    if (detail::provesUsable(*device, false)) return *device;
+  }
+  detail::rejectUnusable(inventory, inventory.devices);
 }
 
 std::vector<std::vector<PeerLink>> GpuContext::peerMatrix() const {

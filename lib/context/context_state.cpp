@@ -71,6 +71,7 @@ const Devices& ContextState::ready(const Devices& selection) {
 std::unique_lock<std::mutex> ContextState::takeTurn(const char* call) {
   requireNotForked();
   requireOutsideBody(call);
+  if (thisThread.inShutdown) reject("{} was called from a destructor that shutdown runs", call);
   return std::unique_lock(turn_);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "context/selection.hpp"
 #include "core/reject.hpp"
 #include "device/device_state.hpp"
 #include "split/divide.hpp"
@@ -24,7 +25,11 @@ Plan::Plan(Index n, const SplitOptions& options)
     std::ranges::transform(devices, weights.begin(),
                            [&](const Device* device) { return DeviceState::of(*device).scores.peak[kind]; });
   } else {
+    validate(n, options.granularity, options.weights);
     copyPerDevice<double>(options.weights, weights, "weights");
+    if (std::ranges::count(weights, 0.0) == std::ssize(weights)) {
+      reject("the GPUs that have a weight cannot be used{}", whyUnusable(selected));
+    }
   }
   if (!options.capacities.empty()) {
     capacities.resize(devices.size());
@@ -51,29 +56,32 @@ void Plan::copyPerDevice(const std::vector<T>& given, std::span<T> to, const cha
 }
 
 void Plan::limitByMemory(Index n, const SplitOptions& options) {
-  validate(n, options.granularity, weights);
-  const double largest = *std::ranges::max_element(weights);
-  // Slices of one GPU have one memory. It is read once they have all started, and they share it by weight.
+  // Slices of one GPU have one memory. It is read once they have all started, and they share it by what each
+  // would take if there were enough.
+  std::vector<Index> ends(weights.size());
+  divide(n, options, weights, capacities, ends);
+  const std::vector<Range> wanted = rangesFrom(ends);
+  const auto claim = [&](std::size_t i) {
+    return weights[i] > 0 ? static_cast<double>(wanted[i].size()) + 1e-3 : 0;
+  };
   struct Memory {
-    double weight = 0;
+    double claims = 0;
     std::size_t freeBytes = 0;
   };
   std::map<int, Memory> byGpu;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == 0) continue;
-    Device& device = *devices[i];
-    device.warmUp();
-    Memory& memory = byGpu[device.ordinal()];
-    memory.weight += weights[i] / largest;
-    memory.freeBytes = device.memory().freeBytes;
+    devices[i]->warmUp();
+    Memory& memory = byGpu[devices[i]->ordinal()];
+    memory = {memory.claims + claim(i), devices[i]->memory().freeBytes};
   }
   std::vector<Index> fitting(weights.size(), 0);
   std::size_t freeBytes = 0;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == 0) continue;
     const Memory& memory = byGpu[devices[i]->ordinal()];
-    const auto bytes = static_cast<std::size_t>(static_cast<double>(memory.freeBytes) *
-                                                (weights[i] / largest / memory.weight));
+    const auto bytes =
+        static_cast<std::size_t>(static_cast<double>(memory.freeBytes) * (claim(i) / memory.claims));
     const std::size_t usable = (std::max(bytes, pageBytes) - pageBytes) / pageBytes * pageBytes;
     freeBytes += usable;
     fitting[i] = static_cast<Index>(usable / options.bytesPerItem);

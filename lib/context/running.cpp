@@ -2,8 +2,11 @@
 
 #include <gpuctx/context.hpp>
 
+#include <fmt/format.h>
+
 #include "context/context_state.hpp"
 #include "context/selection.hpp"
+#include "core/reject.hpp"
 #include "core/scratch.hpp"
 #include "device/device_state.hpp"
 #include "device/process.hpp"
@@ -58,10 +61,14 @@ void forAll(std::span<Device* const> devices, void (*action)(Device&)) {
 
 /// One wait covers all the slices of a GPU, and costs less than one for each of their streams.
 void waitForGpu(Device& device) {
-  const detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
+  detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
   if (&device != gpu.devices.front() || !gpu.isRunning()) return;
-  const DeviceGuard guard(device);
-  check(cudaDeviceSynchronize(), "waiting for its work");
+  if (!gpu.context) gpu.start(device.id());  // only the user has used it so far
+  const detail::ContextScope scope(gpu.context);
+  const cudaError_t status = cudaDeviceSynchronize();
+  detail::forget(status);
+  if (status != cudaSuccess)
+    throw detail::failure(status, device.id(), fmt::format("GPU {}: waiting for its work", device.id()));
 }
 
 }  // namespace
@@ -109,8 +116,18 @@ Index GpuContext::sumBlock(Index n, const LoopOptions& options) {
   return std::min(granules, options.maxChunk / granularity) * granularity;
 }
 
+void GpuContext::handOver(const RunReport& done, Index n, RunReport* report) {
+  if (report) *report = done;
+  if (!report && done.items() < n) {
+    detail::reject("parallelSum was stopped after {} of {} items; pass it a report to accept a partial sum",
+                   done.items(), n);
+  }
+}
+
 void GpuContext::synchronize() {
-  const auto turn = state_.takeTurn("synchronize");
+  // A destructor that shutdown runs has the turn already.
+  const auto turn =
+      detail::thisThread.inShutdown ? std::unique_lock<std::mutex>() : state_.takeTurn("synchronize");
   forAll(state_.inventory().devices, waitForGpu);
 }
 
@@ -125,6 +142,9 @@ void GpuContext::shutdown() {
     forAll(state_.inventory().devices, waitForGpu);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): release waits again, and reports it
   }
+  detail::thisThread.inShutdown = true;
+  detail::destroyObjects(state_.inventory().devices, nullptr);
+  detail::thisThread.inShutdown = false;
   forAll(state_.inventory().devices, [](Device& device) { device.release(); });
 }
 

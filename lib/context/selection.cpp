@@ -15,14 +15,6 @@ std::string visible(const Inventory& inventory) {
   return count == 1 ? "only 1 is visible" : fmt::format("only {} are visible", count);
 }
 
-std::string reasons(std::span<Device* const> devices) {
-  std::string text;
-  for (const Device* device : devices) {
-    if (!device->isUsable()) text += fmt::format("; GPU {} is not: {}", device->id(), device->whyUnusable());
-  }
-  return text;
-}
-
 std::vector<Device*> firstUsable(const Inventory& inventory, std::size_t most) {
   std::vector<Device*> usable;
   for (Device* device : inventory.devices) {
@@ -52,6 +44,15 @@ void addByUuid(const Inventory& inventory, const std::string& entry, std::vector
 
 }  // namespace
 
+std::string whyUnusable(std::span<Device* const> devices) {
+  std::string text;
+  for (const Device* device : devices) {
+    if (!device->isUsable())
+      text += fmt::format("; GPU {} is unusable: {}", device->id(), device->whyUnusable());
+  }
+  return text;
+}
+
 Device& deviceById(const Inventory& inventory, int id) {
   if (id < 0) reject("GPU {} requested, but ids start at 0", id);
   if (id >= std::ssize(inventory.devices)) reject("GPU {} requested, but {}", id, visible(inventory));
@@ -73,7 +74,7 @@ bool provesUsable(Device& device, bool retry) {
 
 void rejectUnusable(const Inventory& inventory, std::span<Device* const> devices) {
   if (inventory.devices.empty()) reject("a GPU is needed, but {}", visible(inventory));
-  reject("a usable GPU is needed{}", reasons(devices));
+  reject("a usable GPU is needed{}", whyUnusable(devices));
 }
 
 std::vector<Device*> selectFirst(const Inventory& inventory, int count) {
@@ -82,7 +83,7 @@ std::vector<Device*> selectFirst(const Inventory& inventory, int count) {
   std::vector<Device*> usable = firstUsable(inventory, count);
   if (std::ssize(usable) < count) {
     reject("{} GPUs requested, but only {} of {} can be used{}", count, usable.size(),
-           inventory.devices.size(), reasons(inventory.devices));
+           inventory.devices.size(), whyUnusable(inventory.devices));
   }
   return usable;
 }

@@ -20,6 +20,9 @@ std::vector<Device*> selectFirst(const Inventory& inventory, int count);
 std::vector<Device*> selectIds(const Inventory& inventory, std::span<const int> ids);
 std::vector<Device*> selectListed(const Inventory& inventory, std::string_view list);
 
+/// "; GPU 1 is unusable: ..." for each that is.
+std::string whyUnusable(std::span<Device* const> devices);
+
 /// Rejects a call that needs a device when none of these is usable.
 [[noreturn]] void rejectUnusable(const Inventory& inventory, std::span<Device* const> devices);
 

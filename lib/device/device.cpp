@@ -46,7 +46,9 @@ void Device::synchronize() {
   const DeviceGuard guard(*this);
   // The default stream waits for all blocking streams, which on a whole GPU are all of ours.
   check(cudaStreamSynchronize(cudaStreamLegacy), "waiting for its work");
-  if (isSlice()) state_.waitForOwnStreams();
+  if (!isSlice()) return;
+  state_.waitForLeases();
+  if (cudaStream_t main = stream_) check(cudaStreamSynchronize(main), "waiting for its work");
 }
 
 void Device::release() {
@@ -59,7 +61,7 @@ void Device::release() {
   } catch (const Error&) {
     failure = std::current_exception();
   }
-  state_.destroyObjects(nullptr);
+  detail::destroyObjects(std::array{this}, nullptr);
   {
     const std::lock_guard lock(state_.mutex);
     state_.dropChannels();

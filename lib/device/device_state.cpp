@@ -3,9 +3,6 @@
 #include <gpuctx/check.hpp>
 
 #include <fmt/format.h>
-#include <utility>
-
-#include "device/process.hpp"
 
 namespace gpuctx::detail {
 
@@ -30,6 +27,8 @@ void DeviceState::start() {
     if (life == contextId) return;
     dropChannels();  // what a reset left behind
     contextId.store(life, std::memory_order_release);
+    failure.clear();
+    usable = true;
   } catch (const Error& error) {
     markFailed(error.what());
     throw;
@@ -53,8 +52,8 @@ void DeviceState::makeMain(bool cublas, bool cusparse) {
     if (first) {
       main.reset();
       if (leases.empty()) green.reset();
-      markFailed(error.what());
     }
+    markFailed(error.what());
     throw;
   }
   failure.clear();
@@ -72,12 +71,11 @@ void DeviceState::restoreDefaults() const {
   if (main) main->restoreDefaults();
 }
 
-void DeviceState::waitForOwnStreams() {
+void DeviceState::waitForLeases() const {
   std::unique_lock lock(mutex);
   const auto channels = leases;
   lock.unlock();
   for (const auto& channel : channels) check(cudaStreamSynchronize(channel->stream), "waiting for its work");
-  if (cudaStream_t stream = device.stream_) check(cudaStreamSynchronize(stream), "waiting for its work");
 }
 
 void DeviceState::publish() {
@@ -91,25 +89,6 @@ void DeviceState::dropChannels() {
   publish();
   leases.clear();
   green.reset();
-}
-
-void DeviceState::destroyObjects(const void* key) noexcept {
-  if (!cudaIsAvailable()) return;
-  const std::lock_guard lock(objectsMutex);
-  // A destructor may add or remove objects, so search afresh each time.
-  for (;;) {
-    std::size_t count = objects.size();
-    while (count > 0 && key && objects[count - 1].key != key) --count;
-    if (count == 0) return;
-    const Object ending = objects[count - 1];
-    objects.erase(objects.begin() + static_cast<std::ptrdiff_t>(count - 1));
-    // After a reset its pointers may belong to someone else.
-    if (!gpu.isLive(ending.contextId)) continue;
-    const ContextScope scope(gpu.context);
-    Device* const previous = std::exchange(thisThread.device, &device);
-    ending.destroy(ending.object);
-    thisThread.device = previous;
-  }
 }
 
 }  // namespace gpuctx::detail

@@ -38,9 +38,10 @@ struct DeviceState {
     void* object;
     ObjectPerDevice::Destroy destroy;
     ContextId contextId;
+    std::uint64_t serial;  ///< rises with each object that is made, on any device
   };
-  /// In order of making. Recursive, since making one object may ask for another.
-  std::recursive_mutex objectsMutex;
+  /// No user code runs under this one either.
+  std::mutex objectsMutex;
   std::vector<Object> objects;
 
   /// The primary context, with the device started in its present life.
@@ -53,17 +54,15 @@ struct DeviceState {
   /// Whether the main stream exists and no reset has come between.
   bool isReady() const { return device.stream_.load(std::memory_order_acquire) && gpu.isLive(contextId); }
 
-  /// Makes the main stream and these handles. If that is the first use and any step fails, nothing is kept
-  /// and the device is marked unusable.
+  /// Makes the main stream and these handles. If a step fails the device is marked unusable, and if that
+  /// was its first use nothing is kept.
   void makeMain(bool cublas, bool cusparse);
   /// With `mutex` held and the device current.
   std::unique_ptr<Channel> makeChannel();
   /// Gives the main handles their defaults.
   void restoreDefaults() const;
-  /// Waits for the main stream and those of leases, with the device current.
-  void waitForOwnStreams();
-  /// Destroys the objects with this key, or all for none, last first.
-  void destroyObjects(const void* key) noexcept;
+  /// Waits for the streams of leases, with the device current.
+  void waitForLeases() const;
   /// With `mutex` held. Leases that are out keep their channels until they end.
   void dropChannels();
 
@@ -72,5 +71,8 @@ struct DeviceState {
   void markFailed(const char* why);
   void publish();
 };
+
+/// Destroys these devices' objects with this key, or all for none, in reverse order of making.
+void destroyObjects(std::span<Device* const> devices, const void* key) noexcept;
 
 }  // namespace gpuctx::detail

@@ -1,7 +1,8 @@
 #include <gpuctx/per_device.hpp>
 
 #include <algorithm>
-#include <set>
+#include <array>
+#include <map>
 #include <utility>
 
 #include "core/reject.hpp"
@@ -10,18 +11,61 @@
 
 namespace gpuctx::detail {
 
+namespace {
+
+std::atomic<std::uint64_t> lastSerial = 0;
+
+/// Removes the newest of these devices' objects with this key, or of all for none.
+std::pair<Device*, DeviceState::Object> takeNewest(std::span<Device* const> devices, const void* key) {
+  std::pair<Device*, DeviceState::Object> newest{};
+  for (Device* device : devices) {
+    DeviceState& holder = DeviceState::of(*device);
+    const std::lock_guard lock(holder.objectsMutex);
+    for (const DeviceState::Object& object : holder.objects) {
+      if ((!key || object.key == key) && object.serial > newest.second.serial) newest = {device, object};
+    }
+  }
+  if (!newest.first) return newest;
+  DeviceState& holder = DeviceState::of(*newest.first);
+  std::unique_lock lock(holder.objectsMutex);
+  if (std::erase_if(holder.objects,
+                    [&](const auto& object) { return object.serial == newest.second.serial; }) > 0)
+    return newest;
+  lock.unlock();
+  return takeNewest(devices, key);  // another thread took it
+}
+
+}  // namespace
+
+void destroyObjects(std::span<Device* const> devices, const void* key) noexcept {
+  // A destructor may add or remove objects, so each is looked for afresh.
+  while (cudaIsAvailable()) {
+    const auto [device, ending] = takeNewest(devices, key);
+    if (!device) return;
+    const Gpu& gpu = DeviceState::of(*device).gpu;
+    if (!gpu.isLive(ending.contextId)) continue;  // after a reset its pointers may belong to someone else
+    const ContextScope scope(gpu.context);
+    Device* const previous = std::exchange(thisThread.device, device);
+    ending.destroy(ending.object);
+    thisThread.device = previous;
+  }
+}
+
 /// The objects are kept by their devices, under this state's address.
 struct ObjectPerDevice::State {
   Make make;
   Destroy destroy;
   std::mutex mutex = {};
-  std::set<DeviceState*> devices = {};
+  /// Held while a device's object is made. A maker may use other objects, on any device.
+  std::map<Device*, std::mutex> making = {};
 
-  void* find(DeviceState& device) const {
-    const auto found = std::ranges::find_if(device.objects, [&](const DeviceState::Object& object) {
-      return object.key == this && device.gpu.isLive(object.contextId);
+  void* find(const Device& device) const {
+    DeviceState& holder = DeviceState::of(device);
+    const std::lock_guard lock(holder.objectsMutex);
+    const auto found = std::ranges::find_if(holder.objects, [&](const DeviceState::Object& object) {
+      return object.key == this && holder.gpu.isLive(object.contextId);
     });
-    return found == device.objects.end() ? nullptr : found->object;
+    return found == holder.objects.end() ? nullptr : found->object;
   }
 };
 
@@ -38,34 +82,42 @@ ObjectPerDevice& ObjectPerDevice::operator=(ObjectPerDevice&& other) noexcept {
 void* ObjectPerDevice::get(Device& device) const {
   requireNotForked();
   if (!state_) reject("this PerDevice was moved from");
-  DeviceState& holder = DeviceState::of(device);
-  const std::lock_guard lock(holder.objectsMutex);
-  if (void* object = state_->find(holder)) return object;
+  if (void* object = state_->find(device)) [[likely]]
+    return object;
+  std::unique_lock lock(state_->mutex);
+  std::mutex& making = state_->making[&device];
+  lock.unlock();
+  const std::lock_guard once(making);
+  if (void* object = state_->find(device)) return object;
 
   const DeviceGuard guard(device);
-  holder.destroyObjects(state_.get());  // one that a reset left behind
-  {
-    const std::lock_guard devicesLock(state_->mutex);
-    state_->devices.insert(&holder);
-  }
+  destroyObjects(std::array{&device}, state_.get());  // one that a reset left behind
   std::unique_ptr<void, Destroy> object(state_->make(device), state_->destroy);
-  holder.objects.push_back({state_.get(), object.get(), state_->destroy, holder.contextId});
+  DeviceState& holder = DeviceState::of(device);
+  const std::lock_guard objectsLock(holder.objectsMutex);
+  holder.objects.push_back({state_.get(), object.get(), state_->destroy, holder.contextId, ++lastSerial});
   return object.release();
 }
 
 bool ObjectPerDevice::has(const Device& device) const {
   requireNotForked();
-  DeviceState& holder = DeviceState::of(device);
-  const std::lock_guard lock(holder.objectsMutex);
-  return state_ && state_->find(holder);
+  return state_ && state_->find(device);
 }
 
 void ObjectPerDevice::clear() noexcept {
   if (!state_ || !cudaIsAvailable()) return;
   std::unique_lock lock(state_->mutex);
-  const auto devices = std::exchange(state_->devices, {});
+  std::vector<Device*> devices(state_->making.size());
+  std::ranges::transform(state_->making, devices.begin(), [](const auto& entry) { return entry.first; });
   lock.unlock();
-  for (DeviceState* device : devices) device->destroyObjects(state_.get());
+  for (Device* device : devices) {
+    try {
+      if (state_->find(*device)) device->synchronize();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): failed work has ended too, and the next wait
+                              // reports it
+    }
+  }
+  destroyObjects(devices, state_.get());
 }
 
 }  // namespace gpuctx::detail

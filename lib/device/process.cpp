@@ -1,6 +1,7 @@
 #include "device/process.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 #include <cstdlib>
 
 #include "core/reject.hpp"
@@ -10,6 +11,16 @@ namespace {
 
 std::atomic<bool> exiting = false;
 
+/// The main thread's thread-local objects end before any static one, however late that was made.
+struct EndOfMain {
+  ~EndOfMain() { exiting = true; }
+};
+
+[[gnu::constructor]] void watchMain() {
+  if (gettid() != getpid()) return;
+  thread_local const EndOfMain watcher;
+}
+
 }  // namespace
 
 std::atomic<bool> forked = false;
@@ -18,7 +29,7 @@ constinit thread_local ThreadState thisThread;
 void watchProcess() {
   [[maybe_unused]] static const bool once = [] {
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
-    // Exit handlers run in reverse, so this one runs before CUDA's own and before the end of any global.
+    // For an exit from another thread. Handlers run in reverse, so this one runs before CUDA's own.
     return std::atexit([] { exiting = true; }) == 0;
   }();
 }

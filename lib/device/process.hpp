@@ -27,6 +27,7 @@ bool cudaIsAvailable();
 struct ThreadState {
   Device* device = nullptr;  ///< the last that gpuctx made current
   bool inBody = false;
+  bool inShutdown = false;
 };
 extern constinit thread_local ThreadState thisThread;
 

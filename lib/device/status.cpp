@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "device/driver.hpp"
 #include "device/process.hpp"
 
 namespace gpuctx::detail {
@@ -19,6 +20,19 @@ namespace {
 
 /// The statuses after which, by CUDA's headers, the process must be relaunched.
 constexpr std::array fatalStatuses{226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+
+bool isFatal(cudaError_t status) { return std::ranges::count(fatalStatuses, static_cast<int>(status)) > 0; }
+
+/// A library tells only that it failed. After a fatal error every call repeats that, and this one is
+/// harmless.
+cudaError_t fatalStatusOfContext() {
+  CUcontext context = nullptr;
+  if (!driver.ctxGetCurrent || driver.ctxGetCurrent(&context) != CUDA_SUCCESS || !context) return cudaSuccess;
+  cudaEvent_t event = nullptr;
+  const cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+  forget(status == cudaSuccess ? cudaEventDestroy(event) : status);
+  return isFatal(status) ? status : cudaSuccess;
+}
 
 std::string describeOther(const std::type_info& type, int status) {
   if (type == typeid(cublasStatus_t)) {
@@ -41,7 +55,7 @@ std::string describe(cudaError_t status) {
 }
 
 Error failure(cudaError_t status, int gpu, const std::string& what) {
-  const bool fatal = std::ranges::count(fatalStatuses, static_cast<int>(status)) > 0;
+  const bool fatal = isFatal(status);
   return Error(fmt::format("{} failed: {}{}", what, describe(status),
                            fatal ? "; this is fatal, and the process must restart" : ""),
                status, gpu, fatal);
@@ -65,7 +79,10 @@ void throwStatus(const std::type_info& type, int status, std::string_view doing,
   // The driver numbers its errors as the runtime does.
   if (type == typeid(cudaError_t) || type == typeid(CUresult))
     throw failure(static_cast<cudaError_t>(status), gpu, what);
-  throw Error(fmt::format("{} failed: {}", what, describeOther(type, status)), status, gpu);
+  const cudaError_t cause = fatalStatusOfContext();
+  const std::string message = fmt::format("{} failed: {}", what, describeOther(type, status));
+  if (cause == cudaSuccess) throw Error(message, status, gpu);
+  throw Error(failure(cause, gpu, message + ", since earlier work").what(), status, gpu, true);
 }
 
 }  // namespace gpuctx::detail

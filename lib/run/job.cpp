@@ -24,28 +24,35 @@ class Mark {
   ~Mark() { nvtxRangePop(); }
 };
 
-}  // namespace
+/// Runs the user's code, and returns the last error that it left. See Note [Whose last error].
+cudaError_t asBody(const BodyRef& body, const auto& code) {
+  // An error that was there before stays the caller's.
+  const cudaError_t before = body.peekAtLastError();
+  const auto leave = [&] {
+    thisThread.inBody = false;
+    return body.peekAtLastError() == before ? cudaSuccess : body.takeLastError();
+  };
+  thisThread.inBody = true;
+  try {
+    code();
+  } catch (...) {
+    leave();
+    throw;
+  }
+  return leave();
+}
 
-InBody::InBody() { thisThread.inBody = true; }
-InBody::~InBody() { thisThread.inBody = false; }
+}  // namespace
 
 void Job::call(Device& device, Range range) const {
   DeviceState::of(device).restoreDefaults();
   const Mark mark(device, range);
-  // See Note [Whose last error]. One that was there before stays the caller's.
-  const cudaError_t before = body_.peekAtLastError();
-  const auto takeNew = [&] {
-    return body_.peekAtLastError() == before ? cudaSuccess : body_.takeLastError();
-  };
-  try {
-    const InBody inBody;
-    const DeviceGuard guard(device);  // the body may make another device current
-    body_.call(body_.object, device, range);
-  } catch (...) {
-    takeNew();
-    throw;
-  }
-  checkWork(takeNew(), device, range);
+  const DeviceGuard guard(device);  // the body may make another device current
+  checkWork(asBody(body_, [&] { body_.call(body_.object, device, range); }), device, range);
+}
+
+void Job::callBack(const std::function<void()>& callback) const {
+  check(asBody(body_, callback), "a CUDA call in the progress callback");
 }
 
 void Job::fail() noexcept {

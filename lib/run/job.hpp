@@ -25,6 +25,9 @@ class Job {
   /// Calls the body with its device current. Throws what it throws, or an Error if a launch failed.
   void call(Device& device, Range range) const;
 
+  /// Calls other code of the user's under the rules for a body.
+  void callBack(const std::function<void()>& callback) const;
+
   /// Does `action`, and keeps what it throws if that is the first failure.
   template <class Action>
   void attempt(const Action& action) noexcept {
@@ -41,6 +44,8 @@ class Job {
   /// Whether the calling thread has a last error of its own, which would hide a body's or be lost to it.
   bool callerHasError() const { return body_.peekAtLastError() != cudaSuccess; }
 
+  void clearLastError() const { body_.takeLastError(); }
+
  private:
   void fail() noexcept;
 
@@ -51,14 +56,5 @@ class Job {
 
 /// Throws an Error that names the device and the range, unless a wait for their work succeeded.
 void checkWork(cudaError_t status, const Device& device, Range range);
-
-/// Marks this thread as inside a body while it lives.
-class InBody {
- public:
-  InBody();
-  InBody(const InBody&) = delete;
-  InBody& operator=(const InBody&) = delete;
-  ~InBody();
-};
 
 }  // namespace gpuctx::detail

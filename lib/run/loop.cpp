@@ -68,8 +68,7 @@ class Runner::Loop {
     }
     if (!options_.progress) return;
     const std::lock_guard lock(progressMutex_);
-    const InBody inBody;
-    if (!job_.failed()) options_.progress(done_ += chunk.size(), n_);
+    if (!job_.failed()) job_.callBack([&] { options_.progress(done_ += chunk.size(), n_); });
   }
 
   const Index n_;

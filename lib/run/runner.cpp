@@ -81,12 +81,15 @@ double Runner::onEach(std::span<const Part> parts, Job& job, const std::function
   Scratch<const Event*> marks(parts.size());
   markDefaultStreams(parts, marks, true);
   std::atomic<std::size_t> queueing = parts.size();
+  const bool callerHelps = !job.callerHasError();
   const auto task = [&](std::size_t i) {
     Device& device = *parts[i].device;
+    const bool onWorker = i > 0 || !callerHelps;
+    if (onWorker) job.clearLastError();
     std::optional<DeviceGuard> guard;
     job.attempt([&] {
       // A worker is ours, and saves two switches of context a run by keeping its device.
-      if (i > 0) device.makeCurrent();
+      if (onWorker) device.makeCurrent();
       guard.emplace(device);
       follow(device, marks[i]);
       work(i);
@@ -101,9 +104,12 @@ double Runner::onEach(std::span<const Part> parts, Job& job, const std::function
         }
       }
     }
-    job.attempt([&] { wait(parts[i], device.isSlice() ? device.stream() : cudaStreamLegacy); });
+    job.attempt([&] {
+      wait(parts[i], device.isSlice() ? device.stream() : cudaStreamLegacy);
+      if (guard && device.isSlice()) DeviceState::of(device).waitForLeases();
+    });
   };
-  workers.run(parts.size(), !job.callerHasError(), std::cref(task));
+  workers.run(parts.size(), callerHelps, std::cref(task));
   job.rethrow();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 }

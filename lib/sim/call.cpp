@@ -1,6 +1,7 @@
 #include "call.hpp"
 
 #include <pthread.h>
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -12,6 +13,12 @@ namespace {
 
 thread_local const char* currentCall = "";
 bool forked = false;
+std::atomic<int> threadCount = 0;
+
+struct ThreadMark {
+  ThreadMark() { ++threadCount; }
+  ~ThreadMark() { --threadCount; }
+};
 
 }  // namespace
 
@@ -24,9 +31,11 @@ std::mutex& stateLock() {
 }
 
 const char* callName() { return currentCall; }
+int threadsSeen() { return threadCount; }
 
 cudaError_t call(const std::function<void()>& body, const char* name) {
   if (forked) return cudaErrorInitializationError;
+  thread_local const ThreadMark mark;
   const std::lock_guard lock(stateLock());
   [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, [] { forked = true; });
   try {

@@ -19,6 +19,8 @@ struct Failure {
 std::mutex& stateLock();
 /// The API function that this thread is in.
 const char* callName();
+/// How many of the threads that have called CUDA are still alive.
+int threadsSeen();
 /// Set while this thread runs queued work.
 extern thread_local bool inQueuedWork;
 /// What cudaGetLastError returns.

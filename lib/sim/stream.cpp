@@ -1,6 +1,7 @@
 #include "stream.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 
 #include "report.hpp"
@@ -97,6 +98,37 @@ void runUpTo(const std::shared_ptr<Stream>& stream, std::uint64_t position) {
   }
 }
 
+/// Work that has run cannot be caught in a race, so a thread that is about to run some first gives the
+/// other threads a moment to queue theirs. Past one second, these pauses take at most a fifth of the time.
+void letOthersQueue() {
+  using namespace std::chrono_literals;
+  using Time = std::chrono::steady_clock;
+  static const Time::time_point began = Time::now();
+  static Time::duration paused{};
+  static int pausing = 0;
+  static auto& arrival = *new std::condition_variable_any;
+  const Time::time_point now = Time::now();
+  if (threadsSeen() < 2 || paused > 1s + (now - began) / 5) return;
+  const bool first = pausing++ == 0;
+  static int round = 0;
+  if (const int mine = round; pausing < threadsSeen())
+    arrival.wait_for(stateLock(), 5ms, [&] { return round != mine; });
+  else {
+    ++round;
+    arrival.notify_all();
+  }
+  --pausing;
+  if (first) paused += Time::now() - now;
+}
+
+bool touchesMemory(const Clock& clock) {
+  return std::ranges::any_of(clock, [](const auto& entry) {
+    return !hasRun(entry.first, entry.second) &&
+           std::ranges::any_of(byId()[entry.first]->queue,
+                               [](const Stream::Queued& queued) { return !queued.work.accesses.empty(); });
+  });
+}
+
 void spoil(Graph& graph) {
   graph.spoilt = true;
   throw Failure{cudaErrorStreamCaptureUnsupported};
@@ -177,7 +209,9 @@ void wait(const Clock& clock) {
 }
 
 void synchronize(const Context& context, const Clock& clock) {
-  wait(Clock(clock));
+  const Clock target = clock;  // the lock is let go, and the stream's may move on
+  if (touchesMemory(target)) letOthersQueue();
+  wait(target);
   require(context.fatal == cudaSuccess, context.fatal);
 }
 

@@ -142,3 +142,18 @@ TEST_CASE("a failed start throws before any body runs, and later splits omit tha
   CHECK(calls == 0);
   CHECK(gpus.split(10) == Split({{0, {0, 10}}}));
 }
+
+TEST_CASE("a GPU that cannot make its handle drops out, and one that recovers comes back", "[simulated]") {
+  if (passesAlone({"--gpus", "3", "--fault", "fail:1:cublasCreate", "--fault", "busy:0"})) return;
+  GpuContext& gpus = GpuContext::instance();
+  CHECK(gpus.fastest().id() == 1);
+  const auto body = [](Device& device, Range) { device.cublas(); };
+  CHECK(errorOf([&] { gpus.run(gpus.split(10), body); }).gpu() == 1);
+  CHECK_NOTHROW(gpus.run(gpus.split(10), body));
+  CHECK_REJECTED("weight 2 is -1", gpus.split(10, {.weights = {1, 1, -1}}));
+  CHECK_REJECTED("GPU 1 is unusable", gpus.split(10, {.weights = {0, 1, 0}}));
+  setFaults("");
+  gpus.device(0).memory();
+  gpus.device(1).cublas();
+  CHECK(gpus.activeGPUs() == Ids{0, 1, 2});
+}

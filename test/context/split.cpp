@@ -29,7 +29,10 @@ TEST_CASE("what does not fit the memory is an error that gives the bytes", "[any
   gpus.setActiveGPUs(gpus.device(0).uuid());
   const auto mebibytes = static_cast<Index>(gpus.device(0).memory().freeBytes >> 20);
   CHECK_REJECTED("bytes free", gpus.split(mebibytes + 1024, {.bytesPerItem = 1 << 20}));
-  CHECK(gpus.split(mebibytes - 1024, {.bytesPerItem = 1 << 20}).range().size() == mebibytes - 1024);
+  SplitOptions lopsided{.capacities = std::vector(gpus.activeGPUs().size(), Index{100}),
+                        .bytesPerItem = 1 << 20};
+  lopsided.capacities.back() = mebibytes;
+  CHECK(gpus.split(mebibytes - 1024, lopsided).range().size() == mebibytes - 1024);
 }
 
 TEST_CASE("a fast GPU with little memory gets what fits, and that can be allocated", "[simulated]") {

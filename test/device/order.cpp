@@ -76,14 +76,16 @@ TEST_CASE("work on the default stream is ordered with bodies without asking, bot
   }
 }
 
-TEST_CASE("run waits for what a body put on the default stream", "[any]") {
+TEST_CASE("run waits for what a body put on the default stream or a lease's", "[any]") {
   GpuContext& gpus = allGpus();
   std::atomic<int> done = 0;
-  gpus.run(oneEach(gpus), [&](Device&, Range) {
-    delay(nullptr);
-    queue(nullptr, [&] { ++done; });
+  gpus.run(oneEach(gpus), [&](Device& device, Range) {
+    for (cudaStream_t stream : {cudaStream_t{}, device.lease().stream()}) {
+      delay(stream);
+      queue(stream, [&] { ++done; });
+    }
   });
-  CHECK(done == gpus.deviceCount());
+  CHECK(done == 2 * gpus.deviceCount());
 }
 
 TEST_CASE("after warm-up, work on all devices can be captured as one graph", "[any]") {

@@ -1,3 +1,5 @@
+#include <latch>
+
 #include "support/gpus.hpp"
 
 using namespace gpuctx;
@@ -68,4 +70,48 @@ TEST_CASE("an object that fails to be made is tried again, and a moved PerDevice
   CHECK(moved[device] == 2);
   moved.clear();
   CHECK(moved[device] == 3);
+}
+
+TEST_CASE("shutdown's reverse order holds across devices, and a destructor may still use the context",
+          "[any]") {
+  GpuContext& gpus = allGpus(2);
+  std::vector<int> ends;
+  const PerDevice<std::shared_ptr<void>> objects([&](Device& device) {
+    return std::shared_ptr<void>(nullptr, [&, id = device.id()](void*) {
+      gpus.device(0).stream();
+      gpus.synchronize();
+      ends.push_back(id);
+    });
+  });
+  for (const int id : {0, 1}) objects[gpus.device(id)];
+  gpus.shutdown();
+  CHECK(ends == std::vector{1, 0});
+  CHECK_FALSE(gpus.device(0).isStarted());
+}
+
+TEST_CASE("makers that run at once may use each other's devices", "[any]") {
+  GpuContext& gpus = allGpus(2);
+  const int count = gpus.deviceCount();
+  std::latch together(count);
+  const PerDevice<int> own([](Device& device) { return device.id(); });
+  const PerDevice<int> next([&](Device& device) {
+    together.arrive_and_wait();
+    return own[gpus.device((device.id() + 1) % count)];
+  });
+  CHECK(gpus.sum(oneEach(gpus), [&](Device& device, Range) { return next[device]; }) ==
+        count * (count - 1) / 2);
+}
+
+TEST_CASE("an object outlives the work that is queued on its device", "[any]") {
+  Device& device = lastDevice();
+  std::atomic<bool> done = false;
+  bool doneAtEnd = false;
+  PerDevice<std::shared_ptr<void>> objects(
+      [&](Device&) { return std::shared_ptr<void>(nullptr, [&](void*) { doneAtEnd = done; }); });
+  objects[device];
+  device.makeCurrent();
+  delay(device.stream());
+  queue(device.stream(), [&] { done = true; });
+  objects.clear();
+  CHECK(doneAtEnd);
 }

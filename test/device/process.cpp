@@ -36,6 +36,9 @@ TEST_CASE("exit with live workers and global buffers keeps the status and prints
   }
   GpuContext& gpus = allGpus();
   gpus.run(oneEach(gpus), [](Device& device, Range) { globalBuffers[device]; });
+  static const PerDevice<std::shared_ptr<void>> madeLate(
+      [](Device&) { return std::shared_ptr<void>(nullptr, [](void*) { std::puts("destroyed"); }); });
+  madeLate[gpus.device(0)];
   static const Lease lease = gpus.device(0).lease();
   std::fputs("leaving", stdout);
   std::exit(42);

@@ -3,6 +3,7 @@
 
 #include <gpuctx/gpuctx.hpp>
 
+#include <cublas_v2.h>
 #include <cstdio>
 #include <set>
 
@@ -75,6 +76,8 @@ int main() {
   const auto badAccess = [](Device& device, Range) { store<<<1, 1, 0, device.stream()>>>(nullptr); };
   expect(errorOf([&] { gpus.run(split, badAccess); }).fatal(), "a bad access is fatal");
   expect(errorOf([&] { gpus.run(split, badAccess); }).fatal(), "so is the next run");
+  const auto libraryFails = [](Device&) { check(CUBLAS_STATUS_EXECUTION_FAILED); };
+  expect(errorOf([&] { gpus.forEachActive(libraryFails); }).fatal(), "so is a failure of cuBLAS after it");
   expect(errorOf([&] { gpus.shutdown(); }).fatal(), "shutdown says so, and does not hang");
   return failures;
 }

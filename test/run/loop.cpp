@@ -117,6 +117,16 @@ TEST_CASE("parallelSum gives the same bits whichever devices take part", "[any]"
   CHECK(gpus.parallelSum(100'001, {.granularity = 1000}, one) == 101);
   CHECK(gpus.parallelSum(100'001, {.maxChunk = 50}, one) == 2001);
   CHECK(gpus.parallelSum(0, one) == 0);
+
+  std::stop_source source;
+  const auto stopping = [&](Device&, Range block) {
+    source.request_stop();
+    return block.size();
+  };
+  RunReport report;
+  const Index part = gpus.parallelSum(100'001, {.stop = source.get_token()}, stopping, &report);
+  CHECK(part == report.items());
+  CHECK_REJECTED("stopped after 0 of 9 items", gpus.parallelSum(9, {.stop = source.get_token()}, stopping));
 }
 
 TEST_CASE("a report prints a line per device", "[any]") {

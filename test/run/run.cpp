@@ -136,6 +136,27 @@ TEST_CASE("an error that was already there is not adopted, not lost, and hides n
   CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
 }
 
+TEST_CASE("a call that fails quietly in a progress callback is an error too", "[any]") {
+  GpuContext& gpus = allGpus();
+  CHECK_REJECTED("progress callback",
+                 gpus.parallelFor(1000, {.progress = [](Index, Index) { failQuietly(); }}, doNothing));
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
+}
+
+TEST_CASE("the simulator finds bodies that write the same memory", "[simulated]") {
+  if (const auto outcome = rerun({"--gpus", "4"})) {
+    CHECK_THAT(outcome->output, ContainsSubstring("race: it writes pinned memory"));
+    return;
+  }
+  GpuContext& gpus = allGpus();
+  void* shared = nullptr;
+  check(cudaMallocHost(&shared, 8));
+  for (int run = 0; run < 10; ++run) {
+    gpus.run(oneEach(gpus),
+             [&](Device& device, Range) { check(cudaMemsetAsync(shared, 0, 8, device.stream())); });
+  }
+}
+
 TEST_CASE("a fatal error says so, and no wait hangs on it", "[simulated]") {
   if (passesAlone({"--gpus", "3", "--fault", "bad-access:1"})) return;
   GpuContext& gpus = allGpus();
@@ -145,6 +166,9 @@ TEST_CASE("a fatal error says so, and no wait hangs on it", "[simulated]") {
   CHECK(error.gpu() == 1);
   CHECK_THAT(error.what(), ContainsSubstring("must restart"));
   CHECK(errorOf([&] { gpus.parallelFor(1000, work); }).fatal());
+  CHECK(errorOf([&] {
+          gpus.run(Split({{1, {0, 1}}}), [](Device& device, Range) { device.cublas(); });
+        }).fatal());
   CHECK(errorOf([&] { gpus.synchronize(); }).fatal());
   CHECK(errorOf([&] { gpus.shutdown(); }).fatal());
 }
