@@ -44,14 +44,14 @@ Cost costOf(const std::function<void(int)>& start) {
   std::fflush(nullptr);
   if (fork() == 0) {
     int count = 0;
-    check(cudaGetDeviceCount(&count), "counting the GPUs");
+    if (cudaGetDeviceCount(&count) != cudaSuccess) _exit(1);
     cost->seconds = secondsOf([&] { start(count); });
     cost->mebibytes = mebibytesHeld(count);
     _exit(0);
   }
   int status = 0;
   wait(&status);
-  if (status != 0) throw Error("the process that was being timed failed");
+  if (status != 0) throw Error("no GPU could be started; `gpuctx info` may say why");
   return *cost;
 }
 

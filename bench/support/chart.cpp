@@ -37,7 +37,8 @@ void drawSpeedUps(const std::string& path, const std::string& title, const std::
   label(330, 24, "middle", title);
   label(350, 410, "middle", "Devices");
   label(12, 40, "start", "Speed-up");
-  for (int level = 0; level <= static_cast<int>(top); level += 1 + static_cast<int>(top) / 10) {
+  const auto levels = static_cast<int>(top);
+  for (int level = 0; level <= levels; level += 1 + levels / 10) {
     line(fmt::format("70,{0:.1f} 630,{0:.1f}", y(level)), "#e0e0e0", 1, false);
     label(60, y(level) + 4, "end", level);
   }

@@ -47,8 +47,8 @@ Device& GpuContext::current() {
 Device& GpuContext::fastest(Score score) {
   const detail::Inventory& inventory = state_.inventory();
   std::vector<Device*> ranked = inventory.devices;
-  std::ranges::stable_sort(ranked, std::greater(),
-                           [&](const Device* device) { return device->score(score); });
+  std::ranges::sort(ranked, {},
+                    [&](const Device* device) { return std::pair(-device->score(score), device->id()); });
   for (Device* device : ranked) {
     if (detail::provesUsable(*device, false)) return *device;
   }

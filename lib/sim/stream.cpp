@@ -209,7 +209,8 @@ void wait(const Clock& clock) {
 }
 
 void synchronize(const Context& context, const Clock& clock) {
-  const Clock target = clock;  // the lock is let go, and the stream's may move on
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the lock is let go, and `clock` may move on
+  const Clock target = clock;
   if (touchesMemory(target)) letOthersQueue();
   wait(target);
   require(context.fatal == cudaSuccess, context.fatal);

@@ -50,7 +50,6 @@ constexpr double latenciesToMeasure = 2;
 constexpr double memory = 0.5;
 /// How much of a surprise is left after each device has finished a chunk, and the largest that counts.
 constexpr double surpriseMemory = 0.93;
-
 constexpr double largestSurprise = 8;
 
 /// A comparison counts by its seconds. The scores count as this many of the shortest chunk, and old
@@ -111,7 +110,9 @@ double Dealer::wantedItems(const Player& player) const {
       items = std::min(items, rate * std::min(longest, longestSeconds));
     }
     const double nerve = caution / std::pow(surprise_, 3);
-    const double bold = std::min(rate * latency_ * latenciesPerChunk, share * left() * boldPart * nerve);
+    const double boldSeconds =
+        watched_ ? std::min(latency_ * latenciesPerChunk, longestSeconds) : latency_ * latenciesPerChunk;
+    const double bold = std::min(rate * boldSeconds, share * left() * boldPart * nerve);
     items = std::max({items, bold, rate * latency_ * fewestLatencies});
   }
   items = std::min(items, share * n * std::min(largestPart, firstPart * std::pow(growth, player.timings)));

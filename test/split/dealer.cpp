@@ -109,6 +109,12 @@ TEST_CASE("a lone device gets one chunk, unless someone is watching") {
   CHECK(node.ideal() / watched.seconds > 0.99);
 }
 
+TEST_CASE("someone who is watching long items does not wait for many of them") {
+  MadeUpNode node({1, 1}, shapes()[0], 5000, 250.0);
+  const Played played = play(Dealer(5000, 1, 5000, node.speeds, true), node);
+  CHECK(std::ranges::all_of(played.chunks, [](Range chunk) { return chunk.size() <= 10; }));
+}
+
 TEST_CASE("useless timings and the largest count still give a cover in few chunks") {
   const Index n = std::numeric_limits<Index>::max();
   for (const double seconds : {0.0, -1.0, std::nan(""), std::numeric_limits<double>::infinity(), 1e-3}) {
