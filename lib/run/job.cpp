@@ -15,6 +15,8 @@ namespace {
 class Mark {
  public:
   Mark(const Device& device, Range range) {
+    // NVTX would start itself on first use, but not safely from several threads.
+    [[maybe_unused]] static const bool started = (nvtxInitialize(nullptr), true);
     std::array<char, 80> name{};
     fmt::format_to(name.data(), FMT_COMPILE("gpuctx GPU {} [{}, {})"), device.id(), range.begin, range.end);
     nvtxRangePushA(name.data());
