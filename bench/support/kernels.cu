@@ -6,6 +6,8 @@ namespace {
 constexpr int mandelbrotColumns = 16384;
 constexpr int mandelbrotSteps = 4000;
 constexpr int pixelsPerBlock = 256;
+/// About what a warp spends outside the loop.
+constexpr int stepsToSetUp = 10;
 
 __global__ void nothing() {}
 
@@ -27,8 +29,9 @@ __global__ void mandelbrot(int firstRow, Count* counts) {
     y = 2 * x * y + im;
     x = next;
   }
-  for (int offset = warpSize / 2; offset > 0; offset /= 2) steps += __shfl_down_sync(~0U, steps, offset);
-  if (threadIdx.x % warpSize == 0) atomicAdd(&counts[row], static_cast<Count>(steps));
+  for (int offset = warpSize / 2; offset > 0; offset /= 2)
+    steps = max(steps, __shfl_down_sync(~0U, steps, offset));
+  if (threadIdx.x % warpSize == 0) atomicAdd(&counts[row], static_cast<Count>(steps) + stepsToSetUp);
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ void launchNothing(cudaStream_t stream);
 constexpr int threadsPerItem = 256;
 void launchSteps(Range items, const int* steps, Count* counts, cudaStream_t stream);
 
-/// The upper half of the Mandelbrot set, heavy rows last. Adds each row's steps to `counts[row]`.
+/// The upper half of the Mandelbrot set, heavy rows last. Adds a row's cost to `counts[row]`: the steps of
+/// the slowest pixel in each warp.
 constexpr int mandelbrotRows = 8192;
 void launchMandelbrot(Range rows, Count* counts, cudaStream_t stream);
 

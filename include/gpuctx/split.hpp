@@ -9,6 +9,9 @@
 #include <vector>
 
 namespace gpuctx {
+namespace detail {
+struct Plan;
+}
 
 struct Share {
   int device = 0;  ///< an id
@@ -40,6 +43,8 @@ class GPUCTX_API Split {
   friend bool operator==(const Split&, const Split&) = default;
 
  private:
+  friend struct detail::Plan;  // whose shares need no checking
+
   std::vector<Share> shares_;
 };
 

@@ -18,9 +18,13 @@ struct Plan {
 
   /// Pairs the devices with the ranges that `rangeAt(position)` gives.
   Split split(const auto& rangeAt) const {
-    std::vector<Share> shares(devices.size());
-    for (std::size_t i = 0; i < shares.size(); ++i) shares[i] = {devices[i]->id(), rangeAt(i)};
-    return Split(std::move(shares));
+    Split result;
+    result.shares_ = std::vector<Share>(devices.size());
+    for (std::size_t i = 0; Share& share : result.shares_) {
+      share = {devices[i]->id(), rangeAt(i)};
+      ++i;
+    }
+    return result;
   }
 
  private:

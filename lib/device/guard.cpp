@@ -16,9 +16,16 @@ using detail::thisThread;
 
 DeviceGuard::DeviceGuard(Device& device) {
   detail::requireNotForked();
-  CUcontext context = detail::DeviceState::of(device).enter();
-  check(driver.ctxGetCurrent(&previousContext_), "reading the current context");
-  if (context != previousContext_) check(driver.ctxSetCurrent(context), "making a device current");
+  detail::DeviceState& state = detail::DeviceState::of(device);
+  // One call tells both that the device is current already and that it has not been reset.
+  if (detail::ContextId id = 0;
+      driver.ctxGetId(nullptr, &id) == CUDA_SUCCESS && id != 0 && id == state.contextId) {
+    previousContext_ = state.gpu.context;
+  } else {
+    CUcontext context = state.enter();
+    check(driver.ctxGetCurrent(&previousContext_), "reading the current context");
+    check(driver.ctxSetCurrent(context), "making a device current");
+  }
   previousDevice_ = std::exchange(thisThread.device, &device);
 }
 

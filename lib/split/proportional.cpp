@@ -89,6 +89,13 @@ struct Candidate {
   }
 };
 
+/// Moves the least `count` to the front, with the largest of those last.
+void selectLeast(std::span<Candidate> all, std::size_t count) {
+  const auto end = all.begin() + static_cast<std::ptrdiff_t>(count);
+  if (all.size() > 16) return std::nth_element(all.begin(), end - 1, all.end());
+  for (auto next = all.begin(); next != end; ++next) std::iter_swap(next, std::min_element(next, all.end()));
+}
+
 }  // namespace
 
 void divideInProportion(Index n, Index granularity, std::span<const double> weights, std::span<Index> ends) {
@@ -110,7 +117,7 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
     if (ends[i] > 0) lastFilled = i;
     if (spare == 0 && fraction == 0) continue;
     candidates[candidateCount++] = {
-        (static_cast<double>(granularity - spare) - fraction) / (weights[i] / largest), i};
+        (static_cast<double>(granularity - spare) - fraction) * (largest / weights[i]), i};
   }
 
   // Round up as many as there are granules left. The short granule at n must fall to the last share that
@@ -118,8 +125,7 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
   const Index shortGranule = left % granularity;
   const auto chosen = candidates.first(static_cast<std::size_t>(left / granularity) + (shortGranule > 0));
   if (!chosen.empty()) {
-    std::nth_element(chosen.begin(), chosen.end() - 1,
-                     chosen.begin() + static_cast<std::ptrdiff_t>(candidateCount));
+    selectLeast(candidates.first(candidateCount), chosen.size());
     Candidate* last = &*std::ranges::max_element(chosen, {}, &Candidate::share);
     if (shortGranule > 0 && last->share < lastFilled) (last = &chosen.back())->share = lastFilled;
     for (const Candidate& up : chosen)
