@@ -8,7 +8,8 @@ if has_nvcc
     build_by_default: false,
     kwargs: with_kernels,
   )
-  foreach name : ['handles', 'known', 'repeated', 'scaling', 'split', 'startup', 'unknown'] + (openmp.found() ? ['dispatch'] : [])
+  names = ['allocate', 'arrays', 'copy', 'handles', 'known', 'repeated', 'scaling', 'split', 'startup', 'stream', 'unknown']
+  foreach name : names + (openmp.found() ? ['dispatch'] : [])
     benchmarks += executable(
       name,
       name + '.cpp',

@@ -35,7 +35,7 @@ if has_nvcc
 endif
 
 # [any] tests hold on any number of devices, [conformance] ones on CUDA and the simulator alike, and
-# [simulated] ones start a simulator of their own.
+# [simulated] ones start a simulator of their own. [peers] ones move data between devices.
 suite = executable(
   'suite',
   files(
@@ -44,6 +44,7 @@ suite = executable(
     'device/per_device.cpp', 'device/process.cpp', 'device/slices.cpp',
     'run/loop.cpp', 'run/run.cpp',
     'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
+    'data/buffer.cpp', 'data/copy.cpp', 'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/streaming.cpp',
     'cli/command.cpp',
     'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/strictness.cpp',
   ),
@@ -65,6 +66,12 @@ foreach name, gpus : {'0 GPUs': '0', '1 GPU': '1', '4 unequal GPUs': 'h100,a100,
 endforeach
 test('2 sliced GPUs', command, args: ['simulate', '--gpus', '2', '--', suite, '[any]'], env: sliced,
      suite: 'simulator', kwargs: common)
+foreach name, options : {
+  'no links': ['--gpus', '3', '--no-p2p'],
+  'absent and corrupt links': ['--gpus', '5', '--fault', 'no-p2p:1', '--fault', 'corrupt-p2p:4', '--fault', 'corrupt-pool:2'],
+}
+  test(name, command, args: ['simulate', options, '--', suite, '[peers]'], suite: 'simulator', kwargs: common)
+endforeach
 test('conformance', command, args: ['simulate', '--gpus', '2', '--', suite, '[conformance]'],
      suite: 'simulator', kwargs: common)
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <filesystem>
 #include <fstream>
@@ -54,6 +55,12 @@ std::vector<Sample> timeInTurns(int repeats, const std::vector<Action>& actions)
     for (std::size_t i = 0; i < actions.size(); ++i) samples[i].values.push_back(secondsOf(actions[i]));
   }
   return samples;
+}
+
+std::string bytesText(std::size_t bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB"};
+  const std::size_t unit = std::min<std::size_t>(3, (std::bit_width(bytes | 1) - 1) / 10);
+  return fmt::format("{:.4g} {}", std::ldexp(bytes, -10 * static_cast<int>(unit)), units[unit]);
 }
 
 void verify(bool right, const std::string& what) {

@@ -40,6 +40,20 @@ Sample timeEach(long calls, const Call& call) {
 /// Keeps the compiler from dropping a result.
 inline void keep(const auto& value) { asm volatile("" : : "r,m"(value) : "memory"); }
 
+/// Numbers in [-1, 1), the same on every run.
+template <class T>
+std::vector<T> randomValues(Index count, unsigned seed = 1) {
+  std::vector<T> values(count);
+  for (std::uint64_t state = seed; T& value : values) {
+    state = state * 6364136223846793005 + 1442695040888963407;
+    value = static_cast<T>(static_cast<std::int32_t>(state >> 32)) / static_cast<T>(1U << 31);
+  }
+  return values;
+}
+
+/// "8 B", "64 KiB".
+std::string bytesText(std::size_t bytes);
+
 /// Throws unless a result is right.
 void verify(bool right, const std::string& what);
 

@@ -34,7 +34,16 @@ __global__ void mandelbrot(int firstRow, Count* counts) {
   if (threadIdx.x % warpSize == 0) atomicAdd(&counts[row], static_cast<Count>(steps) + stepsToSetUp);
 }
 
+__global__ void light(Index n, const float* x, float* y) {
+  const Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = 2 * x[i] + 1;
+}
+
 }  // namespace
+
+void launchLight(Index n, const float* x, float* y, cudaStream_t stream) {
+  light<<<static_cast<unsigned>((n + 255) / 256), 256, 0, stream>>>(n, x, y);
+}
 
 void launchNothing(cudaStream_t stream) { nothing<<<1, 1, 0, stream>>>(); }
 

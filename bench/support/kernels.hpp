@@ -9,6 +9,9 @@ using Count = unsigned long long;
 
 void launchNothing(cudaStream_t stream);
 
+/// y = 2 x + 1.
+void launchLight(Index n, const float* x, float* y, cudaStream_t stream);
+
 /// One block per item. Each thread does `steps[item]` multiply-adds, and the block adds that to
 /// `counts[item]`.
 constexpr int threadsPerItem = 256;

@@ -8,13 +8,10 @@
 #include <cmath>
 #include <fstream>
 #include <iostream>
-#include <memory>
 #include <numbers>
 #include <vector>
 
 namespace {
-
-using gpuctx::check;
 
 constexpr int width = 1920;
 constexpr int height = 1080;
@@ -51,17 +48,12 @@ __global__ void render(const Point* points, int count, int firstRow, double2* fi
 
 /// The part that knows of GPUs. `field` is pinned host memory, which every GPU can write.
 gpuctx::RunReport compute(const std::vector<Point>& cloud, double2* field) {
-  const gpuctx::PerDevice<std::shared_ptr<Point>> points([&](gpuctx::Device& device) {
-    Point* copy = nullptr;
-    check(cudaMalloc(&copy, cloud.size() * sizeof(Point)));
-    check(cudaMemcpyAsync(copy, cloud.data(), cloud.size() * sizeof(Point), cudaMemcpyDefault,
-                          device.stream()));
-    return std::shared_ptr<Point>(copy, cudaFree);
-  });
+  gpuctx::ReplicatedArray<Point> points(std::ssize(cloud));
+  points.broadcast(cloud);
   return gpuctx::GpuContext::instance().parallelFor(
       height, {.score = gpuctx::Score::fp64}, [&](gpuctx::Device& device, gpuctx::Range rows) {
         render<<<dim3(rows.size(), width / 128), 128, 0, device.stream()>>>(
-            points[device].get(), static_cast<int>(cloud.size()), static_cast<int>(rows.begin), field);
+            points.on(device), static_cast<int>(cloud.size()), static_cast<int>(rows.begin), field);
       });
 }
 
@@ -123,18 +115,14 @@ int main(int argc, char** argv) {
     std::cerr << "No GPU: " << gpus.whyNoDevices() << '\n';
     return 1;
   }
-  const auto guard = gpus.fastest().activate();
-  double2* field = nullptr;
-  check(cudaMallocHost(&field, sizeof(double2) * width * height));
-
+  const gpuctx::PinnedBuffer<double2> field(gpuctx::Index{width} * height);
   const std::vector<Point> cloud = knot(7500);
-  std::cout << compute(cloud, field);
-  const double error = relativeError(cloud, field);
+  std::cout << compute(cloud, field.data());
+  const double error = relativeError(cloud, field.data());
   std::cout << "relative error against the host: " << error << '\n';
 
   const char* path = argc > 1 ? argv[1] : "hologram.pgm";
-  const bool written = writePicture(path, field);
+  const bool written = writePicture(path, field.data());
   std::cout << (written ? "wrote " : "could not write ") << path << '\n';
-  check(cudaFreeHost(field));
   return written && error < 1e-8 ? 0 : 1;
 }

@@ -6,9 +6,12 @@ foreach name : ['dot', 'steps']
 endforeach
 
 if has_nvcc
-  hologram = executable('hologram', 'hologram.cu', dependencies: gpuctx, kwargs: with_kernels)
-  foreach name, env : {'whole': {}, 'sliced': sliced}
-    test('hologram, ' + name, on_gpu, args: [command, hologram], env: env, suite: ['examples', 'gpu'],
-         is_parallel: false)
+  cufft = dependency('cuda', modules: ['cufft'], static: false, include_type: 'system', required: false, disabler: true)
+  foreach name, libraries : {'focus': [cufft], 'heat': [], 'hologram': []}
+    example = executable(name, name + '.cu', dependencies: [gpuctx, libraries], kwargs: with_kernels)
+    foreach way, env : {'whole': {}, 'sliced': sliced}
+      test(name + ', ' + way, on_gpu, args: [command, example], env: env, suite: ['examples', 'gpu'],
+           is_parallel: false)
+    endforeach
   endforeach
 endif

@@ -1,62 +1,34 @@
-// Time steps on a split that learns. Each step multiplies every device's rows of a matrix by a vector.
+// Time steps on a split that learns. Each step adds a matrix times a vector to y, and the rows follow the split.
 
 #include <gpuctx/gpuctx.hpp>
 
 #include <cublas_v2.h>
 #include <algorithm>
 #include <iostream>
-#include <memory>
 #include <vector>
 
-using namespace gpuctx;
-
-namespace {
-
-constexpr int rows = 4096;
-constexpr int columns = 1024;
-
-std::shared_ptr<double> filled(Device& device, std::size_t count, double value) {
-  const std::vector<double> values(count, value);
-  double* memory = nullptr;
-  check(cudaMalloc(&memory, count * sizeof(double)));
-  check(cudaMemcpyAsync(memory, values.data(), count * sizeof(double), cudaMemcpyHostToDevice,
-                        device.stream()));
-  return {memory, cudaFree};
-}
-
-/// Each device has the whole problem, so that its share can move.
-struct Problem {
-  explicit Problem(Device& device)
-      : a(filled(device, std::size_t{rows} * columns, 0.25)),
-        x(filled(device, columns, 2)),
-        y(filled(device, rows, 0)) {}
-
-  std::shared_ptr<double> a, x, y;
-};
-
-}  // namespace
-
 int main() {
-  auto& gpus = GpuContext::instance();
-  const PerDevice<Problem> problem;
-  gpus.warmUp();
-  gpus.forEachActive([&](Device& device) { problem[device]; });
+  using namespace gpuctx;
+  constexpr int rows = 4096;
+  constexpr int columns = 1024;
 
   Balancer balancer(rows, {.granularity = 32, .score = Score::bandwidth});
-  std::vector<double> result(rows);
+  SpreadArray<double> a(balancer.split(), {.perItem = columns});
+  SpreadArray<double> y(balancer.split());
+  ReplicatedArray<double> x(columns);
+  a.scatter(std::vector(a.size(), 0.25));
+  x.broadcast(std::vector(columns, 2.0));
+
+  GpuContext::instance().warmUp();
   for (int step = 1; step <= 10; ++step) {
     balancer.run([&](Device& device, Range mine) {
-      const Problem& p = problem[device];
-      const double alpha = step;
-      const double beta = 0;
-      check(cublasDgemv_64(device.cublas(), CUBLAS_OP_N, mine.size(), columns, &alpha, p.a.get() + mine.begin,
-                           rows, p.x.get(), 1, &beta, p.y.get(), 1));
-      check(cudaMemcpyAsync(&result[mine.begin], p.y.get(), mine.size() * sizeof(double),
-                            cudaMemcpyDeviceToHost, device.stream()));
+      const double one = 1;
+      check(cublasDgemv_64(device.cublas(), CUBLAS_OP_T, columns, mine.size(), &one, a.part(device, mine), columns,
+                           x.on(device), 1, &one, y.part(device, mine), 1));
     });
-    if (balancer.rebalance()) std::cout << "after step " << step << ": " << balancer.split() << '\n';
+    if (rebalance(balancer, a, y)) std::cout << "after step " << step << ": " << balancer.split() << '\n';
   }
-  const bool right = std::ranges::count(result, 10 * 0.5 * columns) == rows;
+  const bool right = std::ranges::count(y.toVector(), 10 * 0.5 * columns) == rows;
   std::cout << (right ? "right\n" : "wrong\n");
   return right ? 0 : 1;
 }

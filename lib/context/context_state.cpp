@@ -68,6 +68,12 @@ const Devices& ContextState::ready(const Devices& selection) {
   rejectUnusable(inventory(), selection);
 }
 
+std::vector<Part> ContextState::activeParts(Range range) {
+  std::vector<Part> parts;
+  for (Device* device : ready(selected())) parts.push_back({device, range});
+  return parts;
+}
+
 std::unique_lock<std::mutex> ContextState::takeTurn(const char* call) {
   requireNotForked();
   requireOutsideBody(call);

@@ -29,6 +29,9 @@ struct ContextState {
   /// `selection` is what `selected` returned.
   const Devices& ready(const Devices& selection);
 
+  /// The devices that are ready, each with this range.
+  std::vector<Part> activeParts(Range range);
+
   /// Held by the calls that take turns.
   std::unique_lock<std::mutex> takeTurn(const char* call);
   Runner runner;

@@ -10,6 +10,7 @@
 #include "core/scratch.hpp"
 #include "device/device_state.hpp"
 #include "device/process.hpp"
+#include "run/cpus.hpp"
 #include "split/divide.hpp"
 
 namespace gpuctx {
@@ -29,23 +30,6 @@ std::span<const Part> partsOf(const Split& split, const detail::Inventory& inven
   return room.first(count);
 }
 
-std::vector<Part> partsOf(const DeviceList& devices, Range range) {
-  std::vector<Part> parts;
-  for (Device& device : devices) parts.push_back({&device, range});
-  return parts;
-}
-
-void rate(RunReport& report, Score score) {
-  double busy = 0;
-  double available = 0;
-  for (const DeviceReport& line : report.devices) {
-    const double weight = GpuContext::instance().device(line.device).score(score);
-    busy += weight * line.busySeconds;
-    available += weight * report.seconds;
-  }
-  report.efficiency = available > 0 ? std::min(1.0, busy / available) : 0;
-}
-
 /// Does it to every device, even after one has failed, and throws the first failure.
 void forAll(std::span<Device* const> devices, void (*action)(Device&)) {
   std::exception_ptr failure;
@@ -62,25 +46,21 @@ void forAll(std::span<Device* const> devices, void (*action)(Device&)) {
 /// One wait covers all the slices of a GPU, and costs less than one for each of their streams.
 void waitForGpu(Device& device) {
   detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
-  if (&device != gpu.devices.front() || !gpu.isRunning()) return;
-  if (!gpu.context) gpu.start(device.id());  // only the user has used it so far
-  const detail::ContextScope scope(gpu.context);
-  const cudaError_t status = cudaDeviceSynchronize();
-  detail::forget(status);
-  if (status != cudaSuccess)
-    throw detail::failure(status, device.id(), fmt::format("GPU {}: waiting for its work", device.id()));
+  if (&device == gpu.devices.front()) gpu.synchronize();
 }
 
 }  // namespace
 
 void GpuContext::warmUp() {
   const auto turn = state_.takeTurn("warmUp");
-  state_.runner.start(partsOf(readyDevices(), {}), true);
+  state_.runner.start(state_.activeParts({}), true);
 }
 
 void GpuContext::setWorkerCPUs(std::span<const int> cpus) {
   const auto turn = state_.takeTurn("setWorkerCPUs");
+  detail::validateCpus(cpus);
   state_.runner.workers.setCpus({cpus.begin(), cpus.end()});
+  state_.runner.crew.setCpus({cpus.begin(), cpus.end()});
 }
 
 void GpuContext::runShares(const Split& split, const detail::BodyRef& body, RunReport* report) {
@@ -92,7 +72,7 @@ void GpuContext::runShares(const Split& split, const detail::BodyRef& body, RunR
     if (share.range.empty()) report->devices.insert(report->devices.begin() + i, {share.device});
     ++i;
   }
-  rate(*report, Score::fp32);
+  detail::rate(*report, state_.inventory().devices, Score::fp32);
 }
 
 void GpuContext::enqueueShares(const Split& split, const detail::BodyRef& body) {
@@ -103,9 +83,7 @@ void GpuContext::enqueueShares(const Split& split, const detail::BodyRef& body) 
 
 RunReport GpuContext::runLoop(Index n, const LoopOptions& options, const detail::BodyRef& body) {
   const auto turn = state_.takeTurn("parallelFor");
-  RunReport report = state_.runner.loop(partsOf(readyDevices(), {0, n}), n, options, body);
-  rate(report, options.score);
-  return report;
+  return state_.runner.loop(state_.activeParts({0, n}), n, options, body);
 }
 
 Index GpuContext::sumBlock(Index n, const LoopOptions& options) {
@@ -135,13 +113,11 @@ void GpuContext::shutdown() {
   if (!detail::cudaIsAvailable()) return;
   const auto turn = state_.takeTurn("shutdown");
   state_.runner.workers.stop();
+  state_.runner.crew.stop();
   // Listing the devices only to release none would rule out a later setSlices or fork.
   if (!state_.isListed()) return;
   // One device's work may use another's objects, so all of it ends before any of them does.
-  try {
-    forAll(state_.inventory().devices, waitForGpu);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): release waits again, and reports it
-  }
+  detail::ignoringErrors([&] { forAll(state_.inventory().devices, waitForGpu); });
   detail::thisThread.inShutdown = true;
   detail::destroyObjects(state_.inventory().devices, nullptr);
   detail::thisThread.inShutdown = false;

@@ -39,6 +39,7 @@ void loadDriver() {
   load(driver.greenCtxCreate, "cuGreenCtxCreate", 12040);
   load(driver.greenCtxDestroy, "cuGreenCtxDestroy", 12040);
   load(driver.greenCtxStreamCreate, "cuGreenCtxStreamCreate", 12050);
+  load(driver.pointerGetAttributes, "cuPointerGetAttributes", 7000);
   load(driver.streamGetCtx, "cuStreamGetCtx", 12050);
 }
 

@@ -22,6 +22,7 @@ struct Driver {
   PFN_cuGreenCtxCreate_v12040 greenCtxCreate;
   PFN_cuGreenCtxDestroy_v12040 greenCtxDestroy;
   PFN_cuGreenCtxStreamCreate_v12050 greenCtxStreamCreate;
+  PFN_cuPointerGetAttributes_v7000 pointerGetAttributes;
   PFN_cuStreamGetCtx_v12050 streamGetCtx;
 };
 

@@ -23,6 +23,12 @@ class Event {
     check(cudaStreamWaitEvent(stream, event_), "ordering two streams");
   }
 
+  bool isReached() const {
+    const cudaError_t status = cudaEventQuery(event_);
+    if (status != cudaErrorNotReady) check(status, "waiting for its work");
+    return status == cudaSuccess;
+  }
+
   /// Both must be complete.
   double secondsSince(const Event& start) const {
     float milliseconds = 0;

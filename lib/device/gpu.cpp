@@ -68,4 +68,27 @@ ContextId Gpu::start(int device) {
   return id_;
 }
 
+void Gpu::synchronize() {
+  if (!isRunning()) return;
+  const int device = devices.front()->id();
+  if (!context) start(device);  // only the user has used it so far
+  const ContextScope scope(context);
+  const cudaError_t status = cudaDeviceSynchronize();
+  forget(status);
+  if (status != cudaSuccess) throw failure(status, device, fmt::format("GPU {}: waiting for its work", device));
+}
+
+cudaMemPool_t Gpu::pool() {
+  if (cudaMemPool_t made = pool_) return made;
+  const std::lock_guard lock(mutex_);
+  if (pool_) return pool_;
+  cudaMemPoolProps wanted{};
+  wanted.allocType = cudaMemAllocationTypePinned;
+  wanted.location.type = cudaMemLocationTypeDevice;
+  wanted.location.id = ordinal;
+  cudaMemPool_t made = nullptr;
+  check(cudaMemPoolCreate(&made, &wanted), "creating a memory pool");
+  return pool_ = made;
+}
+
 }  // namespace gpuctx::detail

@@ -39,6 +39,13 @@ struct Gpu {
   /// Whether anyone in the process has started it.
   bool isRunning() const;
 
+  /// Waits for all its streams, if it is running.
+  void synchronize();
+
+  /// gpuctx's own memory pool, made on first need with a context current. Like its allocations, it outlives
+  /// a reset.
+  cudaMemPool_t pool();
+
   bool isLive(ContextId id) const {
     ContextId now = 0;
     return id != 0 && driver.ctxGetId(context.load(std::memory_order_acquire), &now) == CUDA_SUCCESS &&
@@ -48,6 +55,7 @@ struct Gpu {
  private:
   std::mutex mutex_;
   ContextId id_ = 0;
+  std::atomic<cudaMemPool_t> pool_ = nullptr;
 };
 
 }  // namespace gpuctx::detail

@@ -1,26 +1,64 @@
 // Waits between streams.
 
+#include "device/order.hpp"
+
 #include <gpuctx/device.hpp>
 
-#include "device/driver.hpp"
-#include "device/event.hpp"
-
 namespace gpuctx {
-namespace {
+namespace detail {
 
-/// With a device current. An event must be of the same context as the stream that records it.
-void order(cudaStream_t first, cudaStream_t then) {
-  if (first == then) return;
+Queue Queue::of(cudaStream_t stream) {
   CUcontext context = nullptr;
   CUgreenCtx green = nullptr;
-  check(detail::driver.streamGetCtx(first, &context, &green), "finding the GPU of a stream");
-  const detail::ContextScope scope(context);
-  const detail::Event event;
-  event.record(first);
-  event.holdBack(then);
+  check(driver.streamGetCtx(stream, &context, &green), "finding the GPU of a stream");
+  return {context, stream ? stream : cudaStreamLegacy};
 }
 
-}  // namespace
+Queue Queue::mainOf(Device& device) { return {device.cudaContext(), device.stream()}; }
+
+bool isCapturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus capture{};
+  const cudaError_t status = cudaStreamIsCapturing(stream, &capture);
+  if (status == cudaErrorStreamCaptureImplicit) return forget(status), true;
+  check(status, "asking about a capture");
+  return capture != cudaStreamCaptureStatusNone;
+}
+
+bool isCaptured(Queue queue) {
+  const ContextScope scope(queue.context);
+  return isCapturing(queue.stream);
+}
+
+void waitFor(Queue queue) {
+  const ContextScope scope(queue.context);
+  check(cudaStreamSynchronize(queue.stream), "waiting for its work");
+}
+
+Point::Point(Queue queue) : queue_(queue) {
+  const ContextScope scope(queue.context);
+  auto event = std::make_unique<const Event>();
+  event->record(queue.stream);
+  event_ = std::move(event);
+}
+
+Point::~Point() {
+  const ContextScope scope(queue_.context);
+  event_.reset();
+}
+
+void Point::holdBack(Queue queue) const {
+  if (queue == queue_) return;
+  const ContextScope scope(queue.context);
+  event_->holdBack(queue.stream);
+}
+
+void order(Queue first, Queue then) {
+  if (first != then) Point(first).holdBack(then);
+}
+
+}  // namespace detail
+
+using detail::Queue;
 
 void Device::orderAfter(Device& other) {
   const DeviceGuard guard(other);  // notices a reset before its stream is read
@@ -29,12 +67,12 @@ void Device::orderAfter(Device& other) {
 
 void Device::orderAfter(cudaStream_t other) {
   const DeviceGuard guard(*this);
-  order(other, stream());
+  order(Queue::of(other), Queue::mainOf(*this));
 }
 
 void Device::orderBefore(cudaStream_t other) {
   const DeviceGuard guard(*this);
-  order(stream(), other);
+  order(Queue::mainOf(*this), Queue::of(other));
 }
 
 }  // namespace gpuctx

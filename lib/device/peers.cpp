@@ -22,11 +22,12 @@ struct Tried {
   ContextId from;
   ContextId to;
   bool turnedOnHere;
+  bool poolIsOpen = false;
 };
 
 struct Links {
   std::mutex mutex;
-  std::map<std::pair<const Gpu*, const Gpu*>, Tried> tried;
+  std::map<std::pair<Gpu*, Gpu*>, Tried> tried;
 };
 
 Links& links() {
@@ -35,7 +36,7 @@ Links& links() {
 }
 
 /// With the lock held.
-PeerLink stateOf(const Gpu& from, const Gpu& to) {
+PeerLink stateOf(Gpu& from, Gpu& to) {
   if (&from == &to) return {PeerState::local};
   if (!from.allowsPeers) return {PeerState::staged, "GPUCTX_P2P is off"};
   if (!from.defect.empty() || !to.defect.empty())
@@ -49,29 +50,41 @@ PeerLink stateOf(const Gpu& from, const Gpu& to) {
   return can ? PeerLink{PeerState::possible} : PeerLink{PeerState::staged, "the hardware has no link"};
 }
 
-auto allocate(Device& device, std::size_t bytes) {
+/// Runs a call on a stream that no other thread uses, and waits for it.
+void callAndWait(Device& device, const auto& call) {
   const DeviceGuard guard(device);
-  void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), "allocating for the test of a peer link");
+  Lease lease = device.lease();
+  check(call(lease.stream()), "testing a peer link");
+  lease.synchronize();
+}
+
+auto allocate(Device& device, std::size_t bytes, bool pooled) {
   const auto free = [context = device.cudaContext()](void* ending) {
     const ContextScope scope(context);
     forget(cudaFree(ending));
   };
-  return std::unique_ptr<void, decltype(free)>(memory, free);
+  std::unique_ptr<void, decltype(free)> owner(nullptr, free);
+  callAndWait(device, [&](cudaStream_t stream) {
+    void* memory = nullptr;
+    const cudaError_t status =
+        pooled ? cudaMallocFromPoolAsync(&memory, bytes, DeviceState::of(device).gpu.pool(), stream)
+               : cudaMalloc(&memory, bytes);
+    owner.reset(memory);
+    return status;
+  });
+  return owner;
 }
 
 /// Some chipsets report a link and then deliver other bytes, so `from` writes and reads a pattern over it.
-bool carriesPattern(Device& from, Device& to) {
+bool carriesPattern(Device& from, Device& to, bool pooled) {
   constexpr std::size_t words = 1 << 18;
   constexpr std::size_t bytes = words * sizeof(std::uint32_t);
-  const auto here = allocate(from, bytes);
-  const auto there = allocate(to, bytes);
-  // Each copy is waited for, on a stream that no other thread uses.
+  const auto here = allocate(from, bytes, false);
+  const auto there = allocate(to, bytes, pooled);
   const auto copy = [](Device& device, void* target, const void* source) {
-    const DeviceGuard guard(device);
-    Lease lease = device.lease();
-    check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, lease.stream()), "testing a peer link");
-    lease.synchronize();
+    callAndWait(device, [&](cudaStream_t stream) {
+      return cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream);
+    });
   };
   std::vector<std::uint32_t> sent(words);
   std::vector<std::uint32_t> received(words);
@@ -88,9 +101,32 @@ bool carriesPattern(Device& from, Device& to) {
   return true;
 }
 
-void turnOff(const Gpu& from, const Gpu& to) {
+/// A link does not cover the memory of a pool, which has its own list of who may use it.
+cudaError_t setPoolAccess(const Gpu& from, Gpu& to, cudaMemAccessFlags flags) {
+  cudaMemAccessDesc access{};
+  access.location.type = cudaMemLocationTypeDevice;
+  access.location.id = from.ordinal;
+  access.flags = flags;
+  const cudaError_t status = cudaMemPoolSetAccess(to.pool(), &access, 1);
+  forget(status);
+  return status;
+}
+
+/// Undoes what gpuctx did to open a link.
+void turnOff(const Gpu& from, Gpu& to, Tried& tried) {
   const ContextScope scope(from.context);
-  driver.ctxDisablePeerAccess(to.context);
+  if (std::exchange(tried.poolIsOpen, false)) setPoolAccess(from, to, cudaMemAccessFlagsProtNone);
+  if (std::exchange(tried.turnedOnHere, false)) driver.ctxDisablePeerAccess(to.context);
+}
+
+/// Why a link that is turned on cannot be used; empty if it can.
+std::string findFault(Device& from, Device& to, Tried& tried) {
+  if (!carriesPattern(from, to, false)) return "the link corrupted a test pattern";
+  const cudaError_t status =
+      setPoolAccess(DeviceState::of(from).gpu, DeviceState::of(to).gpu, cudaMemAccessFlagsProtReadWrite);
+  tried.poolIsOpen = status == cudaSuccess;
+  if (!tried.poolIsOpen) return "CUDA refused access to the memory pool: " + describe(status);
+  return carriesPattern(from, to, true) ? "" : "the link corrupted a test pattern in the memory pool";
 }
 
 Tried tryLink(Device& from, Device& to) {
@@ -99,18 +135,17 @@ Tried tryLink(Device& from, Device& to) {
   const DeviceState& source = DeviceState::of(from);
   const DeviceState& target = DeviceState::of(to);
   Tried tried{{PeerState::inUse}, source.contextId, target.contextId, status == CUDA_SUCCESS};
-  if (status != CUDA_SUCCESS && status != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) {
-    tried.link = {PeerState::staged, "CUDA refused the link: " + describe(static_cast<cudaError_t>(status))};
-    return tried;
-  }
   try {
-    if (carriesPattern(from, to)) return tried;
+    tried.link.reason = status == CUDA_SUCCESS || status == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+                            ? findFault(from, to, tried)
+                            : "CUDA refused the link: " + describe(static_cast<cudaError_t>(status));
   } catch (...) {
-    if (tried.turnedOnHere) turnOff(source.gpu, target.gpu);
+    turnOff(source.gpu, target.gpu, tried);
     throw;
   }
-  if (std::exchange(tried.turnedOnHere, false)) turnOff(source.gpu, target.gpu);
-  tried.link = {PeerState::staged, "the link corrupted a test pattern"};
+  if (tried.link.reason.empty()) return tried;
+  tried.link.state = PeerState::staged;
+  turnOff(source.gpu, target.gpu, tried);
   return tried;
 }
 
@@ -130,12 +165,20 @@ bool peersAllowed() {
 void closePeers(const Gpu& gpu) {
   const std::lock_guard lock(links().mutex);
   std::erase_if(links().tried, [&](const auto& entry) {
-    const auto& [pair, tried] = entry;
+    auto [pair, tried] = entry;
     if (pair.first != &gpu) return false;
-    if (tried.turnedOnHere && gpu.isLive(tried.from) && pair.second->isLive(tried.to))
-      turnOff(gpu, *pair.second);
+    if (gpu.isLive(tried.from) && pair.second->isLive(tried.to)) turnOff(gpu, *pair.second, tried);
     return true;
   });
+}
+
+std::vector<Gpu*> peersThatReach(const Gpu& gpu) {
+  const std::lock_guard lock(links().mutex);
+  std::vector<Gpu*> peers;
+  for (const auto& [pair, tried] : links().tried) {
+    if (pair.second == &gpu && tried.poolIsOpen && pair.first->isLive(tried.from)) peers.push_back(pair.first);
+  }
+  return peers;
 }
 
 }  // namespace detail

@@ -10,4 +10,7 @@ bool peersAllowed();
 /// Forgets what is known of the links from a GPU, and turns off those that gpuctx turned on.
 void closePeers(const Gpu& gpu);
 
+/// The other GPUs that have an open link to this one's memory.
+std::vector<Gpu*> peersThatReach(const Gpu& gpu);
+
 }  // namespace gpuctx::detail

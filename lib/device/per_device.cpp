@@ -8,6 +8,7 @@
 #include "core/reject.hpp"
 #include "device/device_state.hpp"
 #include "device/process.hpp"
+#include "device/status.hpp"
 
 namespace gpuctx::detail {
 
@@ -111,11 +112,7 @@ void ObjectPerDevice::clear() noexcept {
   std::ranges::transform(state_->making, devices.begin(), [](const auto& entry) { return entry.first; });
   lock.unlock();
   for (Device* device : devices) {
-    try {
-      if (state_->find(*device)) device->synchronize();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): failed work has ended too, and the next wait
-                              // reports it
-    }
+    if (state_->find(*device)) ignoringErrors([&] { device->synchronize(); });
   }
   destroyObjects(devices, state_.get());
 }

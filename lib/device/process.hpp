@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 namespace gpuctx {
 class Device;
@@ -28,6 +29,7 @@ struct ThreadState {
   Device* device = nullptr;  ///< the last that gpuctx made current
   bool inBody = false;
   bool inShutdown = false;
+  std::uint64_t bodies = 0;  ///< how many it has begun
 };
 extern constinit thread_local ThreadState thisThread;
 

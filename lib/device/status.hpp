@@ -16,4 +16,12 @@ Error failure(cudaError_t status, int gpu, const std::string& what);
 /// Takes a status that gpuctx has dealt with out of the last error, where the user would find it.
 void forget(cudaError_t status);
 
+/// For clean-up. Work that has failed has ended too, and the next wait reports it.
+void ignoringErrors(const auto& action) noexcept {
+  try {
+    action();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 }  // namespace gpuctx::detail

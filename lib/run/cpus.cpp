@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 #include <sched.h>
+#include <algorithm>
+#include <fstream>
 #include <thread>
 
 #include "core/reject.hpp"
@@ -41,6 +43,13 @@ std::vector<int> processCpus() {
     if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+std::size_t busyThreads(std::span<const int> cpus) {
+  std::size_t quota = 0;  // reads "max" where there is none
+  std::size_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) return cpus.size();
+  return std::clamp<std::size_t>(quota / period, 1, cpus.size());
 }
 
 void validateCpus(std::span<const int> cpus) {

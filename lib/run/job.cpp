@@ -35,6 +35,7 @@ cudaError_t asBody(const BodyRef& body, const auto& code) {
     return body.peekAtLastError() == before ? cudaSuccess : body.takeLastError();
   };
   thisThread.inBody = true;
+  ++thisThread.bodies;
   try {
     code();
   } catch (...) {

@@ -7,6 +7,7 @@
 
 #include "core/scratch.hpp"
 #include "device/device_state.hpp"
+#include "device/order.hpp"
 
 // Note [Slices and the default stream]
 // A whole GPU's main stream is a blocking one, so CUDA orders it with the default stream, and a wait for the
@@ -16,12 +17,6 @@
 
 namespace gpuctx::detail {
 namespace {
-
-bool isCapturing(Device& device) {
-  cudaStreamCaptureStatus capture{};
-  check(cudaStreamIsCapturing(device.stream(), &capture), "asking about a capture");
-  return capture != cudaStreamCaptureStatusNone;
-}
 
 void follow(Device& device, const Event* mark) {
   if (!mark) return;
@@ -66,7 +61,7 @@ void Runner::markDefaultStreams(std::span<const Part> parts, std::span<const Eve
       // Asking costs as much as ordering two streams, and a capture forbids it.
       const bool idle = waits && end - i > 2 && cudaStreamQuery(cudaStreamLegacy) == cudaSuccess;
       for (const Event* mark = nullptr; !idle && i < end; ++i) {
-        if (!waits && isCapturing(*parts[i].device)) continue;
+        if (!waits && isCapturing(parts[i].device->stream())) continue;
         if (!mark) (mark = &events_[first].order)->record(cudaStreamLegacy);
         marks[i] = mark;
       }
@@ -134,28 +129,44 @@ void Runner::run(std::span<const Part> parts, const BodyRef& body, RunReport* re
 }
 
 void Runner::enqueue(std::span<const Part> parts, const BodyRef& body) {
+  const Job job(body);
+  const auto callAll = [&] {
+    for (const Part& part : parts) job.call(*part.device, part.range);
+  };
+  inOrder(parts, std::cref(callAll));
+}
+
+void Runner::inOrder(std::span<const Part> parts, const std::function<void()>& action) {
   start(parts, false);
   Scratch<const Event*> marks(parts.size());
   markDefaultStreams(parts, marks, false);
-  Job job(body);
-  job.attempt([&] {
-    for (std::size_t i = 0; i < parts.size(); ++i) {
-      follow(*parts[i].device, marks[i]);
-      job.call(*parts[i].device, parts[i].range);
-    }
+  try {
+    for (std::size_t i = 0; i < parts.size(); ++i) follow(*parts[i].device, marks[i]);
+    action();
     for (std::size_t i = 0; i < parts.size(); ++i) {
       Device& device = *parts[i].device;
       if (!marks[i]) continue;
       const DeviceGuard guard(device);
-      if (isCapturing(device)) continue;  // its body began a capture
+      if (isCapturing(device.stream())) continue;  // its body began a capture
       const Event& done = events_[device].order;
       done.record(device.stream());
       done.holdBack(cudaStreamLegacy);
     }
-  });
-  if (!job.failed()) return;
-  for (const Part& part : parts) job.attempt([&] { part.device->synchronize(); });
-  job.rethrow();
+  } catch (...) {
+    for (const Part& part : parts) ignoringErrors([&] { part.device->synchronize(); });
+    throw;
+  }
+}
+
+void rate(RunReport& report, std::span<Device* const> devices, Score score) {
+  double busy = 0;
+  double available = 0;
+  for (const DeviceReport& line : report.devices) {
+    const double weight = (*std::ranges::find(devices, line.device, &Device::id))->score(score);
+    busy += weight * line.busySeconds;
+    available += weight * report.seconds;
+  }
+  report.efficiency = available > 0 ? std::min(1.0, busy / available) : 0;
 }
 
 }  // namespace gpuctx::detail

@@ -8,9 +8,11 @@
 #include <span>
 
 #include "device/event.hpp"
+#include "run/crew.hpp"
 #include "run/job.hpp"
+#include "run/loop.hpp"
 #include "run/workers.hpp"
-#include "split/dealer.hpp"
+
 
 namespace gpuctx::detail {
 
@@ -23,19 +25,26 @@ class Runner {
   /// `parts` have items. A report gets their lines and the seconds.
   void run(std::span<const Part> parts, const BodyRef& body, RunReport* report);
   void enqueue(std::span<const Part> parts, const BodyRef& body);
+  /// Calls `action`, which queues work on the parts' main streams, with those ordered as in `enqueue`.
+  void inOrder(std::span<const Part> parts, const std::function<void()>& action);
+
   /// Each of `parts` has the range [0, n).
   RunReport loop(std::span<const Part> parts, Index n, const LoopOptions& options, const BodyRef& body);
+  /// The same, with `feed` carrying out each device's whole part.
+  RunReport loop(std::span<const Part> parts, Index n, const LoopOptions& options, const BodyRef& body,
+                 const std::function<void(Loop::Seat&)>& feed);
 
   Workers workers;
+  Crew crew;
 
  private:
   struct Events {
     Event order;
-    /// A ring: the end of one chunk is the start of the next.
+
     std::array<Event, Dealer::depth + 1> marks{Event(cudaEventDefault), Event(cudaEventDefault),
                                                Event(cudaEventDefault)};
   };
-  class Loop;
+  
 
   /// Calls `work(i)` for each part on a thread of its own with the device current, waits for all GPU work,
   /// and throws the first failure. Returns the seconds that this took.
@@ -46,5 +55,8 @@ class Runner {
 
   PerDevice<Events> events_;
 };
+
+/// Sets the efficiency of a report. `devices` has those of its lines.
+void rate(RunReport& report, std::span<Device* const> devices, Score score);
 
 }  // namespace gpuctx::detail

@@ -1,16 +1,13 @@
 #include "run/workers.hpp"
 
 #include <pthread.h>
-#include <chrono>
+
 
 #include "core/reject.hpp"
 #include "run/cpus.hpp"
 
 namespace gpuctx::detail {
 namespace {
-
-/// Long enough to catch the next of back-to-back runs, since waking a sleeper costs more than a small run.
-constexpr std::chrono::microseconds spinTime(200);
 
 void relax() {
 #if defined(__x86_64__)
@@ -88,7 +85,6 @@ void Workers::serve(Worker& worker) {
 }
 
 void Workers::setCpus(std::vector<int> cpus) {
-  validateCpus(cpus);
   stop();
   cpus_ = std::move(cpus);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -9,6 +10,10 @@
 #include <vector>
 
 namespace gpuctx::detail {
+
+/// How long an idle thread spins: long enough to catch the next of back-to-back calls, since waking a sleeper
+/// costs more than a small one.
+constexpr std::chrono::microseconds spinTime(200);
 
 /// Wakes one waiting thread, which spins for a short while before it sleeps.
 class Signal {

@@ -20,7 +20,15 @@ long& countOf(const std::string& kind, unsigned long long contextId) {
 Counted::Counted(const char* kind, const Context& context) : count_(++countOf(kind, context.id)) {}
 Counted::~Counted() { --count_; }
 
-/// How many of "stream", "event", "cublas", "cusparse", "green", "allocation" or "peer" a GPU has now.
+void countTraffic(const Context* to, const Context* from, std::size_t bytes) {
+  if (to == from) return;
+  if (to) countOf(from ? "bytes-from-peers" : "bytes-from-host", to->id) += static_cast<long>(bytes);
+  if (from) countOf(to ? "bytes-to-peers" : "bytes-to-host", from->id) += static_cast<long>(bytes);
+}
+
+void countWait(const Context& context) { ++countOf("wait", context.id); }
+
+/// How many objects of a kind a GPU has now, or how much of something it has done since it started.
 extern "C" long gpuctxSimCount(const char* what, int ordinal) {
   const std::lock_guard lock(stateLock());
   if (ordinal < 0 || ordinal >= std::ssize(gpus()))
@@ -34,7 +42,7 @@ extern "C" long gpuctxSimCount(const char* what, int ordinal) {
     return std::ranges::count_if(streams().live,
                                  [&](const auto& entry) { return entry.second->contextId == context.id; });
   }
-  if (kind != "event" && kind != "cublas" && kind != "cusparse")
+  if (!std::set<std::string>{"event", "cublas", "cusparse", "wait", "bytes-from-host", "bytes-to-host", "bytes-from-peers", "bytes-to-peers"}.contains(kind))
     refuse(fmt::format("'{}' is not counted", kind));
   return countOf(kind, context.id);
 }

@@ -18,4 +18,8 @@ class Counted {
   long& count_;
 };
 
+/// Bytes that move between two memories; null is the host's.
+void countTraffic(const Context* to, const Context* from, std::size_t bytes);
+void countWait(const Context& context);
+
 }  // namespace gpuctx::sim

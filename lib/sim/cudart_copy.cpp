@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <cstring>
 
+#include "census.hpp"
 #include "stream.hpp"
 
 using namespace gpuctx::sim;
@@ -30,10 +31,12 @@ bool onDevice(const Access& access) { return access.allocation && !access.alloca
 /// Without an enabled link the copy goes through the host, and arrives whole.
 bool crossesCorruptLink(const Access& to, const Access& from) {
   if (!onDevice(to) || !onDevice(from)) return false;
-  const Context& target = *to.allocation->context;
-  const Context& source = *from.allocation->context;
-  return &target != &source && (reaches(target, *from.allocation) || reaches(source, *to.allocation)) &&
-         (target.gpu().has("corrupt-p2p") || source.gpu().has("corrupt-p2p"));
+  const auto corrupts = [](const Context& user, const Allocation& remote) {
+    const Gpu& holder = remote.context->gpu();
+    return &user != remote.context && reaches(user, remote) &&
+           (user.gpu().has("corrupt-p2p") || holder.has("corrupt-p2p") || (remote.pool && holder.has("corrupt-pool")));
+  };
+  return corrupts(*to.allocation->context, *from.allocation) || corrupts(*from.allocation->context, *to.allocation);
 }
 
 void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
@@ -67,6 +70,8 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
     };
   }
   enqueue(stream, {run, {to, from}});
+  countTraffic(onDevice(to) ? to.allocation->context : nullptr, onDevice(from) ? from.allocation->context : nullptr,
+               job.width * job.rows);
   const bool blocks = onDevice(to) ? !async && from.allocation && !onDevice(from)
                                    : !async || !to.allocation || !onDevice(from);
   if (blocks && !stream.capture) synchronize(*stream.context, pendingOn(stream));

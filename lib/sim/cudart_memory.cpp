@@ -1,5 +1,6 @@
-// The runtime's allocations and memory pools.
+// Allocations, memory pools, and what a pointer is.
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include "report.hpp"
@@ -9,12 +10,12 @@ using namespace gpuctx::sim;
 
 namespace {
 
-auto& pools = *new Registry<Pool, cudaMemPool_t>("memory pool");
+
 
 cudaMemPool_t defaultPool(int ordinal) {
   static auto& handles = *new std::map<int, cudaMemPool_t>;
   gpuAt(ordinal);
-  if (!handles.contains(ordinal)) handles[ordinal] = pools.add(std::make_shared<Pool>(Pool{ordinal, {}}));
+  if (!handles.contains(ordinal)) handles[ordinal] = pools().add(std::make_shared<Pool>(Pool{ordinal, {}}));
   return handles[ordinal];
 }
 
@@ -31,10 +32,9 @@ void claim(Stream& stream, const std::shared_ptr<Allocation>& allocation) {
 }
 
 void* allocateOn(Stream& stream, cudaMemPool_t handle, std::size_t bytes) {
-  const auto& pool = pools.at(handle);
+  const auto& pool = pools().at(handle);
   if (bytes == 0) return nullptr;
-  const auto allocation = allocate(runtimeContext(pool->ordinal), Place::device, bytes);
-  allocation->pool = pool;
+  const auto allocation = allocate(runtimeContext(pool->ordinal), Place::device, bytes, pool);
   claim(stream, allocation);
   return allocation->base;
 }
@@ -142,37 +142,42 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* prope
   return runtimeCall([&] {
     require(properties->location.type == cudaMemLocationTypeDevice);
     gpuAt(properties->location.id);
-    *pool = pools.add(std::make_shared<Pool>(Pool{properties->location.id, {}}));
+    *pool = pools().add(std::make_shared<Pool>(Pool{properties->location.id, {}}));
   });
 }
 
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
-  return runtimeCall([&] { pools.remove(pool); });
+  return runtimeCall([&] {
+    pools().at(pool)->trimTo(0);
+    pools().remove(pool);
+  });
 }
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
-    if (attribute != cudaMemPoolAttrReleaseThreshold)
-      refuse("of a pool's attributes, only the threshold is simulated");
-    pools.at(pool)->releaseThreshold = *static_cast<std::uint64_t*>(value);
+    if (attribute != cudaMemPoolAttrReleaseThreshold) refuse("of a pool's settings, only the threshold is simulated");
+    pools().at(pool)->releaseThreshold = *static_cast<std::uint64_t*>(value);
   });
 }
 
-cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
-    if (attribute != cudaMemPoolAttrReleaseThreshold)
-      refuse("of a pool's attributes, only the threshold is simulated");
-    *static_cast<std::uint64_t*>(value) = pools.at(pool)->releaseThreshold;
+    const Pool& pool = *pools().at(handle);
+    const std::map<cudaMemPoolAttr, std::uint64_t> values{{cudaMemPoolAttrReleaseThreshold, pool.releaseThreshold},
+                                                          {cudaMemPoolAttrUsedMemCurrent, pool.usedBytes},
+                                                          {cudaMemPoolAttrReservedMemCurrent, pool.reservedBytes()}};
+    if (!values.contains(attribute)) refuse("of a pool's attributes, only the threshold and the present sizes are simulated");
+    *static_cast<std::uint64_t*>(value) = values.at(attribute);
   });
 }
 
-cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t /*keep*/) {
-  return runtimeCall([&] { pools.at(pool); });
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t keep) {
+  return runtimeCall([&] { pools().at(pool)->trimTo(keep); });
 }
 
 cudaError_t cudaMemPoolSetAccess(cudaMemPool_t handle, const cudaMemAccessDesc* list, size_t count) {
   return runtimeCall([&] {
-    Pool& pool = *pools.at(handle);
+    Pool& pool = *pools().at(handle);
     for (size_t i = 0; i < count; ++i) {
       const int reader = list[i].location.id;
       require(reader == pool.ordinal || canAccessPeer(reader, pool.ordinal), cudaErrorInvalidDevice);
@@ -205,4 +210,32 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     if (allocation) attributes->devicePointer = const_cast<void*>(pointer);
     if (attributes->type != cudaMemoryTypeDevice) attributes->hostPointer = const_cast<void*>(pointer);
   });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers, CUdeviceptr pointer) {
+  return static_cast<CUresult>(call([&] {
+    const auto found = find(reinterpret_cast<void*>(pointer));  // NOLINT(performance-no-int-to-ptr)
+    for (unsigned i = 0; i < count; ++i) {
+      const auto answer = [&](auto value) { *static_cast<decltype(value)*>(answers[i]) = value; };
+      switch (attributes[i]) {
+        case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+          answer(!found ? CUmemorytype{} : found->onHost() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+          break;
+        case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+          answer(found && found->place == Place::managed ? 1U : 0U);
+          break;
+        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+          answer(found ? found->context->ordinal : cudaInvalidDeviceId);
+          break;
+        case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+          if (found) answer(reinterpret_cast<CUdeviceptr>(found->base));
+          break;
+        case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+          if (found) answer(found->bytes);
+          break;
+        default:
+          refuse("of a pointer's attributes, only its kind, its GPU and its range are simulated");
+      }
+    }
+  }));
 }

@@ -230,6 +230,7 @@ void* entryPoint(std::string_view name, unsigned version) {
       ENTRY(cuCtxGetId),
       ENTRY(cuCtxEnablePeerAccess),
       ENTRY(cuCtxDisablePeerAccess),
+      ENTRY(cuPointerGetAttributes),
       ENTRY(cuDeviceGetDevResource),
       ENTRY(cuDevSmResourceSplitByCount),
       ENTRY(cuDevResourceGenerateDesc),

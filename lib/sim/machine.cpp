@@ -32,7 +32,7 @@ constexpr auto models = std::to_array<Model>({
 });
 
 constexpr auto gpuFaults = std::to_array<std::string_view>(
-    {"busy", "exclusive", "prohibited", "no-p2p", "corrupt-p2p", "zero-clock", "bad-access"});
+    {"busy", "exclusive", "prohibited", "no-p2p", "corrupt-p2p", "corrupt-pool", "zero-clock", "bad-access"});
 
 struct Fault {
   std::string kind;

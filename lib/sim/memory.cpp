@@ -6,7 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <numeric>
 #include <utility>
+
+#include "census.hpp"
 
 namespace gpuctx::sim {
 namespace {
@@ -79,10 +82,36 @@ Allocation::~Allocation() {
   }
 }
 
-std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t bytes) {
-  require(place != Place::device || bytes <= freeBytes(context.ordinal), cudaErrorMemoryAllocation);
+Registry<Pool, cudaMemPool_t>& pools() {
+  static auto& registry = *new Registry<Pool, cudaMemPool_t>("memory pool");
+  return registry;
+}
+
+std::uint64_t Pool::reservedBytes() const { return std::reduce(kept.begin(), kept.end(), usedBytes); }
+
+void Pool::trimTo(std::uint64_t bytes) {
+  while (!kept.empty() && reservedBytes() > bytes)
+    primaryContext(ordinal).usedBytes -= kept.extract(std::prev(kept.end())).value();
+}
+
+void releaseAboveThresholds(int ordinal) {
+  for (const auto& [handle, pool] : pools().live) {
+    if (pool->ordinal == ordinal) pool->trimTo(pool->releaseThreshold);
+  }
+}
+
+std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t bytes,
+                                     const std::shared_ptr<Pool>& pool) {
+  const bool reused = pool && pool->kept.lower_bound(bytes) != pool->kept.end();
+  require(place != Place::device || reused || bytes <= freeBytes(context.ordinal), cudaErrorMemoryAllocation);
   auto allocation = std::make_shared<Allocation>(context, place, bytes, nullptr);
-  if (place == Place::device) context.charge(bytes);
+  if (reused) {
+    if (const std::size_t rest = pool->kept.extract(pool->kept.lower_bound(bytes)).value() - bytes) pool->kept.insert(rest);
+  } else if (place == Place::device) {
+    context.charge(bytes);
+  }
+  if (pool) pool->usedBytes += bytes;
+  allocation->pool = pool;
   return heap().byAddress[addressOf(allocation->base)] = allocation;
 }
 
@@ -110,7 +139,12 @@ std::shared_ptr<Allocation> findToFree(const void* base, bool onHost) {
 
 void retire(const std::shared_ptr<Allocation>& allocation) {
   allocation->freed = true;
-  if (allocation->place == Place::device) allocation->context->usedBytes -= allocation->bytes;
+  if (allocation->pool) {
+    allocation->pool->usedBytes -= allocation->bytes;
+    allocation->pool->kept.insert(allocation->bytes);
+  } else if (allocation->place == Place::device) {
+    allocation->context->usedBytes -= allocation->bytes;
+  }
   if (allocation->place == Place::registered) {
     heap().byAddress.erase(addressOf(allocation->base));
     return;
@@ -132,6 +166,9 @@ void retire(const std::shared_ptr<Allocation>& allocation) {
 void freeAllIn(const Context& context) {
   for (const auto& [base, allocation] : std::map(heap().byAddress)) {
     if (allocation->context == &context && !allocation->freed) retire(allocation);
+  }
+  for (const auto& [handle, pool] : pools().live) {
+    if (&primaryContext(pool->ordinal) == &context) pool->trimTo(0);
   }
 }
 
@@ -172,6 +209,9 @@ Access deviceAccess(const Context& context, Region region, bool writes) {
     misuse(fmt::format("memory of GPU {} is used on the wrong device: GPU {} has no access to it",
                        access.allocation->context->ordinal, context.ordinal));
   }
+  const Context* holder = access.allocation->onHost() ? nullptr : access.allocation->context;
+  writes ? countTraffic(holder, &context, region.width * region.rows)
+         : countTraffic(&context, holder, region.width * region.rows);
   return access;
 }
 

@@ -20,6 +20,12 @@ struct Pool {
   int ordinal = 0;
   std::set<int> readers;  ///< the other GPUs that were granted access
   std::uint64_t releaseThreshold = 0;
+  std::uint64_t usedBytes = 0;
+  
+  std::multiset<std::size_t> kept = {};  ///< freed blocks; they are never joined
+
+  std::uint64_t reservedBytes() const;
+  void trimTo(std::uint64_t bytes);
 };
 
 /// An access by queued work that has not run yet.
@@ -56,7 +62,11 @@ struct Access {
 };
 
 /// Fresh memory with every bit set: NaN as a float, -1 as an integer.
-std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t bytes);
+std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t bytes,
+                                     const std::shared_ptr<Pool>& pool = nullptr);
+Registry<Pool, cudaMemPool_t>& pools();
+/// What the host's waits do: each pool of the GPU gives back what is above its threshold.
+void releaseAboveThresholds(int ordinal);
 void registerHost(Context& context, void* base, std::size_t bytes);
 /// The live allocation that holds an address, or null.
 std::shared_ptr<Allocation> find(const void* address);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 
+#include "census.hpp"
 #include "report.hpp"
 
 namespace gpuctx::sim {
@@ -208,11 +209,14 @@ void wait(const Clock& clock) {
   }
 }
 
-void synchronize(const Context& context, const Clock& clock) {
+void synchronize(const Context& context, const Clock& clock, bool polling) {
+  if (!polling) countWait(context);
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the lock is let go, and `clock` may move on
   const Clock target = clock;
+  
   if (touchesMemory(target)) letOthersQueue();
   wait(target);
+  releaseAboveThresholds(context.ordinal);
   require(context.fatal == cudaSuccess, context.fatal);
 }
 
@@ -221,7 +225,7 @@ void poll(const Context& context, const Clock& clock, Clock& polled) {
     polled = clock;
     throw Failure{cudaErrorNotReady};
   }
-  synchronize(context, clock);
+  synchronize(context, clock, true);
 }
 
 void forbidDuringCapture() {

@@ -75,7 +75,7 @@ void enqueue(Stream& stream, Work work);
 /// Runs all the work within a clock. The lock is let go meanwhile.
 void wait(const Clock& clock);
 /// A wait by the program: it fails if the context has met a fatal error.
-void synchronize(const Context& context, const Clock& clock);
+void synchronize(const Context& context, const Clock& clock, bool polling = false);
 /// Says "not ready" the first time that it is asked about unfinished work, and runs that work the second.
 void poll(const Context& context, const Clock& clock, Clock& polled);
 

@@ -39,7 +39,9 @@ bool hasContext(int ordinal) {
 void queue(cudaStream_t stream, std::function<void()> work) {
   using Work = std::function<void()>;
   const auto run = [](void* data) { (*std::unique_ptr<Work>(static_cast<Work*>(data)))(); };
+  CUcontext previous = currentContext();  // the runtime gives a thread that has none GPU 0's
   check(cudaLaunchHostFunc(stream, run, new Work(std::move(work))));
+  setContext(previous);
 }
 
 void delay(cudaStream_t stream) {

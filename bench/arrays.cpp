@@ -1,0 +1,77 @@
+#include <cublas_v2.h>
+
+#include "support/harness.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::bench;
+
+namespace {
+
+void plainCopy(void* to, const void* from, Index floats) {
+  check(cudaMemcpy(to, from, floats * sizeof(float), cudaMemcpyDefault));
+}
+
+void measureAt(Bench& bench, GpuContext& gpus, Index side) {
+  const Index n = side * side;
+  const auto compare = [&](const char* what, const Action& ours, const Action& peer) {
+    const auto waited = [&](const Action& action) { return [&] { action(), gpus.synchronize(); }; };
+    const auto samples = timeInTurns(n > 1 << 20 ? 5 : 101, {waited(peer), waited(ours)});
+    bench.add({fmt::format("{}, {}", what, bytesText(n * sizeof(float))), "us", samples[1] * 1e6, "a loop of cudaMemcpy",
+               samples[0] * 1e6});
+  };
+  const auto values = randomValues<float>(n);
+  std::vector<float> back(n);
+  const Split split = gpus.split(side, {.weights = std::vector(gpus.activeGPUs().size(), 1.0)});
+  SpreadArray<float> spread(split, {.perItem = side, .halo = 1, .periodic = true});
+  const auto row = [&](Index y) { return spread.part(gpus.device(spread.split().owner(y)), {y, y + 1}); };
+  const Action halos = [&] {
+    for (const auto [id, rows] : split) {
+      plainCopy(row(rows.begin) - side, row((rows.begin + side - 1) % side), side);
+      plainCopy(row(rows.end - 1) + side, row(rows.end % side), side);
+    }
+  };
+  const Action scatter = [&] {
+    for (const auto [id, rows] : split) plainCopy(row(rows.begin), &values[rows.begin * side], rows.size() * side);
+    halos();
+  };
+  const Action gather = [&] {
+    for (const auto [id, rows] : split) plainCopy(&back[rows.begin * side], row(rows.begin), rows.size() * side);
+  };
+  compare("scatter", [&] { spread.scatter(values); }, scatter);
+  compare("exchange halos", [&] { spread.exchangeHalos(); }, halos);
+  compare("gather", [&] { spread.gather(back); }, gather);
+  verify(back == values, "a gather");
+  const Split other = gpus.split(side, {.score = Score::bandwidth});
+  compare("move there and back", [&] { spread.moveTo(other), spread.moveTo(split); }, [&] { gather(), scatter(), gather(), scatter(); });
+  verify(spread.toVector() == values, "a move");
+
+  ReplicatedArray<float> copies(n);
+  Device& first = gpus.device(split[0].device);
+  const DeviceBuffer<float> term(first, n);
+  compare("broadcast", [&] { copies.broadcast(values); }, [&] {
+    for (const Device& device : copies.devices()) plainCopy(copies.on(device), values.data(), n);
+  });
+  compare("sum to one", [&] { copies.sumTo(first); }, [&] {
+    const float one = 1;
+    for (const Device& device : copies.devices()) {
+      if (&device == &first) continue;
+      check(cudaMemcpyAsync(term.data(), copies.on(device), term.bytes(), cudaMemcpyDefault, first.stream()));
+      check(cublasSaxpy_64(first.cublas(), n, &one, term.data(), 1, copies.on(first), 1));
+    }
+  });
+  copies.broadcast(std::vector(n, 1.0F));
+  copies.sumTo(back);
+  verify(std::ranges::count(back, copies.devices().size()) == n, "a sum");
+}
+
+void measure(Bench& bench) {
+  GpuContext& gpus = bench.devices({64, 32, 16, 8});
+  gpus.device(gpus.activeGPUs().front()).makeCurrent();
+  for (const Index side : {128, 8192}) measureAt(bench, gpus, side);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return Bench::main(argc, argv, "What do spread and replicated arrays cost, beside loops written by hand?", measure);
+}

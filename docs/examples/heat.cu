@@ -1,0 +1,65 @@
+// The heat equation on a periodic square, split by rows. The split begins as if all GPUs were alike, and moves, with
+// the data, as the steps are timed.
+
+#include <gpuctx/gpuctx.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <numbers>
+#include <vector>
+
+using namespace gpuctx;
+
+namespace {
+
+constexpr int side = 4096;
+constexpr int steps = 200;
+constexpr double rate = 0.2;  // diffusivity * dt / dx^2
+
+/// The rows before and after `u` are its halos.
+__global__ void diffuse(Index cells, const double* u, double* next) {
+  const Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i >= cells) return;
+  const Index row = i - i % side;
+  const double around = u[i - side] + u[i + side] + u[row + (i + side - 1) % side] + u[row + (i + 1) % side];
+  next[i] = u[i] + rate * (around - 4 * u[i]);
+}
+
+}  // namespace
+
+int main() {
+  // A wave keeps its shape, and fades by a known factor each step.
+  const double kx = 2 * std::numbers::pi * 30 / side;
+  const double ky = 2 * std::numbers::pi * 50 / side;
+  const double fading = std::pow(1 - 2 * rate * (2 - std::cos(kx) - std::cos(ky)), steps);
+  std::vector<double> wave;
+  for (int y = 0; y < side; ++y) {
+    for (int x = 0; x < side; ++x) wave.push_back(std::sin(kx * x + ky * y));
+  }
+
+  Balancer balancer(side, {.weights = std::vector(GpuContext::instance().activeGPUs().size(), 1.0)});
+  const SpreadOptions rows{.perItem = side, .halo = 1, .periodic = true};
+  SpreadArray<double> u(balancer.split(), rows);
+  SpreadArray<double> next(balancer.split(), rows);
+  u.scatter(wave);
+
+  int moves = 0;
+  for (int step = 0; step < steps; ++step) {
+    balancer.run([&](Device& device, Range mine) {
+      const Index cells = mine.size() * side;
+      const auto [blocks, threads] = device.launchSize(cells);
+      diffuse<<<blocks, threads, 0, device.stream()>>>(cells, u.part(device, mine), next.part(device, mine));
+    });
+    std::swap(u, next);
+    u.exchangeHalos();
+    moves += rebalance(balancer, u, next);
+  }
+
+  double error = 0;
+  for (std::size_t i = 0; const double value : u.toVector()) error += std::pow(value - fading * wave[i++], 2);
+  error = std::sqrt(error / static_cast<double>(wave.size()));
+  std::cout << "after " << moves << " moves: " << balancer.split() << "\nthe wave faded to " << fading
+            << "; the RMS error is " << error << '\n';
+  return error < 1e-12 ? 0 : 1;
+}

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <gpuctx/scalar.hpp>
+#include <gpuctx/spread_array.hpp>
+
+#include <span>
+#include <vector>
+
+namespace gpuctx {
+namespace detail {
+
+/// ReplicatedArray without the type.
+class GPUCTX_API ReplicatedBytes {
+ public:
+  /// A null split means the active devices.
+  ReplicatedBytes(const Split* devices, Index count, std::size_t elementBytes);
+
+  Index size() const { return copies_.empty() ? 0 : count_; }
+  DeviceList devices() const;
+  std::byte* on(const Device& device) const { return copyOn(device).data(); }
+
+  void broadcast(const void* values, std::size_t count);
+  void broadcast(const Device& source);
+  void allGather(const SpreadBytes& spread);
+  /// `realBytes` tells float from double. A null target means all devices.
+  void sum(std::size_t realBytes, const Device* target);
+  void sum(std::size_t realBytes, void* values, std::size_t count);
+
+ private:
+  struct Segment;
+  const DeviceMemory& copyOn(const Device& device) const;
+  std::vector<Segment> segments(const Device* first) const;
+  void addUp(std::size_t realBytes, std::vector<Segment>& segments);
+
+  Index count_;
+  std::size_t elementBytes_;
+  std::vector<DeviceMemory> copies_;
+  std::vector<DeviceMemory> totals_;  ///< by device: room for its segment of a sum
+};
+
+}  // namespace detail
+
+/// An array of which each of its devices has a whole copy. They begin as zeros, and differ once bodies write them.
+/// Its calls take turns and are ordered as a SpreadArray's are; only those given host memory wait for the GPUs.
+///
+/// A sum is ((first + second) + third) + ..., in the order of `devices()`, whatever the links and the target.
+template <Element T>
+class ReplicatedArray {
+ public:
+  /// On the devices that are active now.
+  explicit ReplicatedArray(Index size) : bytes_(nullptr, size, sizeof(T)) {}
+  /// On the devices of a split, those with no items too.
+  ReplicatedArray(const Split& split, Index size) : bytes_(&split, size, sizeof(T)) {}
+
+  Index size() const { return bytes_.size(); }
+  DeviceList devices() const { return bytes_.devices(); }
+  /// The device's copy; an Error if it has none.
+  T* on(const Device& device) { return reinterpret_cast<T*>(bytes_.on(device)); }
+  const T* on(const Device& device) const { return reinterpret_cast<const T*>(bytes_.on(device)); }
+
+  /// Sets every copy: from `size()` elements in memory of any kind, from one device's copy, or from the items
+  /// of a spread array of the same size.
+  void broadcast(std::span<const T> values) { bytes_.broadcast(values.data(), values.size()); }
+  void broadcast(const Device& source) { bytes_.broadcast(source); }
+  void allGather(const SpreadArray<T>& spread) { bytes_.allGather(spread.bytes_); }
+
+  /// The sum of all copies replaces one of them, or all, or goes to `size()` elements in memory of any kind.
+  void sumTo(const Device& target)
+    requires Scalar<T>
+  {
+    bytes_.sum(sizeof(RealOf<T>), &target);
+  }
+  void sumToAll()
+    requires Scalar<T>
+  {
+    bytes_.sum(sizeof(RealOf<T>), nullptr);
+  }
+  void sumTo(std::span<T> values)
+    requires Scalar<T>
+  {
+    bytes_.sum(sizeof(RealOf<T>), values.data(), values.size());
+  }
+
+ private:
+  detail::ReplicatedBytes bytes_;
+};
+
+}  // namespace gpuctx

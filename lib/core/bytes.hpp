@@ -1,0 +1,30 @@
+#pragma once
+
+#include <gpuctx/range.hpp>
+
+#include <cstddef>
+
+#include "core/reject.hpp"
+
+namespace gpuctx::detail {
+
+/// The size of `count` things of `each` bytes, which must fit an Index. `what` names them: "elements".
+inline std::size_t bytesOf(Index count, std::size_t each, const char* what) {
+  if (count < 0) reject("the number of {} is {}, but must not be negative", what, count);
+  Index bytes = 0;
+  if (__builtin_mul_overflow(count, each, &bytes))
+    reject("{} {} of {} bytes each are more bytes than can be counted", count, what, each);
+  return static_cast<std::size_t>(bytes);
+}
+
+/// For a count of things in a whole, such as elements per item.
+inline void requirePositive(Index value, const char* name) {
+  if (value < 1) reject("{} is {}, but must be at least 1", name, value);
+}
+
+template <class Integer>
+constexpr Integer divideUp(Integer total, Integer part) {
+  return total / part + (total % part != 0);
+}
+
+}  // namespace gpuctx::detail

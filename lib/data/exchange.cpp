@@ -1,0 +1,102 @@
+#include "data/exchange.hpp"
+
+#include <cublas_v2.h>
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "context/context_state.hpp"
+#include "data/transfer.hpp"
+#include "device/device_state.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// Less has been copied before the workers could wake.
+constexpr std::size_t leastThreadedBytes = std::size_t{512} << 10;
+
+/// With the target's device current.
+void copy(const Move& move, void* target) {
+  const Transfer transfer{Block::line(target, move.source, move.bytes),
+                          {Memory::device, &DeviceState::of(*move.to).gpu},
+                          {Memory::device, &DeviceState::of(*move.from).gpu}};
+  queueTransfer(transfer, *move.to, Queue::mainOf(*move.to));
+}
+
+template <class Real, class Axpy>
+void add(Axpy axpy, const Move& move, const void* terms) {
+  const Real one = 1;
+  check(axpy(move.to->cublas(), static_cast<Index>(move.bytes / sizeof(Real)), &one, static_cast<const Real*>(terms),
+             1, static_cast<Real*>(move.target), 1),
+        "adding arrays");
+}
+
+void carryOut(const Move& move) {
+  const DeviceGuard guard(*move.to);
+  if (move.realBytes == 0) return copy(move, move.target);
+  const bool direct = move.to->openPeer(*move.from).direct();
+  const DeviceMemory landed(*move.to, nullptr, direct ? 0 : static_cast<Index>(move.bytes), 1);
+  if (!direct) copy(move, landed.data());
+  const void* terms = direct ? move.source : landed.data();
+  DeviceState::of(*move.to).restoreDefaults();
+  move.realBytes == sizeof(float) ? add<float>(cublasSaxpy_64, move, terms) : add<double>(cublasDaxpy_64, move, terms);
+}
+
+}  // namespace
+
+void exchange(std::span<const Move> moves) {
+  // All sources are marked before any move is queued, so that no device waits for another's moves.
+  std::map<Device*, Point> ready;
+  for (const Move& move : moves) {
+    if (move.bytes == 0 || move.to == move.from) continue;
+    move.to->openPeer(*move.from);
+    ready.try_emplace(move.from, Queue::mainOf(*move.from));
+  }
+  std::set<std::pair<Device*, Device*>> pairs;
+  for (const Move& move : moves) {
+    if (move.bytes == 0) continue;
+    if (move.to != move.from && pairs.emplace(move.to, move.from).second)
+      ready.at(move.from).holdBack(Queue::mainOf(*move.to));
+    carryOut(move);
+  }
+  std::map<Device*, Point> done;
+  for (const auto& [to, from] : pairs) done.try_emplace(to, Queue::mainOf(*to));
+  for (const auto& [to, from] : pairs) done.at(to).holdBack(Queue::mainOf(*from));
+}
+
+void collectively(const char* call, std::span<Device* const> devices, const std::function<void()>& action) {
+  ContextState& context = ContextState::instance();
+  const auto turn = context.takeTurn(call);
+  std::vector<Part> parts;
+  for (Device* device : std::set(devices.begin(), devices.end())) parts.push_back({device, {}});
+  std::ranges::sort(parts, {}, [](const Part& part) { return part.device->id(); });
+  context.runner.inOrder(parts, action);
+}
+
+void fillWithZeros(const DeviceMemory& memory) {
+  if (memory.bytes() == 0) return;
+  const DeviceGuard guard(memory.device());
+  check(cudaMemsetAsync(memory.data(), 0, memory.bytes(), memory.device().stream()), "clearing an array");
+}
+
+void runErrands(std::span<const Errand> errands) {
+  std::vector<Part> parts;
+  std::size_t bytes = 0;
+  for (const Errand& errand : errands) {
+    bytes += errand.bytes;
+    if (errand.bytes > 0 && std::ranges::count(parts, errand.device, &Part::device) == 0)
+      parts.push_back({errand.device, {}});
+  }
+  if (parts.size() == 1 || bytes < leastThreadedBytes) {
+    for (const Errand& errand : errands) copyBytes(errand.to, errand.from, errand.bytes);
+    return;
+  }
+  const auto body = [&](Device& device, Range /*range*/) {
+    for (const Errand& errand : errands) {
+      if (errand.device == &device) copyBytes(errand.to, errand.from, errand.bytes);
+    }
+  };
+  ContextState::instance().runner.run(parts, BodyRef(body), nullptr);
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gpuctx/buffer.hpp>
+
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace gpuctx::detail {
+
+/// Bytes from one device's memory to another's, or to its own.
+struct Move {
+  Device* to;
+  void* target;
+  Device* from;
+  const void* source;
+  std::size_t bytes;
+  /// If not 0, the bytes are floats or doubles of this size, and are added to the target.
+  std::size_t realBytes = 0;
+};
+
+/// Queues the moves on the main streams, side by side; those to one device happen in order. Each comes after what
+/// is queued on both its devices, and before what is queued there later. No target may be another move's source.
+void exchange(std::span<const Move> moves);
+
+/// Takes the context's turn for `call`, and lets `action` queue work on these devices' main streams, in order with
+/// their default streams.
+void collectively(const char* call, std::span<Device* const> devices, const std::function<void()>& action);
+
+/// With the device's main stream.
+void fillWithZeros(const DeviceMemory& memory);
+
+/// A copy between one device's memory and memory of any kind.
+struct Errand {
+  Device* device;
+  void* to;
+  const void* from;
+  std::size_t bytes;
+};
+
+/// Does the errands, the devices side by side, and waits. The caller has the turn.
+void runErrands(std::span<const Errand> errands);
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,52 @@
+#include "data/location.hpp"
+
+#include <gpuctx/context.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "context/context_state.hpp"
+#include "core/reject.hpp"
+#include "device/device_state.hpp"
+#include "device/process.hpp"
+
+namespace gpuctx::detail {
+
+Location locate(const void* first, std::size_t bytes, std::string_view name) {
+  const std::vector<Device*>& devices = ContextState::instance().inventory().devices;
+  if (devices.empty() || bytes == 0) return {};
+  unsigned type = 0;
+  unsigned managed = 0;
+  int ordinal = 0;
+  CUdeviceptr start = 0;
+  std::size_t size = 0;
+  std::array asked{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                   CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  std::array<void*, asked.size()> answers{&type, &managed, &ordinal, &start, &size};
+  const auto address = reinterpret_cast<CUdeviceptr>(first);
+  check(driver.pointerGetAttributes(asked.size(), asked.data(), answers.data(), address),
+        "asking where memory lies");
+  if (type == 0) return {};
+  if (const std::size_t offset = address - start; offset < size && bytes > size - offset)
+    reject("the {} has {} bytes, but its allocation ends after {}", name, bytes, size - offset);
+  if (type == CU_MEMORYTYPE_HOST && !managed) return {Memory::pinned};
+  const auto owner = std::ranges::find(devices, ordinal, &Device::ordinal);
+  if (owner == devices.end()) reject("the {} is memory of a GPU that this process cannot see", name);
+  return {managed ? Memory::managed : Memory::device, &DeviceState::of(**owner).gpu};
+}
+
+Device& deviceOn(const Gpu& gpu) {
+  if (thisThread.device && thisThread.device->ordinal() == gpu.ordinal) return *thisThread.device;
+  const auto started = std::ranges::find_if(gpu.devices, &Device::isStarted);
+  return started == gpu.devices.end() ? *gpu.devices.front() : **started;
+}
+
+Device* currentDevice() {
+  CUcontext context = nullptr;
+  if (GpuContext::instance().deviceCount() == 0 || driver.ctxGetCurrent(&context) != CUDA_SUCCESS || !context)
+    return nullptr;
+  return &GpuContext::instance().current();
+}
+
+}  // namespace gpuctx::detail

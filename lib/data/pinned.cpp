@@ -1,0 +1,63 @@
+// Pinned host memory. Pinning pages of our own is several times as fast as cudaHostAlloc, and they stay the
+// user's if other code resets the GPU.
+
+#include <gpuctx/buffer.hpp>
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include "context/context_state.hpp"
+#include "core/bytes.hpp"
+#include "data/location.hpp"
+#include "device/device_state.hpp"
+#include "device/process.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// Pinned pages cannot be swapped out, so asking for more than this would get a process killed.
+std::size_t hostBytes() {
+  struct sysinfo info {};
+  sysinfo(&info);
+  return info.totalram * info.mem_unit;
+}
+
+void unpin(void* memory, const Gpu& gpu, ContextId life) {
+  for (Device* device : ContextState::instance().inventory().devices) {
+    Gpu& other = DeviceState::of(*device).gpu;
+    if (device == other.devices.front()) ignoringErrors([&] { other.synchronize(); });
+  }
+  if (!gpu.isLive(life)) return;
+  const ContextScope scope(gpu.context);
+  forget(cudaHostUnregister(memory));
+}
+
+}  // namespace
+
+std::shared_ptr<void> allocatePinned(Index count, std::size_t elementBytes) {
+  const std::size_t bytes = bytesOf(count, elementBytes, "elements");
+  if (bytes == 0) return nullptr;
+  ContextState& context = ContextState::instance();
+  Device* current = currentDevice();
+  Device& device = current ? *current : *context.ready(context.selected()).front();
+  const DeviceGuard guard(device);
+  const DeviceState& state = DeviceState::of(device);
+
+  void* memory = bytes < hostBytes() ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                     : MAP_FAILED;
+  if (memory == MAP_FAILED) {
+    throw Error(fmt::format("out of host memory: {} bytes were asked for, and it has {}", bytes, hostBytes()),
+                cudaErrorMemoryAllocation);
+  }
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  const cudaError_t status = cudaHostRegister(memory, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped);
+  if (status != cudaSuccess) munmap(memory, bytes);
+  check(status, fmt::format("pinning {} bytes", bytes));
+  return {memory, [bytes, gpu = &state.gpu, life = state.contextId.load()](void* ending) {
+            if (!cudaIsAvailable()) return;
+            unpin(ending, *gpu, life);
+            munmap(ending, bytes);
+          }};
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,64 @@
+#include "data/relay.hpp"
+
+#include <gpuctx/per_device.hpp>
+
+#include <optional>
+
+#include "core/reject.hpp"
+#include "data/transfer.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// Kept by each GPU's first device.
+const PerDevice<Relay>& relays() {
+  static const auto& all = *new PerDevice<Relay>;
+  return all;
+}
+
+/// Where a GPU takes in what is relayed to it. It is not Staging's, whose uploads must not wait for other GPUs.
+Queue inletOf(const Gpu& gpu) {
+  static const auto& all = *new PerDevice<SideStream>;
+  return all[*gpu.devices.front()].queue();
+}
+
+}  // namespace
+
+std::size_t Relay::bytesHeld(const Gpu& gpu) { return relays().has(*gpu.devices.front()) ? bytes : 0; }
+
+void Relay::copy(const Block& block, const Gpu& to, const Gpu& from, Queue carrier) {
+  if (isCaptured(carrier)) {
+    reject("a copy from GPU {} to GPU {} goes through the host, and so cannot be captured in a graph",
+           from.devices.front()->id(), to.devices.front()->id());
+  }
+  const Queue in = inletOf(to);
+  Relay& relay = relays()[*from.devices.front()];
+  const std::lock_guard lock(relay.mutex_);
+  try {
+    relay.send(block, in, carrier);
+  } catch (const Error&) {
+    for (const Queue& queue : {relay.out_.queue(), in}) ignoringErrors([&] { waitFor(queue); });
+    throw;
+  }
+}
+
+void Relay::send(const Block& block, Queue in, Queue carrier) {
+  const Queue out = out_.queue();
+  order(carrier, out);
+  std::array<std::optional<Point>, bytes / stageBytes> emptied;
+  const std::size_t count = block.pieceCount(stageBytes);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Block piece = block.piece(i, stageBytes);
+    const std::size_t slot = i % stages_.size();
+    if (emptied[slot]) emptied[slot]->holdBack(out);
+    queuePlain(piece.into(stages_[slot].data()), out);
+    order(out, in);
+    queuePlain(piece.outOf(stages_[slot].data()), in);
+    const Point& arrived = emptied[slot].emplace(in);
+    if (i + 1 < count) continue;
+    arrived.holdBack(out);
+    arrived.holdBack(carrier);
+  }
+}
+
+}  // namespace gpuctx::detail

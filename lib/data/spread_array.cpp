@@ -1,0 +1,198 @@
+#include <gpuctx/spread_array.hpp>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/bytes.hpp"
+#include "data/exchange.hpp"
+#include "data/location.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+Device& deviceOf(const Share& share) { return GpuContext::instance().device(share.device); }
+
+/// Those that have items.
+std::vector<Device*> holdersOf(const Split& split) {
+  std::vector<Device*> devices;
+  for (const Share& share : split) {
+    Device& device = deviceOf(share);
+    if (!share.range.empty()) devices.push_back(&device);
+  }
+  return devices;
+}
+
+}  // namespace
+
+/// Where the items of an array lie under one split.
+struct SpreadBytes::Layout {
+  const SpreadBytes& array;
+  const Split& split;
+  const std::vector<DeviceMemory>& parts;
+
+  Index halo() const { return array.options_.halo; }
+  std::size_t bytes(Range items) const { return static_cast<std::size_t>(items.size()) * array.itemBytes_; }
+  /// The items that a share has room for.
+  Range stored(std::size_t share) const { return {split[share].range.begin - halo(), split[share].range.end + halo()}; }
+  std::byte* at(std::size_t share, Index item) const { return parts[share].data() + bytes({stored(share).begin, item}); }
+
+  /// Those for which a share has the true values. The halos beyond the two ends belong to the shares there.
+  Range owned(std::size_t share) const {
+    Range items = split[share].range;
+    if (items.empty() || array.options_.periodic) return items;
+    if (items.begin == split.range().begin) items.begin -= halo();
+    if (items.end == split.range().end) items.end += halo();
+    return items;
+  }
+
+  /// Adds the moves that bring the true values of some items to `target` on a device.
+  void fetch(Range items, Device& device, std::byte* target, std::vector<Move>& moves) const {
+    const Range all = split.range();
+    for (Index item = items.begin; item < items.end;) {
+      const Index real =
+          array.options_.periodic ? all.begin + ((item - all.begin) % all.size() + all.size()) % all.size() : item;
+      std::size_t share = 0;
+      while (!owned(share).contains(real)) ++share;
+      const Range run{item, item + std::min(items.end - item, owned(share).end - real)};
+      moves.push_back({&device, target + bytes({items.begin, item}), &deviceOf(split[share]), at(share, real), bytes(run)});
+      item = run.end;
+    }
+  }
+
+  /// Adds the moves that fill one share's halos from here.
+  void fetchHalos(std::size_t share, std::vector<Move>& moves) const {
+    if (split[share].range.empty()) return;
+    for (const Range items : {Range{stored(share).begin, owned(share).begin}, Range{owned(share).end, stored(share).end}})
+      fetch(items, deviceOf(split[share]), at(share, items.begin), moves);
+  }
+
+  void exchangeHalos() const {
+    std::vector<Move> moves;
+    for (std::size_t share = 0; share < split.size(); ++share) fetchHalos(share, moves);
+    exchange(moves);
+  }
+
+  DeviceMemory allocate(std::size_t share) const {
+    const Index items = split[share].range.empty() ? 0 : stored(share).size();
+    return {deviceOf(split[share]), nullptr, items, array.itemBytes_};
+  }
+
+  /// The copies between the parts and the whole array at `values`.
+  std::vector<Errand> errands(const void* values, std::size_t count, bool toValues, const char* call) const {
+    requireSize(count, array.size(), call);
+    locate(values, bytes(split.range()), "array");
+    std::vector<Errand> list;
+    for (std::size_t share = 0; share < split.size(); ++share) {
+      const Range items = split[share].range;
+      if (items.empty()) continue;
+      auto* whole = static_cast<std::byte*>(const_cast<void*>(values)) + bytes({split.range().begin, items.begin});
+      std::byte* part = at(share, items.begin);
+      list.push_back({&deviceOf(split[share]), toValues ? whole : part, toValues ? part : whole, bytes(items)});
+    }
+    return list;
+  }
+};
+
+SpreadBytes::SpreadBytes(Split split, const SpreadOptions& options, std::size_t elementBytes)
+    : split_(std::move(split)), options_(options) {
+  requirePositive(options.perItem, "perItem");
+  itemBytes_ = bytesOf(options.perItem, elementBytes, "elements per item");
+  // With room to spare for an item's number, halos included.
+  bytesOf(options.halo, 4 * itemBytes_, "halo items");
+  bytesOf(split_.range().size(), itemBytes_, "items");
+  if (Index end = 0; __builtin_add_overflow(split_.range().end, 2 * options.halo, &end))
+    reject("a halo of {} items runs past the largest Index", options.halo);
+  collectively("making a SpreadArray", holdersOf(split_), [&] {
+    for (std::size_t share = 0; share < split_.size(); ++share)
+      fillWithZeros(parts_.emplace_back(Layout{*this, split_, parts_}.allocate(share)));
+  });
+}
+
+SpreadBytes::SpreadBytes(SpreadBytes&& other) noexcept { *this = std::move(other); }
+SpreadBytes::~SpreadBytes() = default;
+
+SpreadBytes& SpreadBytes::operator=(SpreadBytes&& other) noexcept {
+  split_ = std::exchange(other.split_, {});
+  parts_ = std::exchange(other.parts_, {});
+  options_ = other.options_;
+  itemBytes_ = other.itemBytes_;
+  return *this;
+}
+
+std::byte* SpreadBytes::part(const Device& device, Range range) const {
+  const auto share = std::ranges::find(split_, device.id(), &Share::device);
+  const Range owned = share == split_.end() ? Range{} : share->range;
+  if (range.begin < owned.begin || range.end > owned.end || range.end < range.begin || share == split_.end()) {
+    reject("GPU {} asked for items [{}, {}) of an array, but owns {}; the array is on another split", device.id(),
+           range.begin, range.end, owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
+  }
+  return owned.empty() ? nullptr : Layout{*this, split_, parts_}.at(share - split_.begin(), range.begin);
+}
+
+void SpreadBytes::scatter(const void* values, std::size_t count) {
+  const Layout layout{*this, split_, parts_};
+  const std::vector<Errand> errands = layout.errands(values, count, false, "scatter");
+  collectively("scatter", holdersOf(split_), [&] {
+    runErrands(errands);
+    layout.exchangeHalos();
+  });
+}
+
+void SpreadBytes::gather(void* values, std::size_t count) const {
+  const std::vector<Errand> errands = Layout{*this, split_, parts_}.errands(values, count, true, "gather");
+  collectively("gather", {}, [&] { runErrands(errands); });
+}
+
+void SpreadBytes::exchangeHalos() {
+  collectively("exchangeHalos", holdersOf(split_), [&] { Layout{*this, split_, parts_}.exchangeHalos(); });
+}
+
+void SpreadBytes::requireSameItems(const Split& split) const {
+  const Range had = split_.range();
+  const Range given = split.range();
+  if (had != given)
+    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin, given.end);
+}
+
+void SpreadBytes::moveTo(const Split& split) {
+  requireSameItems(split);
+  std::vector<Device*> devices = holdersOf(split_);
+  std::ranges::copy(holdersOf(split), std::back_inserter(devices));
+  Split next = split;
+  std::vector<DeviceMemory> parts(split.size());  // outside, so that after a failure the devices are waited for first
+  collectively("moveTo", devices, [&] {
+    const Layout before{*this, split_, parts_};
+    const Layout after{*this, next, parts};
+    const auto oldPlace = [&](const Share& share) -> std::size_t { return std::ranges::find(split_, share) - split_.begin(); };
+    std::vector<Move> moves;
+    for (std::size_t share = 0; share < next.size(); ++share) {
+      if (next[share].range.empty()) continue;
+      if (oldPlace(next[share]) < split_.size()) {
+        before.fetchHalos(oldPlace(next[share]), moves);
+      } else {
+        parts[share] = after.allocate(share);
+        before.fetch(after.stored(share), deviceOf(next[share]), parts[share].data(), moves);
+      }
+    }
+    exchange(moves);
+    for (std::size_t share = 0; share < next.size(); ++share) {
+      if (oldPlace(next[share]) < split_.size()) parts[share] = std::move(parts_[oldPlace(next[share])]);
+    }
+    parts_.swap(parts);
+    std::swap(split_, next);
+  });
+}
+
+bool SpreadBytes::rebalance(Balancer& balancer, std::initializer_list<SpreadBytes*> arrays) {
+  for (const SpreadBytes* array : arrays) array->requireSameItems(balancer.split());
+  bool moved = balancer.rebalance();
+  const Split split = balancer.split();
+  for (SpreadBytes* array : arrays) {
+    if (array->split_ == split) continue;
+    array->moveTo(split);
+    moved = true;
+  }
+  return moved;
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,50 @@
+#include "data/transfer.hpp"
+
+#include <limits>
+
+#include "context/context_state.hpp"
+#include "data/lane.hpp"
+#include "data/relay.hpp"
+#include "data/tuning.hpp"
+
+namespace gpuctx::detail {
+
+Transfer Transfer::of(const Block& block) {
+  return {block, locate(block.to, block.toExtent(), "target of a copy"),
+          locate(block.from, block.fromExtent(), "source of a copy")};
+}
+
+void queuePlain(const Block& block, Queue queue) {
+  const ContextScope scope(queue.context);
+  constexpr std::size_t largestPitch = std::numeric_limits<int>::max();
+  if (block.rows > 1 && std::max(block.toPitch, block.fromPitch) <= largestPitch) {
+    return check(cudaMemcpy2DAsync(block.to, block.toPitch, block.from, block.fromPitch, block.width, block.rows,
+                                   cudaMemcpyDefault, queue.stream),
+                 "copying");
+  }
+  for (std::size_t row = 0; row < block.rows; ++row) {
+    check(cudaMemcpyAsync(block.to + row * block.toPitch, block.from + row * block.fromPitch, block.width,
+                          cudaMemcpyDefault, queue.stream),
+          "copying");
+  }
+}
+
+bool isWorthStaging(const Transfer& transfer) {
+  return (transfer.isPageableUpload() || transfer.isPageableDownload()) && transfer.block.bytes() >= tuning.least &&
+         ContextState::instance().runner.crew.size() > 0;
+}
+
+void queueTransfer(const Transfer& transfer, Device& device, Queue queue) {
+  if (transfer.crossesGpus()) {
+    const Gpu& other = *(transfer.to.gpu->ordinal == device.ordinal() ? transfer.from : transfer.to).gpu;
+    if (!device.openPeer(deviceOn(other)).direct())
+      return Relay::copy(transfer.block, *transfer.to.gpu, *transfer.from.gpu, queue);
+  }
+  if (!isWorthStaging(transfer) || isCaptured(queue)) return queuePlain(transfer.block, queue);
+  const DeviceGuard guard(device);
+  Lane lane(device, transfer.isPageableUpload() ? Direction::up : Direction::down, queue.stream, transfer.block.bytes());
+  lane.push(transfer);
+  lane.flush();
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "data/block.hpp"
+#include "data/location.hpp"
+#include "device/order.hpp"
+
+namespace gpuctx::detail {
+
+/// A block that is not empty, and where its two sides lie.
+struct Transfer {
+  Block block;
+  Location to;
+  Location from;
+
+  static Transfer of(const Block& block);
+  bool crossesGpus() const { return to.gpu && from.gpu && to.gpu != from.gpu; }
+  bool isPageableUpload() const { return from.kind == Memory::pageable && to.kind == Memory::device; }
+  bool isPageableDownload() const { return to.kind == Memory::pageable && from.kind == Memory::device; }
+};
+
+/// CUDA's own copy.
+void queuePlain(const Block& block, Queue queue);
+
+/// Whether stages and the crew would beat CUDA's own copy.
+bool isWorthStaging(const Transfer& transfer);
+
+/// Puts a transfer on a queue by the best way. The queue is of `device`'s GPU, and so is one side if either is
+/// device memory. Pageable memory has been read or written on return.
+void queueTransfer(const Transfer& transfer, Device& device, Queue queue);
+
+}  // namespace gpuctx::detail

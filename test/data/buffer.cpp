@@ -1,0 +1,191 @@
+#include "support/data.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::test;
+
+namespace {
+
+constexpr Index mebi = 1 << 20;
+
+/// Has `stream` copy a buffer of ones late, ends the buffer, and writes over whatever takes its place.
+void checkReaderIsSafe(Device& owner, Device& reader, const std::function<void(void*, const void*, std::size_t)>& readLate) {
+  const std::vector ones(1000, 1.0);
+  const DeviceBuffer<double> copy(reader, 1000);
+  GpuContext::instance().synchronize();
+  {
+    const DeviceBuffer source(owner, ones);
+    const DeviceGuard guard(reader);
+    readLate(copy.data(), source.data(), source.bytes());
+  }
+  const DeviceBuffer next(owner, std::vector(1000, 2.0));
+  GpuContext::instance().synchronize();
+  CHECK(copy.toVector() == ones);
+}
+
+}  // namespace
+
+TEST_CASE("a buffer keeps its values, moves, and leaves the thread as found", "[any]") {
+  Device& device = lastDevice();
+  const auto values = randomValues<int>(1001);
+  DeviceBuffer first(device, values);
+  DeviceBuffer<int> second = std::move(first);
+  first = DeviceBuffer<int>(device, 0);
+  CHECK(first.toVector().empty());
+  CHECK(&second.device() == &device);
+  CHECK(second.toVector() == values);
+  CHECK_REJECTED("given 3 elements, but needs 1001", second.copyFrom(std::vector{1, 2, 3}));
+  CHECK(second.toVector() == values);
+  second = {};
+  CHECK_REJECTED("no device", second.device());
+  CHECK(currentContext() == nullptr);
+}
+
+TEST_CASE("sizes that are negative or overflow are errors", "[any]") {
+  Device& device = lastDevice();
+  CHECK_REJECTED("-1, but must not be negative", DeviceBuffer<int>(device, -1));
+  CHECK_REJECTED("more bytes than can be counted", DeviceBuffer<double>(device, Index{1} << 61));
+  CHECK_REJECTED("more bytes than can be counted", PinnedBuffer<double>(Index{1} << 61));
+  CHECK_REJECTED("out of host memory", PinnedBuffer<char>(Index{1} << 50));
+}
+
+TEST_CASE("a pinned buffer is zeros that every device can use, and outlives the work on it", "[any]") {
+  GpuContext& gpus = allGpus();
+  for (Device& device : gpus.devices()) {
+    const DeviceBuffer<double> copy(device, 100);
+    {
+      const PinnedBuffer<double> pinned(100);
+      CHECK(std::ranges::count(pinned, 0.0) == 100);
+      std::ranges::fill(pinned, 2);
+      const DeviceGuard guard(device);
+      delay(device.stream());
+      scale(device, pinned.data(), 100, 1.5);
+      copyBytesAsync(copy.data(), pinned.data(), pinned.bytes(), device.stream());
+    }
+    CHECK(copy.toVector() == std::vector(100, 3.0));
+  }
+  CHECK(currentContext() == nullptr);
+}
+
+TEST_CASE("the pool reuses memory, keeps a bounded amount, and gives it back", "[any]") {
+  Device& device = lastDevice();
+  const auto total = static_cast<Index>(device.properties().totalGlobalMem);
+  const std::size_t used = poolUsage(device).usedBytes;
+  {
+    const DeviceBuffer<char> large(device, total / 4);
+    CHECK(poolUsage(device).usedBytes >= used + total / 4);
+    DeviceBuffer<char>(device, 64 * mebi).data();
+    GpuContext::instance().synchronize();
+    CHECK(poolUsage(device).keptBytes >= 64 * mebi);
+  }
+  GpuContext::instance().synchronize();
+  CHECK(poolUsage(device).usedBytes == used);
+  CHECK(std::cmp_less_equal(poolUsage(device).keptBytes, total / 8));
+  trimPool(device);
+  CHECK(poolUsage(device).keptBytes < 64 * mebi);
+}
+
+TEST_CASE("out of memory names the GPU and the bytes, after the pool gave back its own", "[any]") {
+  Device& device = lastDevice();
+  trimPool(device);
+  const auto free = static_cast<Index>(device.memory().freeBytes);
+  DeviceBuffer<char>(device, free / 32).data();
+  CHECK(DeviceBuffer<char>(device, free - free / 64).data() != nullptr);
+
+  const DeviceBuffer<char> half(device, free / 2);
+  for (const Index bytes : {free, 100 * free}) {
+    const Error error = errorOf([&] { DeviceBuffer<char>(device, bytes).data(); });
+    CHECK_THAT(error.what(), ContainsSubstring("GPU " + std::to_string(device.id()) + ": out of memory: " +
+                                               std::to_string(bytes) + " bytes"));
+    CHECK_THAT(error.what(), ContainsSubstring("are free"));
+    CHECK(error.gpu() == device.id());
+  }
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
+  CHECK(DeviceBuffer(device, std::vector{1, 2}).toVector() == std::vector{1, 2});
+}
+
+TEST_CASE("a buffer is not freed under a stream that still reads it", "[any][peers]") {
+  Device& last = lastDevice();
+  Device& first = GpuContext::instance().device(0);
+  const auto plainOn = [](cudaStream_t stream) {
+    return [=](void* to, const void* from, std::size_t bytes) {
+      delay(stream);
+      check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
+    };
+  };
+  Lease lease = last.lease();
+  checkReaderIsSafe(last, last, plainOn(lease.stream()));
+  checkReaderIsSafe(last, last, plainOn(nullptr));
+  if (last.openPeer(first).direct()) {
+    checkReaderIsSafe(first, last, plainOn(last.stream()));
+    checkReaderIsSafe(first, last, plainOn(lease.stream()));
+    checkReaderIsSafe(first, last, plainOn(nullptr));
+  }
+  const DeviceGuard guard(last);
+  const auto own = makeStream();
+  for (Device* owner : {&first, &last}) {
+    checkReaderIsSafe(*owner, last, [&](void* to, const void* from, std::size_t bytes) {
+      delay(own.get());
+      copyBytesAsync(to, from, bytes, own.get());
+    });
+  }
+}
+
+TEST_CASE("a buffer made for a lease is ready on its stream", "[any]") {
+  Device& device = lastDevice();
+  const DeviceGuard guard(device);
+  Lease lease = device.lease();
+  delay(device.stream());
+  const DeviceBuffer<int> buffer(lease, 10);
+  check(cudaMemsetAsync(buffer.data(), 0, buffer.bytes(), lease.stream()));
+  lease.synchronize();
+  CHECK(buffer.toVector() == std::vector(10, 0));
+}
+
+TEST_CASE("buffers outlive a shutdown, and leave nothing behind", "[any]") {
+  if (passesAlone({})) return;
+  Device& device = lastDevice();
+  const auto values = randomValues<int>(4 * mebi);
+  {
+    const DeviceBuffer buffer(device, values);
+    const PerDevice<DeviceBuffer<int>> scratch([](Device& owner) { return DeviceBuffer<int>(owner, 64 * mebi); });
+    scratch[device];
+    GpuContext::instance().shutdown();
+    CHECK(buffer.toVector() == values);
+    GpuContext::instance().shutdown();
+  }
+  CHECK_FALSE(device.isStarted());
+  if (simulated()) CHECK(totalCount("allocation") + totalCount("stream") + totalCount("event") == 0);
+  const PoolUsage usage = poolUsage(device);
+  CHECK(usage.usedBytes + usage.keptBytes + usage.stagingBytes == 0);
+}
+
+TEST_CASE("after a reset a device buffer is an error, and a pinned one keeps its values", "[any]") {
+  if (passesAlone({})) return;
+  Device& device = allGpus().device(0);
+  if (device.isSlice()) SKIP("CUDA refuses a reset while slices exist");
+  const auto values = randomValues<int>(mebi);
+  const DeviceBuffer stale(device, values);
+  const PinnedBuffer<int> pinned(mebi);
+  std::ranges::copy(values, pinned.begin());
+  check(cudaSetDevice(0));
+  check(cudaDeviceReset());
+  CHECK_REJECTED("reset GPU 0", stale.data());
+  CHECK(DeviceBuffer(device, pinned).toVector() == values);
+}
+
+TEST_CASE("a pool is opened to the peers that can reach it, and checked", "[simulated]") {
+  if (passesAlone({"--gpus", "5", "--fault", "no-p2p:2", "--fault", "corrupt-pool:3", "--fault",
+                   "fail:4:cudaMemPoolSetAccess"})) {
+    return;
+  }
+  GpuContext& gpus = allGpus();
+  const DeviceBuffer buffer(gpus.device(0), std::vector{1.0, 2.0});
+  REQUIRE(gpus.device(1).openPeer(gpus.device(0)).direct());
+  scale(gpus.device(1), buffer.data(), 2, 2);
+  gpus.synchronize();
+  CHECK(buffer.toVector() == std::vector{2.0, 4.0});
+  CHECK_FALSE(hasContext(2));
+  CHECK_THAT(gpus.device(0).openPeer(gpus.device(3)).reason, ContainsSubstring("pattern in the memory pool"));
+  CHECK_THAT(gpus.device(4).openPeer(gpus.device(0)).reason, ContainsSubstring("refused access to the memory pool"));
+  CHECK(liveCount("peer", 0) + liveCount("peer", 4) == 0);
+}

@@ -1,0 +1,147 @@
+#include "support/data.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::test;
+
+namespace {
+
+/// Checks each device's items and halos against the whole, which has the halos beyond its ends too.
+void checkParts(const SpreadArray<double>& array, const std::vector<double>& padded) {
+  const auto [perItem, halo, periodic] = array.options();
+  for (const auto [id, range] : array.split()) {
+    if (range.empty()) continue;
+    const double* part = array.part(GpuContext::instance().device(id), range);
+    const Index count = (range.size() + 2 * halo) * perItem;
+    REQUIRE(read(part - halo * perItem, count) ==
+            read(&padded[(range.begin - array.split().range().begin) * perItem], count));
+  }
+}
+
+/// Beyond the ends it wraps around, or has `edge`.
+std::vector<double> withHalos(const std::vector<double>& values, const SpreadOptions& options, double edge) {
+  const Index size = std::ssize(values);
+  std::vector<double> padded;
+  for (Index i = -options.halo * options.perItem; i < size + options.halo * options.perItem; ++i)
+    padded.push_back(options.periodic || (i >= 0 && i < size) ? values[(i % size + size) % size] : edge);
+  return padded;
+}
+
+}  // namespace
+
+TEST_CASE("items and halos are right on any split, and after any move", "[any][peers]") {
+  GpuContext& gpus = allGpus();
+  std::minstd_rand random(7);
+  for (int round = 0; round < 12; ++round) {
+    const Range items{round % 3 * 5, round % 3 * 5 + 1 + static_cast<Index>(random() % (round < 4 ? 4 : 40))};
+    const SpreadOptions options{1 + round % 3, static_cast<Index>(random() % 7), round % 2 == 0};
+    const Index haloSize = options.halo * options.perItem;
+    SpreadArray<double> array(randomSplit(items, random), options);
+    INFO(array.split() << ", halo " << options.halo);
+    REQUIRE(array.toVector() == std::vector(items.size() * options.perItem, 0.0));
+    auto values = randomValues<double>(array.size(), round + 1);
+    array.scatter(values);
+    checkParts(array, withHalos(values, options, 0));
+
+    // A boundary condition, which must reach every copy of the outer halos and survive the moves.
+    const std::vector edge(haloSize, 9.0);
+    for (const Index item : {items.begin, items.end - 1}) {
+      double* first = array.part(gpus.device(array.split().owner(item)), {item, item + 1});
+      if (item == items.begin) copyBytes(first - haloSize, edge.data(), haloSize * sizeof(double));
+      if (item == items.end - 1) copyBytes(first + options.perItem, edge.data(), haloSize * sizeof(double));
+    }
+    for (int step = 0; step < 3; ++step) {
+      gpus.enqueue(array.split(), [&](Device& device, Range mine) {
+        if (round == 5) delay(device.stream());
+        scale(device, array.part(device, mine), mine.size() * options.perItem, 2);
+      });
+      for (double& value : values) value *= 2;
+      step == 0 ? array.exchangeHalos() : array.moveTo(randomSplit(items, random));
+      checkParts(array, withHalos(values, options, 9));
+    }
+    REQUIRE(array.toVector() == values);
+  }
+  CHECK(currentContext() == nullptr);
+}
+
+TEST_CASE("a halo is read before its owner writes again, and the host does not wait", "[any][peers]") {
+  GpuContext& gpus = allGpus();
+  SpreadArray<double> array(oneEach(gpus), {.halo = 1, .periodic = true});
+  array.scatter(std::vector(array.size(), 1.0));
+  const auto twice = [&](Device& device, Range mine) { scale(device, array.part(device, mine), 1, 2); };
+  const auto step = [&] {
+    gpus.enqueue(array.split(), twice);
+    delay(gpus.device(0).stream());
+    array.exchangeHalos();
+    gpus.enqueue(array.split(), twice);
+  };
+  gpus.warmUp();
+  if (simulated()) CHECK(countDuring("wait", step) == 0);
+  if (!simulated()) step();
+  CHECK(read(array.part(gpus.device(0), {0, 1}) - 1, 3) == std::vector{2.0, 4.0, 2.0});
+}
+
+TEST_CASE("an array and a split cannot silently disagree", "[any]") {
+  GpuContext& gpus = allGpus();
+  Device& device = gpus.device(0);
+  SpreadArray<float> array(Split{{0, {0, 10}}});
+  CHECK(array.part(device, {4, 6}) == array.part(device, {0, 10}) + 4);
+  CHECK_REJECTED("GPU 0 asked for items [5, 11) of an array, but owns [0, 10)", array.part(device, {5, 11}));
+  if (gpus.deviceCount() > 1) CHECK_REJECTED("owns none", array.part(gpus.device(1), {0, 1}));
+  CHECK_REJECTED("cannot move to a split of [0, 11)", array.moveTo(gpus.split(11)));
+  CHECK_REJECTED("given 9 elements, but needs 10", array.scatter(std::vector<float>(9, 1)));
+  CHECK_REJECTED("inside a body", gpus.run(array.split(), [&](Device&, Range) { array.exchangeHalos(); }));
+  CHECK_REJECTED("GPU 99", array.moveTo(Split{{99, {0, 10}}}));
+  CHECK(array.toVector() == std::vector<float>(10));
+
+  CHECK_REJECTED("perItem is 0", SpreadArray<float>(gpus.split(1), {.perItem = 0}));
+  CHECK_REJECTED("negative", SpreadArray<float>(gpus.split(1), {.halo = -1}));
+  CHECK_REJECTED("more bytes", SpreadArray<float>(gpus.split(Index{1} << 40), {.perItem = Index{1} << 40}));
+  CHECK_REJECTED("more bytes", SpreadArray<char>(gpus.split(1), {.halo = Index{1} << 62}));
+
+  SpreadArray<float> none(gpus.split(0), {.halo = 2, .periodic = true});
+  none.scatter({});
+  none.moveTo(gpus.split(0));
+  CHECK(none.toVector().empty());
+}
+
+TEST_CASE("one call rebalances, and moves several arrays", "[any][peers]") {
+  GpuContext& gpus = allGpus(2);
+  std::vector weights(gpus.deviceCount(), 1.0);
+  weights[0] = 10;
+  Balancer balancer(5000, {.weights = weights});
+  SpreadArray<double> u(balancer.split(), {.perItem = 2, .halo = 1});
+  SpreadArray<int> marks(gpus.split(5000));
+  SpreadArray<int> other(gpus.split(4999));
+  const auto values = randomValues<double>(u.size());
+  u.scatter(values);
+  marks.scatter(randomValues<int>(5000));
+  CHECK_REJECTED("cannot move", rebalance(balancer, u, other));
+  CHECK(rebalance(balancer, u, marks));
+  for (int step = 0; step < 4; ++step) {
+    balancer.run([&](Device& device, Range mine) { scale(device, u.part(device, mine), 2 * mine.size(), -1); });
+    rebalance(balancer, u, marks);
+    CHECK((u.split() == balancer.split() && marks.split() == balancer.split()));
+  }
+  CHECK(u.toVector() == values);
+  CHECK(marks.toVector() == randomValues<int>(5000));
+}
+
+TEST_CASE("a move sends only what changes owner, and one that fails loses nothing", "[simulated]") {
+  if (passesAlone({"--gpus", "3"})) return;
+  const Split before{{0, {0, 100}}, {1, {100, 200}}, {2, {200, 300}}};
+  const Split after{{0, {0, 107}}, {1, {107, 200}}, {2, {200, 300}}};
+  Device& last = lastDevice();
+  SpreadArray<int> array(before);
+  const auto values = randomValues<int>(300);
+  array.scatter(values);
+  array.moveTo(after);
+  array.moveTo(before);  // the links are checked by now
+  const int* unmoved = array.part(last, {200, 300});
+  CHECK(countDuring("bytes-to-peers", [&] { array.moveTo(after); }) == 7 * sizeof(int));
+  CHECK(array.part(last, {200, 300}) == unmoved);
+
+  setFaults("fail:1:cudaMallocFromPoolAsync");
+  CHECK_REJECTED("allocating", array.moveTo(before));
+  CHECK(array.split() == after);
+  CHECK(array.toVector() == values);
+}
