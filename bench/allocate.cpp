@@ -30,4 +30,6 @@ void measure(Bench& bench) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return Bench::main(argc, argv, "What does it cost to make and end a buffer?", measure); }
+int main(int argc, char** argv) {
+  return Bench::main(argc, argv, "What does it cost to make and end a buffer?", measure);
+}

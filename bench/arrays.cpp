@@ -16,8 +16,8 @@ void measureAt(Bench& bench, GpuContext& gpus, Index side) {
   const auto compare = [&](const char* what, const Action& ours, const Action& peer) {
     const auto waited = [&](const Action& action) { return [&] { action(), gpus.synchronize(); }; };
     const auto samples = timeInTurns(n > 1 << 20 ? 5 : 101, {waited(peer), waited(ours)});
-    bench.add({fmt::format("{}, {}", what, bytesText(n * sizeof(float))), "us", samples[1] * 1e6, "a loop of cudaMemcpy",
-               samples[0] * 1e6});
+    bench.add({fmt::format("{}, {}", what, bytesText(n * sizeof(float))), "us", samples[1] * 1e6,
+               "a loop of cudaMemcpy", samples[0] * 1e6});
   };
   const auto values = randomValues<float>(n);
   std::vector<float> back(n);
@@ -31,34 +31,43 @@ void measureAt(Bench& bench, GpuContext& gpus, Index side) {
     }
   };
   const Action scatter = [&] {
-    for (const auto [id, rows] : split) plainCopy(row(rows.begin), &values[rows.begin * side], rows.size() * side);
+    for (const auto [id, rows] : split)
+      plainCopy(row(rows.begin), &values[rows.begin * side], rows.size() * side);
     halos();
   };
   const Action gather = [&] {
-    for (const auto [id, rows] : split) plainCopy(&back[rows.begin * side], row(rows.begin), rows.size() * side);
+    for (const auto [id, rows] : split)
+      plainCopy(&back[rows.begin * side], row(rows.begin), rows.size() * side);
   };
   compare("scatter", [&] { spread.scatter(values); }, scatter);
   compare("exchange halos", [&] { spread.exchangeHalos(); }, halos);
   compare("gather", [&] { spread.gather(back); }, gather);
   verify(back == values, "a gather");
   const Split other = gpus.split(side, {.score = Score::bandwidth});
-  compare("move there and back", [&] { spread.moveTo(other), spread.moveTo(split); }, [&] { gather(), scatter(), gather(), scatter(); });
+  compare(
+      "move there and back", [&] { spread.moveTo(other), spread.moveTo(split); },
+      [&] { gather(), scatter(), gather(), scatter(); });
   verify(spread.toVector() == values, "a move");
 
   ReplicatedArray<float> copies(n);
   Device& first = gpus.device(split[0].device);
   const DeviceBuffer<float> term(first, n);
-  compare("broadcast", [&] { copies.broadcast(values); }, [&] {
-    for (const Device& device : copies.devices()) plainCopy(copies.on(device), values.data(), n);
-  });
-  compare("sum to one", [&] { copies.sumTo(first); }, [&] {
-    const float one = 1;
-    for (const Device& device : copies.devices()) {
-      if (&device == &first) continue;
-      check(cudaMemcpyAsync(term.data(), copies.on(device), term.bytes(), cudaMemcpyDefault, first.stream()));
-      check(cublasSaxpy_64(first.cublas(), n, &one, term.data(), 1, copies.on(first), 1));
-    }
-  });
+  compare(
+      "broadcast", [&] { copies.broadcast(values); },
+      [&] {
+        for (const Device& device : copies.devices()) plainCopy(copies.on(device), values.data(), n);
+      });
+  compare(
+      "sum to one", [&] { copies.sumTo(first); },
+      [&] {
+        const float one = 1;
+        for (const Device& device : copies.devices()) {
+          if (&device == &first) continue;
+          check(cudaMemcpyAsync(term.data(), copies.on(device), term.bytes(), cudaMemcpyDefault,
+                                first.stream()));
+          check(cublasSaxpy_64(first.cublas(), n, &one, term.data(), 1, copies.on(first), 1));
+        }
+      });
   copies.broadcast(std::vector(n, 1.0F));
   copies.sumTo(back);
   verify(std::ranges::count(back, copies.devices().size()) == n, "a sum");
@@ -73,5 +82,6 @@ void measure(Bench& bench) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return Bench::main(argc, argv, "What do spread and replicated arrays cost, beside loops written by hand?", measure);
+  return Bench::main(argc, argv, "What do spread and replicated arrays cost, beside loops written by hand?",
+                     measure);
 }

@@ -8,7 +8,8 @@ if has_nvcc
     build_by_default: false,
     kwargs: with_kernels,
   )
-  names = ['allocate', 'arrays', 'copy', 'handles', 'known', 'repeated', 'scaling', 'split', 'startup', 'stream', 'unknown']
+  names = ['allocate', 'arrays', 'copy', 'frames', 'gemm', 'handles', 'known', 'repeated', 'scaling',
+           'sparse', 'split', 'startup', 'stream', 'unknown']
   foreach name : names + (openmp.found() ? ['dispatch'] : [])
     benchmarks += executable(
       name,

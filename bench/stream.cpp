@@ -11,18 +11,21 @@ namespace {
 constexpr Index largest = Index{1} << 30;
 
 void stream(std::span<const float> x, std::span<float> y) {
-  streamThrough(std::ssize(x), std::tuple{input(x), output(y)}, [](Device& device, Range chunk, const float* in, float* out) {
-    launchLight(chunk.size(), in, out, device.stream());
-  });
+  streamThrough(std::ssize(x), std::tuple{input(x), output(y)},
+                [](Device& device, Range chunk, const float* in, float* out) {
+                  launchLight(chunk.size(), in, out, device.stream());
+                });
 }
 
-void compare(Bench& bench, const std::string& what, std::span<const float> x, std::span<float> y, const char* peerName,
-             const Action& peer) {
+void compare(Bench& bench, const std::string& what, std::span<const float> x, std::span<float> y,
+             const char* peerName, const Action& peer) {
   const auto samples = timeInTurns(x.size() > 1 << 26 ? 3 : 15, {peer, [&] { stream(x, y); }});
   std::ranges::fill(y, 0);
   stream(x, y);
   verify(std::ranges::equal(y, x, {}, {}, [](float value) { return 2 * value + 1; }), what);
-  const auto rate = [&](const Sample& seconds) { return static_cast<double>(x.size_bytes()) / seconds.median() / 1e9; };
+  const auto rate = [&](const Sample& seconds) {
+    return static_cast<double>(x.size_bytes()) / seconds.median() / 1e9;
+  };
   bench.add({what + ", " + bytesText(x.size_bytes()), "ms", samples[1] * 1e3, peerName, samples[0] * 1e3,
              fmt::format("{:.1f} against {:.1f} GB/s each way", rate(samples[1]), rate(samples[0]))});
 }
@@ -47,11 +50,14 @@ void measure(Bench& bench) {
   copyBytes(pinnedX.data(), x.data(), pinnedX.bytes());
   Lease second = device.lease();
   for (const Index n : {Index{5'000'000}, largest}) {
-    compare(bench, "pinned", {pinnedX.data(), pinnedX.data() + n}, {pinnedY.data(), pinnedY.data() + n}, "the link, both ways at once", [&] {
-      check(cudaMemcpyAsync(in.data(), pinnedX.data(), n * sizeof(float), cudaMemcpyHostToDevice, device.stream()));
-      check(cudaMemcpyAsync(pinnedY.data(), out.data(), n * sizeof(float), cudaMemcpyDeviceToHost, second.stream()));
-      device.synchronize();
-    });
+    compare(bench, "pinned", {pinnedX.data(), pinnedX.data() + n}, {pinnedY.data(), pinnedY.data() + n},
+            "the link, both ways at once", [&] {
+              check(cudaMemcpyAsync(in.data(), pinnedX.data(), n * sizeof(float), cudaMemcpyHostToDevice,
+                                    device.stream()));
+              check(cudaMemcpyAsync(pinnedY.data(), out.data(), n * sizeof(float), cudaMemcpyDeviceToHost,
+                                    second.stream()));
+              device.synchronize();
+            });
   }
 }
 

@@ -45,6 +45,7 @@ suite = executable(
     'run/loop.cpp', 'run/run.cpp',
     'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
     'data/buffer.cpp', 'data/copy.cpp', 'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/streaming.cpp',
+    'linalg/dense_matrix.cpp', 'linalg/gemm.cpp', 'linalg/sparse_matrix.cpp', 'linalg/vector_math.cpp',
     'cli/command.cpp',
     'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/strictness.cpp',
   ),

@@ -31,13 +31,6 @@ std::vector<int> stepsOf(const Shape& shape, Index n, double seconds) {
   return steps;
 }
 
-template <class T>
-std::shared_ptr<T> allocate(std::size_t count) {
-  T* memory = nullptr;
-  check(cudaMalloc(&memory, count * sizeof(T)));
-  return {memory, cudaFree};
-}
-
 /// `height` in a random `part` of `cells` equal cells, and 1 elsewhere.
 Shape spikes(std::string name, int cells, double part, double height) {
   std::vector<double> levels(cells, 1.0);
@@ -71,10 +64,7 @@ Workload::Workload(std::string label, Index items, std::vector<int> steps)
       n(items),
       costs(steps.begin(), steps.end()),
       data_([items, steps = std::move(steps)](Device& device) {
-        OnDevice data{steps.empty() ? nullptr : allocate<int>(items), allocate<Count>(items)};
-        check(cudaMemcpyAsync(data.steps.get(), steps.data(), steps.size() * sizeof(int), cudaMemcpyDefault,
-                              device.stream()));
-        return data;
+        return OnDevice{{device, steps}, {device, items}};
       }) {}
 
 Workload::Workload(const Shape& shape, Index items, double seconds)
@@ -89,20 +79,20 @@ Workload Workload::mandelbrot() {
 
 void Workload::operator()(Device& device, Range range) const {
   const OnDevice& data = data_[device];
-  if (!data.steps) return launchMandelbrot(range, data.counts.get(), device.stream());
-  launchSteps(range, data.steps.get(), data.counts.get(), device.stream());
+  if (data.steps.empty()) return launchMandelbrot(range, data.counts.data(), device.stream());
+  launchSteps(range, data.steps.data(), data.counts.data(), device.stream());
 }
 
 std::vector<double> Workload::countsAfter(const Action& way) const {
   GpuContext& gpus = GpuContext::instance();
   gpus.forEachActive(
-      [&](Device& device) { check(cudaMemset(data_[device].counts.get(), 0, n * sizeof(Count))); });
+      [&](Device& device) { check(cudaMemset(data_[device].counts.data(), 0, n * sizeof(Count))); });
   gpus.synchronize();
   way();
   std::vector<double> totals(n);
   std::vector<Count> counts(n);
   gpus.forEachActive([&](Device& device) {
-    check(cudaMemcpy(counts.data(), data_[device].counts.get(), n * sizeof(Count), cudaMemcpyDeviceToHost));
+    data_[device].counts.copyTo(counts);
     for (Index i = 0; i < n; ++i) totals[i] += static_cast<double>(counts[i]);
   });
   return totals;

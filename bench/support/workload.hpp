@@ -40,8 +40,8 @@ class Workload {
 
  private:
   struct OnDevice {
-    std::shared_ptr<int> steps;
-    std::shared_ptr<Count> counts;
+    DeviceBuffer<int> steps;
+    DeviceBuffer<Count> counts;
   };
   Workload(std::string label, Index items, std::vector<int> steps);
   std::vector<double> countsAfter(const Action& way) const;

@@ -1,5 +1,5 @@
-// A focus stack: one field, propagated to many distances by the angular spectrum method and gathered in host memory.
-// The field is a Gaussian beam, whose shape at any distance is known.
+// A focus stack: one field, propagated to many distances by the angular spectrum method and gathered in host
+// memory. The field is a Gaussian beam, whose shape at any distance is known.
 
 #include <gpuctx/gpuctx.hpp>
 
@@ -28,7 +28,9 @@ constexpr double spacing = 5e-3;
 __global__ void propagate(const cufftComplex* spectrum, double z, cufftComplex* result) {
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (i >= pixels) return;
-  const auto sine = [](int index) { return wavelength * (index < side / 2 ? index : index - side) / (side * pitch); };
+  const auto sine = [](int index) {
+    return wavelength * (index < side / 2 ? index : index - side) / (side * pitch);
+  };
   const double x = sine(i % side);
   const double y = sine(i / side);
   double re = 0;
@@ -47,7 +49,9 @@ class Fft {
   Fft& operator=(const Fft&) = delete;
   ~Fft() { cufftDestroy(plan_); }
 
-  void transform(cufftComplex* data, int direction) const { check(cufftExecC2C(plan_, data, data, direction)); }
+  void transform(cufftComplex* data, int direction) const {
+    check(cufftExecC2C(plan_, data, data, direction));
+  }
 
  private:
   cufftHandle plan_ = 0;
@@ -75,20 +79,23 @@ int main() {
       [&](Device& device) { fft[device].transform(native(spectrum.on(device)), CUFFT_FORWARD); });
 
   std::vector<Complex> stack(Index{planes} * pixels);
-  std::cout << streamThrough(planes, std::tuple{output(stack, pixels)}, [&](Device& device, Range chunk, Complex* plane) {
-    const auto [blocks, threads] = device.launchSize(pixels);
-    for (Index i = chunk.begin; i < chunk.end; ++i, plane += pixels) {
-      propagate<<<blocks, threads, 0, device.stream()>>>(native(spectrum.on(device)), static_cast<double>(i) * spacing, native(plane));
-      fft[device].transform(native(plane), CUFFT_INVERSE);
-    }
-  });
+  std::cout << streamThrough(
+      planes, std::tuple{output(stack, pixels)}, [&](Device& device, Range chunk, Complex* plane) {
+        const auto [blocks, threads] = device.launchSize(pixels);
+        for (Index i = chunk.begin; i < chunk.end; ++i, plane += pixels) {
+          propagate<<<blocks, threads, 0, device.stream()>>>(native(spectrum.on(device)),
+                                                             static_cast<double>(i) * spacing, native(plane));
+          fft[device].transform(native(plane), CUFFT_INVERSE);
+        }
+      });
 
   // The known shape is paraxial, which is good to about (wavelength / (pi waist))^2.
   double squaredError = 0;
   double squaredSize = 0;
   for (Index i = 0; i < std::ssize(stack); i += 101) {
     const Index plane = i / pixels;
-    const std::complex<double> exact = beam(static_cast<int>(i % pixels), static_cast<double>(plane) * spacing);
+    const std::complex<double> exact =
+        beam(static_cast<int>(i % pixels), static_cast<double>(plane) * spacing);
     squaredError += std::norm(std::complex<double>(stack[i]) - exact);
     squaredSize += std::norm(exact);
   }

@@ -1,5 +1,5 @@
-// The heat equation on a periodic square, split by rows. The split begins as if all GPUs were alike, and moves, with
-// the data, as the steps are timed.
+// The heat equation on a periodic square, split by rows. The split begins as if all GPUs were alike, and
+// moves, with the data, as the steps are timed.
 
 #include <gpuctx/gpuctx.hpp>
 

@@ -1,4 +1,4 @@
-foreach name : ['dot', 'steps']
+foreach name : ['dot', 'solver', 'steps']
   example = executable(name, name + '.cpp', dependencies: gpuctx)
   test(name + ', simulated', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', example],
        depends: simulator, suite: 'examples')

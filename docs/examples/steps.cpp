@@ -1,4 +1,5 @@
-// Time steps on a split that learns. Each step adds a matrix times a vector to y, and the rows follow the split.
+// Time steps on a split that learns. Each step adds a matrix times a vector to y, and the rows follow the
+// split.
 
 #include <gpuctx/gpuctx.hpp>
 
@@ -23,8 +24,8 @@ int main() {
   for (int step = 1; step <= 10; ++step) {
     balancer.run([&](Device& device, Range mine) {
       const double one = 1;
-      check(cublasDgemv_64(device.cublas(), CUBLAS_OP_T, columns, mine.size(), &one, a.part(device, mine), columns,
-                           x.on(device), 1, &one, y.part(device, mine), 1));
+      check(cublasDgemv_64(device.cublas(), CUBLAS_OP_T, columns, mine.size(), &one, a.part(device, mine),
+                           columns, x.on(device), 1, &one, y.part(device, mine), 1));
     });
     if (rebalance(balancer, a, y)) std::cout << "after step " << step << ": " << balancer.split() << '\n';
   }

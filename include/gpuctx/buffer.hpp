@@ -38,8 +38,9 @@ class GPUCTX_API DeviceMemory {
     std::byte* data = nullptr;
     std::size_t bytes = 0;
     unsigned long long contextId = 0;
-    const void* thread = nullptr;  ///< with `body`, the call of a body that made it
-    std::uint64_t body = 0;
+    const void* thread = nullptr;  ///< the one whose body made it, if any
+    std::uint64_t spell = 0;
+    bool inGraph = false;
   } held_;
 };
 
@@ -54,9 +55,9 @@ GPUCTX_API void requireSize(std::size_t given, std::size_t expected, const char*
 /// Memory on one device, from gpuctx's pool for its GPU. Making and ending one does not wait for the GPU.
 ///
 /// It is ready for work on the stream that it was made for, and on any stream that is ordered after that one.
-/// Its end follows what is queued on all default, main and leased streams that can reach it, a peer's too, and
-/// all of gpuctx's copies. After other code has reset the GPU, using it is an Error. It may be a global, and may
-/// outlive `shutdown()`.
+/// Its end follows what is queued on all default, main and leased streams that can reach it, a peer's too,
+/// and all of gpuctx's copies. After other code has reset the GPU, using it is an Error. It may be a global,
+/// and may outlive `shutdown()`.
 template <Element T>
 class DeviceBuffer {
  public:
@@ -98,8 +99,9 @@ class DeviceBuffer {
 template <std::ranges::contiguous_range Values>
 DeviceBuffer(Device&, Values&&) -> DeviceBuffer<std::ranges::range_value_t<Values>>;
 
-/// Host memory, filled with zeros, that every GPU can copy at the speed of its link and use in kernels. Making one
-/// starts the current device, or else the first active one. Its end waits for all GPUs that are in use.
+/// Host memory, filled with zeros, that every GPU can copy at the speed of its link and use in kernels.
+/// Making one starts the current device, or else the first active one. Its end waits for all GPUs that are in
+/// use.
 template <Element T>
 class PinnedBuffer {
  public:

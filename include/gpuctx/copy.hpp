@@ -6,8 +6,8 @@
 #include <cstddef>
 
 // Copies between any two kinds of memory: pageable, pinned, managed, or that of any GPU. Any thread may make
-// them, in a body too. A null pointer, a size that runs past a CUDA allocation, and ranges that partly overlap
-// are an Error before anything is written. A copy onto itself does nothing.
+// them, in a body too. A null pointer, a size that runs past a CUDA allocation, and ranges that partly
+// overlap are an Error before anything is written. A copy onto itself does nothing.
 
 namespace gpuctx {
 
@@ -16,8 +16,8 @@ namespace gpuctx {
 GPUCTX_API void copyBytes(void* to, const void* from, std::size_t bytes);
 
 /// Takes its place in a stream of any GPU, and in the main streams of the other GPUs whose memory it touches.
-/// With pinned and device memory the host does not wait, once the pair of GPUs has been used. Pageable memory has
-/// been read or written on return.
+/// With pinned and device memory the host does not wait, once the pair of GPUs has been used. Pageable memory
+/// has been read or written on return.
 GPUCTX_API void copyBytesAsync(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 
 /// As `copyBytes`, for `rows` runs of `rowBytes` bytes that begin a pitch apart. Pitches are in bytes.

@@ -40,8 +40,9 @@ class GPUCTX_API ReplicatedBytes {
 
 }  // namespace detail
 
-/// An array of which each of its devices has a whole copy. They begin as zeros, and differ once bodies write them.
-/// Its calls take turns and are ordered as a SpreadArray's are; only those given host memory wait for the GPUs.
+/// An array of which each of its devices has a whole copy. They begin as zeros, and differ once bodies write
+/// them. Its calls take turns and are ordered as a SpreadArray's are; only those given host memory wait for
+/// the GPUs.
 ///
 /// A sum is ((first + second) + third) + ..., in the order of `devices()`, whatever the links and the target.
 template <Element T>
@@ -62,7 +63,7 @@ class ReplicatedArray {
   /// of a spread array of the same size.
   void broadcast(std::span<const T> values) { bytes_.broadcast(values.data(), values.size()); }
   void broadcast(const Device& source) { bytes_.broadcast(source); }
-  void allGather(const SpreadArray<T>& spread) { bytes_.allGather(spread.bytes_); }
+  void allGather(const SpreadArray<T>& spread) { bytes_.allGather(spread.untyped()); }
 
   /// The sum of all copies replaces one of them, or all, or goes to `size()` elements in memory of any kind.
   void sumTo(const Device& target)

@@ -52,14 +52,11 @@ class GPUCTX_API SpreadBytes {
 
 }  // namespace detail
 
-template <Element T>
-class ReplicatedArray;
-
 /// An array whose items lie on the devices that a Split gives them to. It begins as zeros.
 ///
-/// Its calls, but for the plain getters and `part`, take turns with the context's, and are an Error in a body.
-/// They come after what is queued on its devices' main and default streams, and before what is queued there
-/// later. Only `scatter` and `gather` wait for the GPUs.
+/// Its calls, but for the plain getters and `part`, take turns with the context's, and are an Error in a
+/// body. They come after what is queued on its devices' main and default streams, and before what is queued
+/// there later. Only `scatter` and `gather` wait for the GPUs.
 template <Element T>
 class SpreadArray {
  public:
@@ -94,19 +91,19 @@ class SpreadArray {
   /// device whose share changes briefly holds both parts. If it throws, the array is as it was.
   void moveTo(const Split& split) { bytes_.moveTo(split); }
 
- private:
-  friend class ReplicatedArray<T>;
-  template <Element... Ts>
-  friend bool rebalance(Balancer& balancer, SpreadArray<Ts>&... arrays);
+  /// For gpuctx's other headers.
+  detail::SpreadBytes& untyped() { return bytes_; }
+  const detail::SpreadBytes& untyped() const { return bytes_; }
 
+ private:
   detail::SpreadBytes bytes_;
 };
 
-/// `balancer.rebalance()`, after which each array that is not on the balancer's split moves there. True if anything
-/// moved. If one array fails to move, all stay whole, and the next call moves the rest.
+/// `balancer.rebalance()`, after which each array that is not on the balancer's split moves there. True if
+/// anything moved. If one array fails to move, all stay whole, and the next call moves the rest.
 template <Element... Ts>
 bool rebalance(Balancer& balancer, SpreadArray<Ts>&... arrays) {
-  return detail::SpreadBytes::rebalance(balancer, {&arrays.bytes_...});
+  return detail::SpreadBytes::rebalance(balancer, {&arrays.untyped()...});
 }
 
 }  // namespace gpuctx

@@ -36,8 +36,8 @@ concept Elements = std::ranges::contiguous_range<Values> && Element<std::ranges:
 
 }  // namespace detail
 
-/// The arrays of `streamThrough`, each with `perItem` elements for every item. They borrow the values. The body
-/// gets a `const T*` for an input and a `T*` for the others, and must write all of an output's elements.
+/// The arrays of `streamThrough`, each with `perItem` elements for every item. They borrow the values. The
+/// body gets a `const T*` for an input and a `T*` for the others, and must write all of an output's elements.
 template <detail::Elements Values>
 auto input(const Values& values, Index perItem = 1) {
   return detail::StreamedAs<const std::ranges::range_value_t<Values>>(values, perItem, true);
@@ -66,7 +66,8 @@ GPUCTX_API RunReport streamThrough(Index n, std::span<const Streamed> arrays, co
 
 /// Pushes n items of host arrays, pageable or pinned and of any size, through a body on all active devices:
 ///
-///     streamThrough(n, std::tuple{input(x), output(y)}, [](Device& device, Range chunk, const float* x, float* y) {
+///     streamThrough(n, std::tuple{input(x), output(y)}, [](Device& device, Range chunk, const float* x,
+///     float* y) {
 ///       kernel<<<blocks, threads, 0, device.stream()>>>(chunk.size(), x, y);
 ///     });
 ///
@@ -74,9 +75,10 @@ GPUCTX_API RunReport streamThrough(Index n, std::span<const Streamed> arrays, co
 /// called, as in `parallelFor`; meanwhile other chunks travel both ways, unless the body waits for the GPU.
 /// An output may be the very same array as an input. Any other overlap with an output is an Error.
 template <class... Ts, std::invocable<Device&, Range, Ts*...> F>
-RunReport streamThrough(Index n, const std::tuple<detail::StreamedAs<Ts>...>& arrays, const StreamOptions& options,
-                        const F& body) {
+RunReport streamThrough(Index n, const std::tuple<detail::StreamedAs<Ts>...>& arrays,
+                        const StreamOptions& options, const F& body) {
   constexpr std::size_t count = sizeof...(Ts);
+  static_assert(count > 0, "with no arrays to stream, call parallelFor");
   std::vector<void*> onDevice(count * GpuContext::instance().deviceCount());
   return [&]<std::size_t... i>(std::index_sequence<i...>) {
     const auto typedBody = [&](Device& device, Range chunk) {

@@ -1,9 +1,8 @@
-// Two products, each split by rows over the active GPUs and checked against the host.
+// Two products with matrices that stay on the active GPUs, each checked against the host.
 
-#include <gpuctx/gpuctx.hpp>
+#include <gpuctx/linalg.hpp>
 
-#include <cublas_v2.h>
-#include <cusparse.h>
+#include <chrono>
 #include <cmath>
 #include <random>
 
@@ -14,23 +13,6 @@ namespace gpuctx::cli {
 namespace {
 
 template <class T>
-using Owner = std::shared_ptr<T>;
-
-template <class T>
-Owner<T> allocate(Index count) {
-  T* memory = nullptr;
-  check(cudaMalloc(reinterpret_cast<void**>(&memory), count * sizeof(T)), "allocating for the demo");
-  return {memory, cudaFree};
-}
-
-template <class T>
-Owner<T> upload(Device& device, const T* values, Index count) {
-  Owner<T> memory = allocate<T>(count);
-  check(cudaMemcpyAsync(memory.get(), values, count * sizeof(T), cudaMemcpyHostToDevice, device.stream()));
-  return memory;
-}
-
-template <class T>
 std::vector<T> randomValues(Index count, unsigned seed) {
   std::minstd_rand random(seed);
   std::vector<T> values(count);
@@ -38,40 +20,33 @@ std::vector<T> randomValues(Index count, unsigned seed) {
   return values;
 }
 
-/// A device's rows of a product, ready to multiply.
-template <class T>
-struct Rows {
-  std::function<void()> multiply;
-  Owner<T> result;
-};
-
-/// Sets up each device's rows, multiplies, and prints what each did and how far the result is from
-/// `exact(row)`.
-template <class T>
-void show(const Split& split, const std::function<Rows<T>(Device&, Range)>& setUp,
-          const std::function<double(Index)>& exact, double tolerance) {
+void printShares(const Split& split, const char* items) {
   GpuContext& gpus = GpuContext::instance();
-  const PerDevice<Rows<T>> rows([&](Device& device) { return setUp(device, split.rangeOf(device.id())); });
-  const auto multiply = [&](Device& device, Range /*mine*/) { rows[device].multiply(); };
-  gpus.run(split, multiply);  // uploads, and loads the kernels
-  const RunReport report = gpus.timedRun(split, multiply);
-  std::vector<T> result(split.range().size());
-  gpus.run(split, [&](Device& device, Range mine) {
-    check(cudaMemcpyAsync(&result[mine.begin], rows[device].result.get(), mine.size() * sizeof(T),
-                          cudaMemcpyDeviceToHost, device.stream()));
-  });
-
   std::size_t width = 0;
-  for (const Share& share : split) width = std::max(width, gpus.device(share.device).name().size());
-  fmt::print("GPU  {:<{}}  {:>7}  {:>7}  {:>8}  {:>6}{}\n", "Name", width, "TFLOP/s", "GB/s", "Rows", "Share",
-             isSimulated() ? "" : "       Time");
-  for (const DeviceReport& line : report.devices) {
-    const Device& device = gpus.device(line.device);
-    fmt::print("{:>3}  {:<{}}  {:>7.1f}  {:>7.0f}  {:>8}  {:>5.1f}%{}\n", line.device, device.name(), width,
-               device.computePerf() / 1e12, device.score(Score::bandwidth) / 1e9, line.items,
-               100.0 * static_cast<double>(line.items) / static_cast<double>(result.size()),
-               isSimulated() ? "" : fmt::format("  {:>6.0f} us", 1e6 * line.busySeconds));
+  for (const Device& device : gpus.activeDevices()) width = std::max(width, device.name().size());
+  fmt::print("GPU  {:<{}}  {:>7}  {:>7}  {:>8}  {:>6}\n", "Name", width, "TFLOP/s", "GB/s", items, "Share");
+  for (const Device& device : gpus.activeDevices()) {
+    const Index count = split.rangeOf(device.id()).size();
+    fmt::print("{:>3}  {:<{}}  {:>7.1f}  {:>7.0f}  {:>8}  {:>5.1f}%\n", device.id(), device.name(), width,
+               device.computePerf() / 1e12, device.score(Score::bandwidth) / 1e9, count,
+               100.0 * static_cast<double>(count) / static_cast<double>(split.range().size()));
   }
+}
+
+void runAndTime(const std::function<void()>& product) {
+  product();
+  GpuContext::instance().synchronize();
+  if (isSimulated()) return;
+  constexpr int repeats = 100;
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < repeats; ++i) product();
+  GpuContext::instance().synchronize();
+  const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+  fmt::print("One product takes {:.0f} us\n", time.count() / repeats);
+}
+
+template <class T>
+void verify(const std::vector<T>& result, const std::function<double(Index)>& exact, double tolerance) {
   double squaredError = 0;
   double squaredSize = 0;
   for (Index row = 0; row < std::ssize(result); ++row) {
@@ -87,30 +62,24 @@ void show(const Split& split, const std::function<Rows<T>(Device&, Range)>& setU
 
 /// One frame of an adaptive-optics control loop.
 void denseProduct() {
-  constexpr int rows = 4802;
-  constexpr int columns = 19078;
-  fmt::print("Control matrix, {} x {} float, by cuBLAS; rows split by memory bandwidth\n", rows, columns);
-  const auto matrix = randomValues<float>(Index{rows} * columns, 1);  // row by row
-  const auto slopes = randomValues<float>(columns, 2);
+  constexpr Index rows = 4802;
+  constexpr Index columns = 19078;
+  fmt::print("Control matrix, {} x {} float, by cuBLAS; split {}\n", rows, columns,
+             isSimulated() ? "by memory bandwidth" : "as measured");
+  const auto values = randomValues<float>(rows * columns, 1);
+  const auto x = randomValues<float>(columns, 2);
+  std::optional<DenseLayout> layout;
+  if (isSimulated()) layout = {Cut::rows, GpuContext::instance().split(rows, {.score = Score::bandwidth})};
+  DenseMatrix matrix(rows, columns, values.data(), rows, layout);
+  printShares(matrix.layout().split, matrix.layout().cut == Cut::rows ? "Rows" : "Columns");
 
-  const auto setUp = [&](Device& device, Range mine) {
-    const auto a = upload(device, &matrix[mine.begin * columns], mine.size() * columns);
-    const auto x = upload(device, slopes.data(), columns);
-    const auto y = allocate<float>(mine.size());
-    const auto multiply = [=, &device] {
-      const float one = 1;
-      const float zero = 0;
-      check(cublasSgemv(device.cublas(), CUBLAS_OP_T, columns, static_cast<int>(mine.size()), &one, a.get(),
-                        columns, x.get(), 1, &zero, y.get(), 1));
-    };
-    return Rows<float>{multiply, y};
-  };
-  const auto exact = [&](Index row) {
-    double sum = 0;
-    for (Index j = 0; j < columns; ++j) sum += static_cast<double>(matrix[row * columns + j]) * slopes[j];
-    return sum;
-  };
-  show<float>(GpuContext::instance().split(rows, {.score = Score::bandwidth}), setUp, exact, 2e-5);
+  std::vector<float> y(rows);
+  runAndTime([&] { matrix.multiply(1, x, 0, y); });
+  std::vector<double> exact(rows);
+  for (Index j = 0; j < columns; ++j) {
+    for (Index i = 0; i < rows; ++i) exact[i] += static_cast<double>(values[i + j * rows]) * x[j];
+  }
+  verify(y, [&](Index row) { return exact[row]; }, 2e-5);
 }
 
 /// The first tenth of the rows is 16 times as long as the rest, so equal rows would not be equal work.
@@ -128,51 +97,19 @@ void sparseProduct() {
       rows, columns.size());
   const auto values = randomValues<double>(std::ssize(columns), 3);
   const auto vector = randomValues<double>(rows, 4);
+  SparseMatrix<double> matrix(rows, rows, starts, columns, values);
+  printShares(matrix.rowSplit(), "Rows");
 
-  const auto setUp = [&](Device& device, Range mine) {
-    const int first = starts[mine.begin];
-    const int count = starts[mine.end] - first;
-    std::vector<int> local(&starts[mine.begin], &starts[mine.end] + 1);
-    for (int& start : local) start -= first;
-    const auto s = upload(device, local.data(), std::ssize(local));
-    const auto c = upload(device, &columns[first], count);
-    const auto v = upload(device, &values[first], count);
-    const auto x = upload(device, vector.data(), rows);
-    const auto y = allocate<double>(mine.size());
-    check(cudaStreamSynchronize(device.stream()));  // `local` is about to end
-
-    cusparseSpMatDescr_t sparse = nullptr;
-    check(cusparseCreateCsr(&sparse, mine.size(), rows, count, s.get(), c.get(), v.get(), CUSPARSE_INDEX_32I,
-                            CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F));
-    const Owner<cusparseSpMatDescr> a(
-        sparse, [s, c, v](cusparseSpMatDescr_t ending) { cusparseDestroySpMat(ending); });
-    const auto describe = [](const Owner<double>& data, Index size) {
-      cusparseDnVecDescr_t dense = nullptr;
-      check(cusparseCreateDnVec(&dense, size, data.get(), CUDA_R_64F));
-      return Owner<cusparseDnVecDescr>(dense,
-                                       [data](cusparseDnVecDescr_t ending) { cusparseDestroyDnVec(ending); });
-    };
-    const auto call = [&device, a, in = describe(x, rows), out = describe(y, mine.size())](auto* function,
-                                                                                           auto* last) {
-      const double one = 1;
-      const double zero = 0;
-      check(function(device.cusparse(), CUSPARSE_OPERATION_NON_TRANSPOSE, &one, a.get(), in.get(), &zero,
-                     out.get(), CUDA_R_64F, CUSPARSE_SPMV_ALG_DEFAULT, last));
-    };
-    std::size_t bytes = 0;
-    call(cusparseSpMV_bufferSize, &bytes);
-    return Rows<double>{[call, workspace = allocate<char>(static_cast<Index>(bytes))] {
-                          call(cusparseSpMV, workspace.get());
-                        },
-                        y};
-  };
+  SpreadArray<double> x(matrix.columnSplit());
+  SpreadArray<double> y(matrix.rowSplit());
+  x.scatter(vector);
+  runAndTime([&] { matrix.multiply(1, x, 0, y); });
   const auto exact = [&](Index row) {
     double sum = 0;
     for (int k = starts[row]; k < starts[row + 1]; ++k) sum += values[k] * vector[columns[k]];
     return sum;
   };
-  show<double>(GpuContext::instance().split(rows, {.runningCosts = starts, .score = Score::bandwidth}), setUp,
-               exact, 1e-13);
+  verify(y.toVector(), exact, 1e-13);
 }
 
 }  // namespace

@@ -113,7 +113,7 @@ void GpuContext::shutdown() {
   if (!detail::cudaIsAvailable()) return;
   const auto turn = state_.takeTurn("shutdown");
   state_.runner.workers.stop();
-  state_.runner.crew.stop();
+
   // Listing the devices only to release none would rule out a later setSlices or fork.
   if (!state_.isListed()) return;
   // One device's work may use another's objects, so all of it ends before any of them does.
@@ -121,6 +121,7 @@ void GpuContext::shutdown() {
   detail::thisThread.inShutdown = true;
   detail::destroyObjects(state_.inventory().devices, nullptr);
   detail::thisThread.inShutdown = false;
+  state_.runner.crew.stop();  // only now, since queued copies and destructors may call on it
   forAll(state_.inventory().devices, [](Device& device) { device.release(); });
 }
 

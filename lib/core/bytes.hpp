@@ -17,6 +17,10 @@ inline std::size_t bytesOf(Index count, std::size_t each, const char* what) {
   return static_cast<std::size_t>(bytes);
 }
 
+inline void requireNotNegative(Index value, const char* name) {
+  if (value < 0) reject("{} is {}, but must not be negative", name, value);
+}
+
 /// For a count of things in a whole, such as elements per item.
 inline void requirePositive(Index value, const char* name) {
   if (value < 1) reject("{} is {}, but must be at least 1", name, value);

@@ -14,9 +14,12 @@ struct Block {
   std::size_t rows = 0;
 
   static Block line(void* to, const void* from, std::size_t bytes);
-  /// Rejects what cannot be copied. Rows with no gap become one, and a copy onto itself becomes empty.
-  static Block checked(void* to, std::size_t toPitch, const void* from, std::size_t fromPitch, std::size_t width,
-                       std::size_t rows);
+  /// Rows with no gap become one.
+  static Block of(void* to, std::size_t toPitch, const void* from, std::size_t fromPitch, std::size_t width,
+                  std::size_t rows);
+  /// The same for a caller's: it rejects what cannot be copied, and a copy onto itself becomes empty.
+  static Block checked(void* to, std::size_t toPitch, const void* from, std::size_t fromPitch,
+                       std::size_t width, std::size_t rows);
 
   std::size_t bytes() const { return width * rows; }
   std::size_t toExtent() const { return (rows - 1) * toPitch + width; }
@@ -27,8 +30,8 @@ struct Block {
   Block piece(std::size_t index, std::size_t most) const;
 
   /// The two halves of a copy by way of a stage, where the rows lie with no gap.
-  Block into(std::byte* stage) const { return {stage, width, from, fromPitch, width, rows}; }
-  Block outOf(const std::byte* stage) const { return {to, toPitch, stage, width, width, rows}; }
+  Block into(std::byte* stage) const { return of(stage, width, from, fromPitch, width, rows); }
+  Block outOf(const std::byte* stage) const { return of(to, toPitch, stage, width, width, rows); }
 };
 
 /// Rows of bytes in one memory.

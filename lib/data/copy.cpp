@@ -6,7 +6,7 @@
 
 #include "context/context_state.hpp"
 #include "data/host_copy.hpp"
-#include "data/pool.hpp"
+#include "data/reaper.hpp"
 #include "data/staging.hpp"
 #include "data/transfer.hpp"
 #include "device/device_state.hpp"
@@ -21,10 +21,9 @@ constexpr std::size_t leastSharedBytes = std::size_t{1} << 20;
 
 void copyWithinHost(const Block& block) {
   Crew& crew = ContextState::instance().runner.crew;
-  if (block.bytes() < leastSharedBytes || crew.size() == 0) return copyOnHost(block, Cache::keep);
-  Chore chore = copyChore(block, cacheFor(block.bytes()));
-  crew.post(chore);
-  crew.finish(chore);
+  if (block.bytes() < leastSharedBytes || crew.size() == 0) return copyOnHost(block, Cached::both);
+  Chore chore = copyChore(block, Cached::source);
+  crew.finish(crew.post(chore));
 }
 
 /// The default stream of a GPU follows its main stream, but not those of slices.
@@ -42,8 +41,8 @@ void waitForStreams(const Gpu& gpu) {
   waitFor({deviceOn(gpu).cudaContext(), cudaStreamLegacy});
 }
 
-/// Waits for the GPUs, but for `own`, whose work a blocking copy must follow. Managed memory may be any GPU's, and
-/// pinned memory is taken to be the current one's.
+/// Waits for the GPUs, but for `own`, whose work a blocking copy must follow. Managed memory may be any
+/// GPU's, and pinned memory is taken to be the current one's.
 void waitForOthers(const Transfer& transfer, const Gpu* own) {
   const auto either = [&](Memory kind) { return transfer.to.kind == kind || transfer.from.kind == kind; };
   const Device* current = either(Memory::pinned) && (thisThread.inBody || !own) ? currentDevice() : nullptr;
@@ -59,9 +58,7 @@ void waitForOthers(const Transfer& transfer, const Gpu* own) {
 }
 
 /// The GPU that does a transfer; null for one within the host.
-Gpu* carrierOf(const Transfer& transfer) {
-  return transfer.to.gpu ? transfer.to.gpu : transfer.from.gpu;
-}
+Gpu* carrierOf(const Transfer& transfer) { return transfer.to.gpu ? transfer.to.gpu : transfer.from.gpu; }
 
 void copyNow(const Block& block) {
   if (block.bytes() == 0) return;
@@ -77,6 +74,8 @@ void copyNow(const Block& block) {
   if (isWorthStaging(transfer)) {
     // Many pieces on the default stream would hold up all other work, each in its turn.
     waitFor(queue);
+    waitFor(Queue::mainOf(
+        device));  // implied, but compute-sanitizer does not see that it orders a buffer's making
     const Staging& staging = Staging::of(device);
     queue = (transfer.isPageableUpload() ? staging.up : staging.down).queue();
   } else if (block.rows == 1 && !transfer.crossesGpus()) {
@@ -108,7 +107,8 @@ std::vector<Queue> queuesOf(const Gpu& gpu) {
 Queue queueOf(cudaStream_t stream, const Gpu* gpu) {
   CUcontext current = nullptr;
   check(driver.ctxGetCurrent(&current), "reading the current context");
-  if (current || (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread)) return Queue::of(stream);
+  if (current || (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread))
+    return Queue::of(stream);
   return {gpu ? deviceOn(*gpu).cudaContext() : nullptr, stream ? stream : cudaStreamLegacy};
 }
 
@@ -151,13 +151,15 @@ void copyInOrder(const Block& block, cudaStream_t stream) {
     carrier = std::exchange(others.front(), given);
   }
   if (transfer.crossesGpus())
-    std::ranges::copy(queuesOf(*(gpu == transfer.to.gpu ? transfer.from : transfer.to).gpu), std::back_inserter(others));
+    std::ranges::copy(queuesOf(*(gpu == transfer.to.gpu ? transfer.from : transfer.to).gpu),
+                      std::back_inserter(others));
   // A graph cannot depend on work outside it.
-  std::erase_if(others, [&](Queue other) { return other != given && isCaptured(other) != isCaptured(given); });
+  std::erase_if(others,
+                [&](Queue other) { return other != given && isCaptured(other) != isCaptured(given); });
 
   for (const Queue& other : others) order(other, carrier);
   queueTransfer(transfer, deviceOn(*gpu), carrier);
-  if (carrier == given && !isMainStreamOf(*gpu, given)) protectBuffers(*gpu, given);
+  if (carrier == given && !isMainStreamOf(*gpu, given)) Reaper::protect(*gpu, given);
   if (others.empty()) return;
   const Point done(carrier);
   for (const Queue& other : others) done.holdBack(other);
@@ -179,8 +181,8 @@ void copyRows(void* to, std::size_t toPitch, const void* from, std::size_t fromP
   detail::copyNow(Block::checked(to, toPitch, from, fromPitch, rowBytes, rows));
 }
 
-void copyRowsAsync(void* to, std::size_t toPitch, const void* from, std::size_t fromPitch, std::size_t rowBytes,
-                   std::size_t rows, cudaStream_t stream) {
+void copyRowsAsync(void* to, std::size_t toPitch, const void* from, std::size_t fromPitch,
+                   std::size_t rowBytes, std::size_t rows, cudaStream_t stream) {
   detail::copyInOrder(Block::checked(to, toPitch, from, fromPitch, rowBytes, rows), stream);
 }
 

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <gpuctx/buffer.hpp>
+#include <gpuctx/split.hpp>
 
 #include <functional>
 #include <span>
 #include <vector>
+
+#include "data/location.hpp"
 
 namespace gpuctx::detail {
 
@@ -19,13 +22,18 @@ struct Move {
   std::size_t realBytes = 0;
 };
 
-/// Queues the moves on the main streams, side by side; those to one device happen in order. Each comes after what
-/// is queued on both its devices, and before what is queued there later. No target may be another move's source.
-void exchange(std::span<const Move> moves);
+/// Queues the moves on the main streams, side by side; those to one device happen in order. Each comes after
+/// what is queued on both its devices, and before what is queued there later. No target may be another move's
+/// source. `meanwhile` may queue work that touches no target and writes no source; the moves, none of which
+/// adds, then run beside that.
+void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwhile = {});
 
-/// Takes the context's turn for `call`, and lets `action` queue work on these devices' main streams, in order with
-/// their default streams.
+/// Takes the context's turn for `call`, and lets `action` queue work on these devices' main streams, in order
+/// with their default streams.
 void collectively(const char* call, std::span<Device* const> devices, const std::function<void()>& action);
+
+/// The devices that have items.
+std::vector<Device*> holdersOf(const Split& split);
 
 /// With the device's main stream.
 void fillWithZeros(const DeviceMemory& memory);
@@ -38,7 +46,8 @@ struct Errand {
   std::size_t bytes;
 };
 
-/// Does the errands, the devices side by side, and waits. The caller has the turn.
-void runErrands(std::span<const Errand> errands);
+/// Waits for the devices, whose work may be using the memory at `other`, and for the GPU of that. Then does
+/// the errands, the devices side by side. The caller has the turn.
+void runErrands(std::span<const Errand> errands, std::span<Device* const> devices, const Location& other);
 
 }  // namespace gpuctx::detail

@@ -1,51 +1,72 @@
 #include "data/host_copy.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include "data/tuning.hpp"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
 
+#include "core/bytes.hpp"
+
 namespace gpuctx::detail {
-Tuning tuning;
 namespace {
 
-__attribute__((target("cldemote"))) void demote(const std::byte* first, std::size_t bytes) {
-  for (std::size_t i = 0; i < bytes; i += 64) _cldemote(const_cast<std::byte*>(first + i));
-}
+/// Shorter tasks crowd the crew's lock, and longer ones leave threads idle.
+constexpr std::size_t shortestTask = std::size_t{128} << 10;
+constexpr std::size_t longestTask = std::size_t{256} << 10;
 
-void streamRow(std::byte* to, const std::byte* from, std::size_t bytes) {
-  const std::size_t head = std::min(bytes, -reinterpret_cast<std::uintptr_t>(to) % 64);
-  std::memcpy(to, from, head);
-  std::size_t at = head;
-  for (; at + 64 <= bytes; at += 64) {
-    for (std::size_t i = at; i < at + 64; i += 16)
-      _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
-  }
-  std::memcpy(to + at, from + at, bytes - at);
-}
+#if defined(__x86_64__)
+constexpr std::size_t lineBytes = 64;
 
-}  // namespace
-
-void copyOnHost(const Block& block, Cache cache) {
-  const int mode = int(cache);
-  for (std::size_t row = 0; row < block.rows; ++row) for (std::size_t at = 0; at < block.width; at += 16384) {
-    std::byte* to = block.to + row * block.toPitch + at;
-    const std::byte* from = block.from + row * block.fromPitch + at;
-    const std::size_t n = std::min<std::size_t>(16384, block.width - at);
-    if (mode & 1) streamRow(to, from, n);
-    else std::memcpy(to, from, n);
-    if (mode & 2) demote(to, n);
-    if (mode & 4) demote(from, n);
+/// memcpy writes past the caches only for sizes far above a task's. CLDEMOTE does nothing on a CPU that lacks
+/// it.
+[[gnu::target("cldemote")]] void copyPastCache(const Block& block, bool demotesSource) {
+  constexpr std::size_t batchBytes = std::size_t{16} << 10;
+  // The CPU's own prefetching stops at the end of each page and of each row.
+  constexpr std::size_t pageBytes = 4096;
+  const std::size_t ahead = block.width > 2 * pageBytes || block.rows == 1
+                                ? pageBytes
+                                : divideUp(pageBytes, block.width) * block.fromPitch;
+  for (std::size_t i = 0; i < block.pieceCount(batchBytes); ++i) {
+    const Block batch = block.piece(i, batchBytes);
+    for (std::size_t row = 0; row < batch.rows; ++row) {
+      std::byte* to = batch.to + row * batch.toPitch;
+      const std::byte* from = batch.from + row * batch.fromPitch;
+      const std::size_t head = std::min(batch.width, -reinterpret_cast<std::uintptr_t>(to) % lineBytes);
+      const std::size_t tail = batch.width - (batch.width - head) % lineBytes;
+      std::memcpy(to, from, head);
+      for (std::size_t line = head; line < tail; line += lineBytes) {
+        __builtin_prefetch(from + line + ahead, 0, 2);
+#pragma GCC unroll 4
+        for (std::size_t at = 0; at < lineBytes; at += sizeof(__m128i))
+          _mm_stream_si128(reinterpret_cast<__m128i*>(to + line + at),
+                           _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + line + at)));
+      }
+      std::memcpy(to + tail, from + tail, batch.width - tail);
+    }
+    for (std::size_t at = 0; demotesSource && at < batch.bytes(); at += lineBytes)
+      _cldemote(const_cast<std::byte*>(batch.from + at));
   }
   _mm_sfence();
 }
+#endif
 
-Chore copyChore(const Block& block, Cache cache) {
-  const std::size_t most = std::clamp<std::size_t>(block.bytes() / 16, tuning.task, 256 << 10);
-  return {block.pieceCount(most), [=](std::size_t task) { copyOnHost(block.piece(task, most), cache); }};
+}  // namespace
+
+void copyOnHost(const Block& block, [[maybe_unused]] Cached cached) {
+#if defined(__x86_64__)
+  if (cached != Cached::both && block.width >= 4 * lineBytes)
+    return copyPastCache(block, cached == Cached::neither);
+#endif
+  for (std::size_t row = 0; row < block.rows; ++row)
+    std::memcpy(block.to + row * block.toPitch, block.from + row * block.fromPitch, block.width);
+}
+
+Chore copyChore(const Block& block, Cached cached) {
+  const std::size_t most = std::clamp(block.bytes() / 16, shortestTask, longestTask);
+  return {block.pieceCount(most), [=](std::size_t task) { copyOnHost(block.piece(task, most), cached); }};
 }
 
 }  // namespace gpuctx::detail

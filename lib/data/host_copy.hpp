@@ -5,16 +5,13 @@
 
 namespace gpuctx::detail {
 
-/// Whether the target should stay in the CPU's caches.
-enum class Cache { keep, bypass, other };
-
-/// For a copy of this size.
-inline Cache cacheFor(std::size_t bytes) { return bytes < (std::size_t{16} << 20) ? Cache::keep : Cache::bypass; }
+/// What a copy leaves in the cache of the core that makes it. `neither` is for a source with no gaps.
+enum class Cached { both, source, neither };
 
 /// On this thread.
-void copyOnHost(const Block& block, Cache cache);
+void copyOnHost(const Block& block, Cached cached);
 
 /// The same copy as tasks for a Crew.
-Chore copyChore(const Block& block, Cache cache);
+Chore copyChore(const Block& block, Cached cached);
 
 }  // namespace gpuctx::detail

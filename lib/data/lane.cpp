@@ -5,48 +5,68 @@
 
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
-#include "data/tuning.hpp"
 
 namespace gpuctx::detail {
 
 // Note [Stages and caches]
-// The link is slow to reach bytes in a core's own cache, and fast to reach them in the shared one or in memory. So a
-// ring is longer than the cores' caches together, and what will not be pushed out of those is written past them.
+// The link is half as fast on bytes that lie in a core's own cache as on those in the shared cache or in
+// memory. In the middle of a long transfer, later pieces push a stage out of the cores before the link comes
+// to it, since the ring is larger than their caches together. Nothing does that for the first and last
+// pieces, so those keep the stage out of the cores by themselves, which costs the threads more.
+
+namespace {
+
+constexpr std::size_t upStages = 10;
+constexpr std::size_t downStages = 16;
+constexpr std::size_t edgeBytes = std::size_t{32} << 20;
+/// With fewer, the threads and not the link are the limit.
+constexpr std::size_t helpersToFillTheLink = 7;
+/// Even a short transfer has several pieces, so that the link and the threads work side by side.
+constexpr std::size_t leastPieces = 8;
+constexpr std::size_t leastPieceBytes = std::size_t{256} << 10;
+
+}  // namespace
 
 Lane::Lane(Device& device, Direction direction, cudaStream_t stream, std::size_t bytes)
     : staging_(Staging::of(device)),
       crew_(ContextState::instance().runner.crew),
       queue_{device.cudaContext(), stream},
       up_(direction == Direction::up),
-      mostStages_(std::min(up_ ? tuning.upRing : tuning.downRing, divideUp<std::size_t>(staging_.most(), 2))),
-      pieceBytes_(std::clamp(std::bit_ceil(bytes / tuning.parts), tuning.leastPiece, tuning.piece)),
-      cache_(cacheFor(bytes)) {
-  // Only many threads can afford to fill stages through the cache, and only they outrun the other way.
-  if (up_) cache_ = bytes > 2 * mostStages_ * pieceBytes_ && crew_.size() >= 7 ? Cache::keep : Cache::bypass;
-  if (!up_ && tuning.downMode >= 0) cache_ = Cache(tuning.downMode);
-  if (up_ && tuning.upMode >= 0) cache_ = Cache(tuning.upMode);
-}
+      mostStages_(std::min(up_ ? upStages : downStages, divideUp<std::size_t>(staging_.most(), 2))),
+      pieceBytes_(std::clamp(std::bit_ceil(bytes / leastPieces), leastPieceBytes, Staging::stageBytes)),
+      expectedBytes_(bytes) {}
 
 Lane::~Lane() {
   for (const Step& step : steps_) {
     if (step.chore) crew_.finish(*step.chore);
   }
-  if (!hasPassed(ticket())) forget(cudaStreamSynchronize(queue_.stream));
+  if (!hasPassed(ticket())) ignoringErrors([&] { waitFor(queue_); });
   for (Stage* stage : held_) staging_.give(*stage);
 }
 
 void Lane::push(const Transfer& transfer) {
   const Block& block = transfer.block;
-  if (!transfer.isPageableUpload() && !transfer.isPageableDownload()) return steps_.push_back({Kind::plain, block});
-  for (std::size_t i = 0; i < block.pieceCount(pieceBytes_); ++i) steps_.push_back({Kind::staged, block.piece(i, pieceBytes_)});
+  if (!transfer.isPageableUpload() && !transfer.isPageableDownload())
+    return steps_.push_back({Kind::plain, block});
+  for (std::size_t i = 0; i < block.pieceCount(pieceBytes_); ++i)
+    steps_.push_back({Kind::staged, block.piece(i, pieceBytes_)});
 }
 
-void Lane::then(std::function<void()> action) { steps_.push_back({.kind = Kind::action, .action = std::move(action)}); }
+void Lane::then(std::function<void()> action) {
+  steps_.push_back({.kind = Kind::action, .action = std::move(action)});
+}
 
 bool Lane::hasPassed(std::size_t ticket) const { return (up_ ? issued_ : retired_) >= ticket; }
 
 void Lane::post(Step& step, const Block& block) {
-  step.chore.reset(new Chore(copyChore(block, cache_)));  // NOLINT(modernize-make-unique): it cannot move
+  const bool linkLimits = expectedBytes_ > leastPieceBytes && crew_.size() >= helpersToFillTheLink;
+  const bool isLate = postedBytes_ + edgeBytes >= expectedBytes_ && postedBytes_ < expectedBytes_ + edgeBytes;
+  const bool isEarly = postedBytes_ < edgeBytes / 2;
+  postedBytes_ += block.bytes();
+  Cached cached = Cached::source;
+  if (linkLimits && up_ && !isEarly && !isLate) cached = Cached::both;
+  if (linkLimits && !up_ && isLate) cached = Cached::neither;
+  step.chore.reset(new Chore(copyChore(block, cached)));  // NOLINT(modernize-make-unique): it cannot move
   crew_.post(*step.chore);
 }
 
@@ -55,7 +75,7 @@ bool Lane::prepare(Step& step) {
   if (spare_.empty() && held_.size() < mostStages_) {
     if (Stage* stage = staging_.take()) spare_.push_back(held_.emplace_back(stage));
   }
-  if (held_.empty()) step.kind = Kind::plain;  // other threads have them all, and CUDA has stages of its own
+
   if (spare_.empty()) return held_.empty();
   step.stage = spare_.back();
   spare_.pop_back();
@@ -66,6 +86,8 @@ bool Lane::prepare(Step& step) {
 bool Lane::issue(Step& step) {
   if (step.kind == Kind::action) return step.action(), true;
   if (step.kind == Kind::plain) return queuePlain(step.block, queue_), true;
+  // Other threads have all the stages, and CUDA has some of its own.
+  if (!step.stage) return queuePlain(step.block, queue_), waitFor(queue_), true;
   if (up_ && !step.chore->done()) return false;
   queuePlain(up_ ? step.block.outOf(step.stage->data()) : step.block.into(step.stage->data()), queue_);
   step.stage->lendTo(queue_.stream);

@@ -17,8 +17,8 @@ namespace gpuctx::detail {
 
 enum class Direction { up, down };
 
-/// Transfers one way between the host and a GPU, on their way into one stream in order. It serves one thread, with the
-/// device current.
+/// Transfers one way between the host and a GPU, on their way into one stream in order. It serves one thread,
+/// with the device current.
 class Lane {
  public:
   /// `bytes` is about how many it will carry in all.
@@ -49,7 +49,7 @@ class Lane {
   struct Step {
     Kind kind;
     Block block = {};
-    
+
     std::function<void()> action = {};
     Stage* stage = nullptr;
     std::unique_ptr<Chore> chore = {};
@@ -67,9 +67,10 @@ class Lane {
   Crew& crew_;
   const Queue queue_;
   const bool up_;
-  std::size_t mostStages_;
-  std::size_t pieceBytes_;
-  Cache cache_;
+  const std::size_t mostStages_;
+  const std::size_t pieceBytes_;
+  const std::size_t expectedBytes_;
+  std::size_t postedBytes_ = 0;
   std::vector<Stage*> held_;
   std::vector<Stage*> spare_;
 
@@ -78,7 +79,6 @@ class Lane {
   std::size_t issued_ = 0;
   std::size_t arrived_ = 0;
   std::size_t retired_ = 0;
-  
 };
 
 }  // namespace gpuctx::detail

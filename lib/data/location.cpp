@@ -29,10 +29,10 @@ Location locate(const void* first, std::size_t bytes, std::string_view name) {
         "asking where memory lies");
   if (type == 0) return {};
   if (const std::size_t offset = address - start; offset < size && bytes > size - offset)
-    reject("the {} has {} bytes, but its allocation ends after {}", name, bytes, size - offset);
+    reject("{} has {} bytes, but its allocation ends after {}", name, bytes, size - offset);
   if (type == CU_MEMORYTYPE_HOST && !managed) return {Memory::pinned};
   const auto owner = std::ranges::find(devices, ordinal, &Device::ordinal);
-  if (owner == devices.end()) reject("the {} is memory of a GPU that this process cannot see", name);
+  if (owner == devices.end()) reject("{} is memory of a GPU that this process cannot see", name);
   return {managed ? Memory::managed : Memory::device, &DeviceState::of(**owner).gpu};
 }
 

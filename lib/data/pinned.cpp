@@ -17,7 +17,7 @@ namespace {
 
 /// Pinned pages cannot be swapped out, so asking for more than this would get a process killed.
 std::size_t hostBytes() {
-  struct sysinfo info {};
+  struct sysinfo info{};
   sysinfo(&info);
   return info.totalram * info.mem_unit;
 }
@@ -43,14 +43,16 @@ std::shared_ptr<void> allocatePinned(Index count, std::size_t elementBytes) {
   const DeviceGuard guard(device);
   const DeviceState& state = DeviceState::of(device);
 
-  void* memory = bytes < hostBytes() ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                                     : MAP_FAILED;
+  void* memory = bytes < hostBytes()
+                     ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                     : MAP_FAILED;
   if (memory == MAP_FAILED) {
     throw Error(fmt::format("out of host memory: {} bytes were asked for, and it has {}", bytes, hostBytes()),
                 cudaErrorMemoryAllocation);
   }
   madvise(memory, bytes, MADV_HUGEPAGE);
-  const cudaError_t status = cudaHostRegister(memory, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped);
+  const cudaError_t status =
+      cudaHostRegister(memory, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped);
   if (status != cudaSuccess) munmap(memory, bytes);
   check(status, fmt::format("pinning {} bytes", bytes));
   return {memory, [bytes, gpu = &state.gpu, life = state.contextId.load()](void* ending) {

@@ -9,17 +9,10 @@
 
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
-#include "data/location.hpp"
+#include "data/reaper.hpp"
 #include "data/relay.hpp"
 #include "device/device_state.hpp"
-#include "device/peers.hpp"
 #include "device/process.hpp"
-
-// Note [The end of a buffer]
-// A buffer is freed on its device's main stream, so that the next one can reuse it at once. But a lease, a slice
-// or a peer may still be reading it, and making the main stream wait for those would tie a fast device to a slow
-// one. So if any of them is busy, it is freed on a side stream that waits for them all. A buffer that began and
-// ended in one call of a body was seen by no other device.
 
 namespace gpuctx::detail {
 namespace {
@@ -51,104 +44,9 @@ class Threshold {
   Index value_ = 0;
 };
 
-void trim(Gpu& gpu) { check(cudaMemPoolTrimTo(gpu.pool(), 0), "trimming the memory pool"); }
-
-/// The side stream of Note [The end of a buffer]. Its own end gives back what the pool keeps.
-struct Reaper {
-  explicit Reaper(Device& owner) : device(owner), stream(owner) {}
-  Reaper(const Reaper&) = delete;
-  Reaper& operator=(const Reaper&) = delete;
-  ~Reaper() {
-    ignoringErrors([&] {
-      device.synchronize();
-      waitFor(stream.queue());
-      trim(DeviceState::of(device).gpu);
-    });
-  }
-
-  Device& device;
-  const SideStream stream;
-  std::atomic<std::size_t> freedBytes = 0;  ///< since an allocation last followed the stream
-  std::atomic<bool> followsUserStreams = false;
-};
-
-const PerDevice<Reaper>& reapers() {
-  static const auto& all = *new PerDevice<Reaper>;
-  return all;
-}
-
-/// Lets this thread ask about streams while another captures a graph.
-class RelaxedCapture {
- public:
-  RelaxedCapture() { swap(); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() { swap(); }
-
- private:
-  void swap() { forget(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
-
-/// Makes the reaper follow each busy stream, but for the owner's main one, that may be using the owner's memory.
-/// False if there was none.
-bool followReaders(Reaper& reaper, bool ownOnly) {
-  DeviceState& owner = DeviceState::of(reaper.device);
-  bool found = false;
-  const auto follow = [&](Queue queue) {
-    const ContextScope scope(queue.context);
-    const RelaxedCapture relaxed;
-    if (isCapturing(queue.stream) || cudaStreamQuery(queue.stream) == cudaSuccess) return;
-    order(queue, reaper.stream.queue());
-    found = true;
-  };
-  const auto followDevice = [&](Device& device) {
-    DeviceState& state = DeviceState::of(device);
-    if (!state.gpu.isLive(state.contextId)) return;
-    if (&state.gpu == &owner.gpu && (&state == &owner || reapers().has(device))) {
-      if (const Reaper& its = &state == &owner ? reaper : reapers()[device]; its.followsUserStreams)
-        follow(its.stream.queue());
-    }
-    const std::lock_guard lock(state.mutex);
-    if (state.main && &state != &owner) follow({state.gpu.context, state.main->stream});
-    for (const auto& lease : state.leases) follow({state.gpu.context, lease->stream});
-  };
-  if (ownOnly) return followDevice(reaper.device), found;
-  for (Device* device : owner.gpu.devices) followDevice(*device);
-  if (reaper.device.isSlice()) follow({owner.gpu.context, cudaStreamLegacy});
-  for (const Gpu* peer : peersThatReach(owner.gpu)) {
-    for (Device* device : peer->devices) followDevice(*device);
-    follow({peer->context, cudaStreamLegacy});
-  }
-  return found;
-}
-
-void freeInOrder(Device& device, void* memory, std::size_t bytes, bool ownOnly) {
-  Reaper& reaper = reapers()[device];
-  Queue queue = Queue::mainOf(device);
-  if (followReaders(reaper, ownOnly) && !isCapturing(queue.stream)) {
-    order(queue, reaper.stream.queue());
-    queue = reaper.stream.queue();
-    reaper.freedBytes += bytes;
-  }
-  check(cudaFreeAsync(memory, queue.stream), "freeing a buffer");
-}
-
-void freeNow(Gpu& gpu, void* memory) {
-  for (Gpu* peer : peersThatReach(gpu)) peer->synchronize();
-  gpu.synchronize();
-  check(cudaFree(memory), "freeing a buffer");
-  trim(gpu);
-}
-
 /// With the device current.
 void* allocate(Device& device, Queue queue, std::size_t bytes) {
   Gpu& gpu = DeviceState::of(device).gpu;
-  // Without this, a host that runs ahead of the GPUs would take fresh memory for each buffer.
-  if (Reaper& reaper = reapers()[device]; reaper.freedBytes > mostKeptBytes(gpu) / 4 && !isCapturing(queue.stream)) {
-    reaper.freedBytes = 0;
-    order(reaper.stream.queue(), queue);
-  }
   void* memory = nullptr;
   const auto attempt = [&] {
     const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, gpu.pool(), queue.stream);
@@ -162,19 +60,16 @@ void* allocate(Device& device, Queue queue, std::size_t bytes) {
     if (attempt()) return memory;
     trim(gpu);  // what the attempt itself took
   }
-  throw Error(fmt::format("GPU {}: out of memory: {} bytes were asked for, and {} are free", device.id(), bytes,
-                          device.memory().freeBytes),
+  throw Error(fmt::format("GPU {}: out of memory: {} bytes were asked for, and {} are free", device.id(),
+                          bytes, device.memory().freeBytes),
               cudaErrorMemoryAllocation, device.id());
 }
 
 }  // namespace
 
-void protectBuffers(Gpu& gpu, Queue queue) {
-  const auto holder = std::ranges::find_if(gpu.devices, [](Device* device) { return reapers().has(*device); });
-  if (holder == gpu.devices.end() || isCaptured(queue)) return;
-  Reaper& reaper = reapers()[**holder];
-  reaper.followsUserStreams = true;
-  order(queue, reaper.stream.queue());
+std::size_t roomOn(Device& device) {
+  const std::size_t bytes = device.memory().freeBytes + poolUsage(device).keptBytes;
+  return bytes / 10 * 9 / DeviceState::of(device).gpu.devices.size();
 }
 
 DeviceMemory::DeviceMemory(Device& device, Lease* lease, Index count, std::size_t elementBytes)
@@ -182,15 +77,23 @@ DeviceMemory::DeviceMemory(Device& device, Lease* lease, Index count, std::size_
   const std::size_t bytes = bytesOf(count, elementBytes, "elements");
   held_.device = &device;
   if (bytes == 0) return;
+  const ThreadState maker = thisThread;
   const DeviceGuard guard(device);
   DeviceState& state = DeviceState::of(device);
-  const Queue queue{state.gpu.context, lease ? lease->stream() : device.stream()};
-  held_ = {&device, static_cast<std::byte*>(allocate(device, queue, bytes)), bytes, state.contextId,
-           thisThread.inBody ? &thisThread : nullptr, thisThread.bodies};
+  Queue queue = Queue::mainOf(device);  // made even for a lease, since the buffer ends there
+  if (lease) queue.stream = lease->stream();
+  const bool inGraph = isCapturing(queue.stream);
+  if (Reaper& reaper = Reaper::of(device); !inGraph) reaper.catchUp(queue, mostKeptBytes(state.gpu) / 4);
+  held_ = {&device,
+           static_cast<std::byte*>(allocate(device, queue, bytes)),
+           bytes,
+           state.contextId,
+           maker.inBody ? &thisThread : nullptr,
+           maker.spell,
+           inGraph};
   Threshold::of(state.gpu).follow(state.gpu, static_cast<Index>(bytes));
   // See Note [Slices and the default stream].
-  if (device.isSlice() && !thisThread.inBody && !isCapturing(queue.stream))
-    order(queue, {queue.context, cudaStreamLegacy});
+  if (device.isSlice() && !maker.inBody && !inGraph) order(queue, {queue.context, cudaStreamLegacy});
 }
 
 DeviceMemory::DeviceMemory(DeviceMemory&& other) noexcept : held_(std::exchange(other.held_, {})) {}
@@ -206,12 +109,12 @@ DeviceMemory::~DeviceMemory() {
   DeviceState& state = DeviceState::of(*held_.device);
   if (!state.gpu.isLive(held_.contextId)) return;
   const ContextScope scope(state.gpu.context);
-  const bool ownOnly = thisThread.inBody && held_.thread == &thisThread && held_.body == thisThread.bodies;
+  const bool isPrivate = thisThread.inBody && held_.thread == &thisThread && held_.spell == thisThread.spell;
   bool freed = false;
   ignoringErrors([&] {
     Threshold::of(state.gpu).follow(state.gpu, -static_cast<Index>(held_.bytes));
     if (!state.isReady()) return;  // it was released, and stays so
-    freeInOrder(state.device, held_.data, held_.bytes, ownOnly);
+    Reaper::of(state.device).free({held_.data, held_.bytes, isPrivate, held_.inGraph});
     freed = true;
   });
   if (!freed) ignoringErrors([&] { freeNow(state.gpu, held_.data); });
@@ -247,7 +150,8 @@ PoolUsage poolUsage(Device& device) {
     return bytes;
   };
   const std::size_t used = read(cudaMemPoolAttrUsedMemCurrent);
-  PoolUsage usage{used, std::max(used, read(cudaMemPoolAttrReservedMemCurrent)) - used, detail::Relay::bytesHeld(gpu)};
+  PoolUsage usage{used, std::max(used, read(cudaMemPoolAttrReservedMemCurrent)) - used,
+                  detail::Relay::bytesHeld(gpu)};
   for (Device* slice : gpu.devices) usage.stagingBytes += detail::Staging::bytesHeld(*slice);
   return usage;
 }
@@ -258,6 +162,7 @@ void trimPool(Device& device) {
   if (!gpu.isRunning()) return;
   const DeviceGuard guard(device);
   gpu.synchronize();
+  std::ranges::for_each(gpu.devices, &Device::synchronize);  // the pool sees no other wait for a slice
   detail::trim(gpu);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "device/gpu.hpp"
-#include "device/order.hpp"
+#include <gpuctx/device.hpp>
 
 namespace gpuctx::detail {
 
-/// Keeps a GPU's buffers from being freed under what is on a queue now, which may be any stream of the user's.
-void protectBuffers(Gpu& gpu, Queue queue);
+/// What a device may plan to allocate: most of what is free or kept by the pool, shared among its GPU's
+/// slices.
+std::size_t roomOn(Device& device);
 
 }  // namespace gpuctx::detail

@@ -16,7 +16,8 @@ const PerDevice<Relay>& relays() {
   return all;
 }
 
-/// Where a GPU takes in what is relayed to it. It is not Staging's, whose uploads must not wait for other GPUs.
+/// Where a GPU takes in what is relayed to it. It is not Staging's, whose uploads must not wait for other
+/// GPUs.
 Queue inletOf(const Gpu& gpu) {
   static const auto& all = *new PerDevice<SideStream>;
   return all[*gpu.devices.front()].queue();

@@ -8,8 +8,8 @@
 
 namespace gpuctx::detail {
 
-/// Carries copies from a GPU to others through the host, where there is no peer link. Streams wait for each other
-/// all the way, and the host for nothing.
+/// Carries copies from a GPU to others through the host, where there is no peer link. Streams wait for each
+/// other all the way, and the host for nothing.
 class Relay {
  public:
   static constexpr std::size_t stageBytes = std::size_t{2} << 20;

@@ -1,5 +1,6 @@
-// Broadcasts and sums cut the array into segments, and give each to one device: it takes the segment in or adds it
-// up, and the others fetch it from there. So all links work at once, and none carries more than twice the array.
+// Broadcasts and sums cut the array into segments, and give each to one device: it takes the segment in or
+// adds it up, and the others fetch it from there. So all links work at once, and none carries more than twice
+// the array.
 
 #include <gpuctx/replicated_array.hpp>
 
@@ -44,7 +45,8 @@ ReplicatedBytes::ReplicatedBytes(const Split* devices, Index count, std::size_t 
   ContextState& context = ContextState::instance();
   std::vector<Device*> holders;
   if (!devices) holders = context.ready(context.selected());
-  for (const Share& share : devices ? *devices : Split()) holders.push_back(&GpuContext::instance().device(share.device));
+  for (const Share& share : devices ? *devices : Split())
+    holders.push_back(&GpuContext::instance().device(share.device));
   if (holders.empty()) reject("a ReplicatedArray needs a device, but its split has none");
   totals_.resize(holders.size());
   collectively("making a ReplicatedArray", holders, [&] {
@@ -55,7 +57,8 @@ ReplicatedBytes::ReplicatedBytes(const Split* devices, Index count, std::size_t 
 DeviceList ReplicatedBytes::devices() const { return DeviceList(holdersOf(copies_)); }
 
 const DeviceMemory& ReplicatedBytes::copyOn(const Device& device) const {
-  const auto found = std::ranges::find(copies_, &device, [](const DeviceMemory& copy) { return &copy.device(); });
+  const auto found =
+      std::ranges::find(copies_, &device, [](const DeviceMemory& copy) { return &copy.device(); });
   if (found == copies_.end()) reject("GPU {} has no copy of this array", device.id());
   return *found;
 }
@@ -79,14 +82,15 @@ std::vector<ReplicatedBytes::Segment> ReplicatedBytes::segments(const Device* fi
   std::vector<Segment> list;
   for (std::size_t offset = 0; offset < bytes; offset += each) {
     const DeviceMemory* copy = owners[list.size()];
-    list.push_back({static_cast<std::size_t>(copy - copies_.data()), &copy->device(), offset, std::min(each, bytes - offset), copy->data() + offset});
+    list.push_back({static_cast<std::size_t>(copy - copies_.data()), &copy->device(), offset,
+                    std::min(each, bytes - offset), copy->data() + offset});
   }
   return list;
 }
 
 void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
   requireSize(count, size(), "broadcast");
-  locate(values, count * elementBytes_, "array");
+  const Location location = locate(values, count * elementBytes_, "the array");
   collectively("broadcast", holdersOf(copies_), [&] {
     std::vector<Errand> errands;
     std::vector<Move> moves;
@@ -97,12 +101,13 @@ void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
         if (move.to != move.from && move.to->openPeer(*move.from).direct()) {
           moves.push_back(move);
         } else {
-          errands.push_back({move.to, move.target, static_cast<const std::byte*>(values) + segment.offset, segment.bytes});
+          errands.push_back(
+              {move.to, move.target, static_cast<const std::byte*>(values) + segment.offset, segment.bytes});
         }
       }
     }
-    runErrands(errands);
-    exchange(moves);
+    runErrands(errands, holdersOf(copies_), location);
+    queueMoves(moves);
   });
 }
 
@@ -120,8 +125,8 @@ void ReplicatedBytes::broadcast(const Device& source) {
         if (&copy.device() != &source) toOthers.push_back(segment.to(copy));
       }
     }
-    exchange(toOwners);
-    exchange(toOthers);
+    queueMoves(toOwners);
+    queueMoves(toOthers);
   });
 }
 
@@ -133,11 +138,11 @@ void ReplicatedBytes::allGather(const SpreadBytes& spread) {
   for (const auto [id, items] : spread.split()) {
     if (items.empty()) continue;
     Device* owner = devices.emplace_back(&GpuContext::instance().device(id));
-    const Segment segment{0, owner, (items.begin - spread.split().range().begin) * itemBytes, items.size() * itemBytes,
-                          spread.part(*owner, items)};
+    const Segment segment{0, owner, (items.begin - spread.split().range().begin) * itemBytes,
+                          items.size() * itemBytes, spread.part(*owner, items)};
     for (const DeviceMemory& copy : copies_) moves.push_back(segment.to(copy));
   }
-  collectively("allGather", devices, [&] { exchange(moves); });
+  collectively("allGather", devices, [&] { queueMoves(moves); });
 }
 
 /// Leaves each segment's values at its sum.
@@ -149,11 +154,11 @@ void ReplicatedBytes::addUp(std::size_t realBytes, std::vector<Segment>& segment
     if (total.bytes() == 0) total = {*segment.device, nullptr, static_cast<Index>(segments.front().bytes), 1};
     segment.values = total.data();
     for (const DeviceMemory& copy : copies_) {
-      moves.push_back({segment.device, total.data(), &copy.device(), copy.data() + segment.offset, segment.bytes,
-                       &copy == &copies_.front() ? 0 : realBytes});
+      moves.push_back({segment.device, total.data(), &copy.device(), copy.data() + segment.offset,
+                       segment.bytes, &copy == &copies_.front() ? 0 : realBytes});
     }
   }
-  exchange(moves);
+  queueMoves(moves);
 }
 
 void ReplicatedBytes::sum(std::size_t realBytes, const Device* target) {
@@ -166,20 +171,21 @@ void ReplicatedBytes::sum(std::size_t realBytes, const Device* target) {
         if (!target || target == &copy.device()) moves.push_back(segment.to(copy));
       }
     }
-    exchange(moves);
+    queueMoves(moves);
   });
 }
 
 void ReplicatedBytes::sum(std::size_t realBytes, void* values, std::size_t count) {
   requireSize(count, size(), "sumTo");
-  locate(values, count * elementBytes_, "array");
+  const Location location = locate(values, count * elementBytes_, "the array");
   std::vector<Segment> list = segments(nullptr);
   collectively("a sum", holdersOf(copies_), [&] {
     addUp(realBytes, list);
     std::vector<Errand> errands;
     for (const Segment& segment : list)
-      errands.push_back({segment.device, static_cast<std::byte*>(values) + segment.offset, segment.values, segment.bytes});
-    runErrands(errands);
+      errands.push_back(
+          {segment.device, static_cast<std::byte*>(values) + segment.offset, segment.values, segment.bytes});
+    runErrands(errands, holdersOf(copies_), location);
   });
 }
 

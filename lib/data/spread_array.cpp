@@ -12,16 +12,6 @@ namespace {
 
 Device& deviceOf(const Share& share) { return GpuContext::instance().device(share.device); }
 
-/// Those that have items.
-std::vector<Device*> holdersOf(const Split& split) {
-  std::vector<Device*> devices;
-  for (const Share& share : split) {
-    Device& device = deviceOf(share);
-    if (!share.range.empty()) devices.push_back(&device);
-  }
-  return devices;
-}
-
 }  // namespace
 
 /// Where the items of an array lie under one split.
@@ -33,8 +23,12 @@ struct SpreadBytes::Layout {
   Index halo() const { return array.options_.halo; }
   std::size_t bytes(Range items) const { return static_cast<std::size_t>(items.size()) * array.itemBytes_; }
   /// The items that a share has room for.
-  Range stored(std::size_t share) const { return {split[share].range.begin - halo(), split[share].range.end + halo()}; }
-  std::byte* at(std::size_t share, Index item) const { return parts[share].data() + bytes({stored(share).begin, item}); }
+  Range stored(std::size_t share) const {
+    return {split[share].range.begin - halo(), split[share].range.end + halo()};
+  }
+  std::byte* at(std::size_t share, Index item) const {
+    return parts[share].data() + bytes({stored(share).begin, item});
+  }
 
   /// Those for which a share has the true values. The halos beyond the two ends belong to the shares there.
   Range owned(std::size_t share) const {
@@ -49,12 +43,14 @@ struct SpreadBytes::Layout {
   void fetch(Range items, Device& device, std::byte* target, std::vector<Move>& moves) const {
     const Range all = split.range();
     for (Index item = items.begin; item < items.end;) {
-      const Index real =
-          array.options_.periodic ? all.begin + ((item - all.begin) % all.size() + all.size()) % all.size() : item;
+      const Index real = array.options_.periodic
+                             ? all.begin + ((item - all.begin) % all.size() + all.size()) % all.size()
+                             : item;
       std::size_t share = 0;
       while (!owned(share).contains(real)) ++share;
       const Range run{item, item + std::min(items.end - item, owned(share).end - real)};
-      moves.push_back({&device, target + bytes({items.begin, item}), &deviceOf(split[share]), at(share, real), bytes(run)});
+      moves.push_back({&device, target + bytes({items.begin, item}), &deviceOf(split[share]), at(share, real),
+                       bytes(run)});
       item = run.end;
     }
   }
@@ -62,14 +58,15 @@ struct SpreadBytes::Layout {
   /// Adds the moves that fill one share's halos from here.
   void fetchHalos(std::size_t share, std::vector<Move>& moves) const {
     if (split[share].range.empty()) return;
-    for (const Range items : {Range{stored(share).begin, owned(share).begin}, Range{owned(share).end, stored(share).end}})
+    for (const Range items :
+         {Range{stored(share).begin, owned(share).begin}, Range{owned(share).end, stored(share).end}})
       fetch(items, deviceOf(split[share]), at(share, items.begin), moves);
   }
 
   void exchangeHalos() const {
     std::vector<Move> moves;
     for (std::size_t share = 0; share < split.size(); ++share) fetchHalos(share, moves);
-    exchange(moves);
+    queueMoves(moves);
   }
 
   DeviceMemory allocate(std::size_t share) const {
@@ -77,19 +74,21 @@ struct SpreadBytes::Layout {
     return {deviceOf(split[share]), nullptr, items, array.itemBytes_};
   }
 
-  /// The copies between the parts and the whole array at `values`.
-  std::vector<Errand> errands(const void* values, std::size_t count, bool toValues, const char* call) const {
+  /// Copies between the parts and the whole array at `values`.
+  void copy(const void* values, std::size_t count, bool toValues, const char* call) const {
     requireSize(count, array.size(), call);
-    locate(values, bytes(split.range()), "array");
+    const Location location = locate(values, bytes(split.range()), "the array");
     std::vector<Errand> list;
     for (std::size_t share = 0; share < split.size(); ++share) {
       const Range items = split[share].range;
       if (items.empty()) continue;
-      auto* whole = static_cast<std::byte*>(const_cast<void*>(values)) + bytes({split.range().begin, items.begin});
+      auto* whole =
+          static_cast<std::byte*>(const_cast<void*>(values)) + bytes({split.range().begin, items.begin});
       std::byte* part = at(share, items.begin);
-      list.push_back({&deviceOf(split[share]), toValues ? whole : part, toValues ? part : whole, bytes(items)});
+      list.push_back(
+          {&deviceOf(split[share]), toValues ? whole : part, toValues ? part : whole, bytes(items)});
     }
-    return list;
+    runErrands(list, holdersOf(split), location);
   }
 };
 
@@ -122,25 +121,26 @@ SpreadBytes& SpreadBytes::operator=(SpreadBytes&& other) noexcept {
 std::byte* SpreadBytes::part(const Device& device, Range range) const {
   const auto share = std::ranges::find(split_, device.id(), &Share::device);
   const Range owned = share == split_.end() ? Range{} : share->range;
-  if (range.begin < owned.begin || range.end > owned.end || range.end < range.begin || share == split_.end()) {
-    reject("GPU {} asked for items [{}, {}) of an array, but owns {}; the array is on another split", device.id(),
-           range.begin, range.end, owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
+  if (range.begin < owned.begin || range.end > owned.end || range.end < range.begin ||
+      share == split_.end()) {
+    reject("GPU {} asked for items [{}, {}) of an array, but owns {}; the array is on another split",
+           device.id(), range.begin, range.end,
+           owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
   }
   return owned.empty() ? nullptr : Layout{*this, split_, parts_}.at(share - split_.begin(), range.begin);
 }
 
 void SpreadBytes::scatter(const void* values, std::size_t count) {
   const Layout layout{*this, split_, parts_};
-  const std::vector<Errand> errands = layout.errands(values, count, false, "scatter");
+
   collectively("scatter", holdersOf(split_), [&] {
-    runErrands(errands);
+    layout.copy(values, count, false, "scatter");
     layout.exchangeHalos();
   });
 }
 
 void SpreadBytes::gather(void* values, std::size_t count) const {
-  const std::vector<Errand> errands = Layout{*this, split_, parts_}.errands(values, count, true, "gather");
-  collectively("gather", {}, [&] { runErrands(errands); });
+  collectively("gather", {}, [&] { Layout{*this, split_, parts_}.copy(values, count, true, "gather"); });
 }
 
 void SpreadBytes::exchangeHalos() {
@@ -151,7 +151,8 @@ void SpreadBytes::requireSameItems(const Split& split) const {
   const Range had = split_.range();
   const Range given = split.range();
   if (had != given)
-    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin, given.end);
+    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin,
+           given.end);
 }
 
 void SpreadBytes::moveTo(const Split& split) {
@@ -159,11 +160,14 @@ void SpreadBytes::moveTo(const Split& split) {
   std::vector<Device*> devices = holdersOf(split_);
   std::ranges::copy(holdersOf(split), std::back_inserter(devices));
   Split next = split;
-  std::vector<DeviceMemory> parts(split.size());  // outside, so that after a failure the devices are waited for first
+  std::vector<DeviceMemory> parts(
+      split.size());  // outside, so that after a failure the devices are waited for first
   collectively("moveTo", devices, [&] {
     const Layout before{*this, split_, parts_};
     const Layout after{*this, next, parts};
-    const auto oldPlace = [&](const Share& share) -> std::size_t { return std::ranges::find(split_, share) - split_.begin(); };
+    const auto oldPlace = [&](const Share& share) -> std::size_t {
+      return std::ranges::find(split_, share) - split_.begin();
+    };
     std::vector<Move> moves;
     for (std::size_t share = 0; share < next.size(); ++share) {
       if (next[share].range.empty()) continue;
@@ -174,7 +178,7 @@ void SpreadBytes::moveTo(const Split& split) {
         before.fetch(after.stored(share), deviceOf(next[share]), parts[share].data(), moves);
       }
     }
-    exchange(moves);
+    queueMoves(moves);
     for (std::size_t share = 0; share < next.size(); ++share) {
       if (oldPlace(next[share]) < split_.size()) parts[share] = std::move(parts_[oldPlace(next[share])]);
     }

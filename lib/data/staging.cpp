@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "data/relay.hpp"
-#include "data/tuning.hpp"
 #include "device/device_state.hpp"
 
 namespace gpuctx::detail {
@@ -21,7 +20,8 @@ const PerDevice<Staging>& stagings() {
 }  // namespace
 
 Stage::Stage(std::size_t bytes) {
-  check(cudaHostAlloc(reinterpret_cast<void**>(&data_), bytes, cudaHostAllocPortable), "pinning memory for copies");
+  check(cudaHostAlloc(reinterpret_cast<void**>(&data_), bytes, cudaHostAllocPortable),
+        "pinning memory for copies");
 }
 
 Stage::~Stage() {
@@ -39,9 +39,10 @@ bool Stage::isBack() {
   return !lent_;
 }
 
-Staging::Staging(Device& device) : up(device), down(device) {
-  const std::size_t bytes = (mostPinnedBytesPerGpu - Relay::bytes) / DeviceState::of(device).gpu.devices.size();
-  most_ = bytes / tuning.stage;
+Staging::Staging(Device& device) : up(device), down(device), across(device) {
+  const std::size_t bytes =
+      (mostPinnedBytesPerGpu - Relay::bytes) / DeviceState::of(device).gpu.devices.size();
+  most_ = bytes / stageBytes;
   idle_.reserve(most_);
 }
 
@@ -51,7 +52,7 @@ std::size_t Staging::bytesHeld(Device& device) {
   if (!stagings().has(device)) return 0;
   Staging& staging = of(device);
   const std::lock_guard lock(staging.mutex_);
-  return staging.stages_.size() * tuning.stage;
+  return staging.stages_.size() * stageBytes;
 }
 
 Stage* Staging::take() {
@@ -62,7 +63,12 @@ Stage* Staging::take() {
     return stage;
   }
   if (stages_.size() == most_) return nullptr;
-  return stages_.emplace_back(std::make_unique<Stage>(tuning.stage)).get();
+  try {
+    return stages_.emplace_back(std::make_unique<Stage>(stageBytes)).get();
+  } catch (const Error& error) {
+    if (error.status() != cudaErrorMemoryAllocation) throw;
+    return nullptr;
+  }
 }
 
 void Staging::give(Stage& stage) noexcept {

@@ -30,6 +30,8 @@ class Stage {
 /// A device's stages for pageable memory, and its streams for copies that run beside its work.
 class Staging {
  public:
+  static constexpr std::size_t stageBytes = std::size_t{4} << 20;
+
   explicit Staging(Device& device);
   static Staging& of(Device& device);
   /// The pinned memory that it holds for a device.
@@ -51,6 +53,7 @@ class Staging {
   // Last, so that their work has ended before the stages do.
   const SideStream up;
   const SideStream down;
+  const SideStream across;  ///< from other devices
 };
 
 }  // namespace gpuctx::detail

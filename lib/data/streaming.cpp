@@ -1,5 +1,5 @@
-// Each device cuts the chunks that it is dealt into pieces, and keeps a few of those under way: one arriving, one
-// in the body and one leaving.
+// Each device cuts the chunks that it is dealt into pieces, and keeps a few of those under way: one arriving,
+// one in the body and one leaving.
 
 #include <gpuctx/streaming.hpp>
 
@@ -10,7 +10,7 @@
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
 #include "data/lane.hpp"
-#include "data/tuning.hpp"
+#include "data/pool.hpp"
 #include "device/device_state.hpp"
 #include "split/divide.hpp"
 
@@ -18,6 +18,7 @@ namespace gpuctx::detail {
 namespace {
 
 constexpr std::size_t mostSlots = 4;
+constexpr std::size_t usualBudgetBytes = std::size_t{64} << 20;
 constexpr std::size_t alignment = 256;
 /// A shorter piece costs more in calls than on the link.
 constexpr std::size_t leastPieceBytes = std::size_t{1} << 20;
@@ -28,25 +29,31 @@ struct Array : Streamed {
   std::size_t itemBytes;
   Location location;
 
-  std::byte* at(Index item) const { return static_cast<std::byte*>(const_cast<void*>(data)) + item * itemBytes; }
+  std::byte* at(Index item) const {
+    return static_cast<std::byte*>(const_cast<void*>(data)) + item * itemBytes;
+  }
 };
 
 std::vector<Array> checkedArrays(Index n, std::span<const Streamed> given) {
   std::vector<Array> arrays;
   for (const Streamed& array : given) {
-    const std::string name = fmt::format("array at position {}", arrays.size());
+    const std::string name = fmt::format("the array at position {}", arrays.size());
     requirePositive(array.perItem, "perItem");
     const std::size_t itemBytes = bytesOf(array.perItem, array.elementBytes, "elements per item");
     const std::size_t bytes = bytesOf(n, itemBytes, "items");
     if (array.count != bytes / array.elementBytes)
-      reject("the {} has {} elements, but {} items of {} need {}", name, array.count, n, array.perItem, n * array.perItem);
-    if (bytes > 0 && !array.data) reject("the {} is a null pointer", name);
+      reject("{} has {} elements, but {} items of {} need {}", name, array.count, n, array.perItem,
+             n * array.perItem);
+    if (bytes > 0 && !array.data) reject("{} is a null pointer", name);
     const Location location = locate(array.data, bytes, name);
-    if (location.kind == Memory::device) reject("the {} is in a GPU's memory, but must be in the host's", name);
+    if (location.kind == Memory::device) reject("{} is in a GPU's memory, but must be in the host's", name);
     for (const Array& other : arrays) {
-      const bool inPlace = other.data == array.data && other.itemBytes == itemBytes && other.isWritten != array.isWritten;
-      if ((array.isWritten || other.isWritten) && !inPlace && overlap({array.data, bytes}, {other.data, n * other.itemBytes}))
-        reject("the arrays at positions {} and {} overlap, and one is written", &other - arrays.data(), arrays.size());
+      const bool inPlace =
+          other.data == array.data && other.itemBytes == itemBytes && other.isWritten != array.isWritten;
+      if ((array.isWritten || other.isWritten) && !inPlace &&
+          overlap({array.data, bytes}, {other.data, n * other.itemBytes}))
+        reject("the arrays at positions {} and {} overlap, and one is written", &other - arrays.data(),
+               arrays.size());
     }
     arrays.push_back({array, itemBytes, location});
   }
@@ -57,7 +64,8 @@ std::vector<Array> checkedArrays(Index n, std::span<const Streamed> given) {
 struct Shape {
   std::size_t slots;
   Index slotItems;
-  std::size_t bytes;  ///< about how many go each way
+  std::size_t upBytes = 0;  ///< about how many the device will take in
+  std::size_t downBytes = 0;
   Index leastItems;  ///< of a piece that is worth making
 
   static std::size_t bytesFor(std::span<const Array> arrays, Index items) {
@@ -69,15 +77,16 @@ struct Shape {
   Shape(std::span<const Array> arrays, Index n, Index devices, const StreamOptions& options, Device& device) {
     const Index granule = std::min(options.loop.granularity, n);
     std::size_t itemBytes = 0;
-    for (const Array& array : arrays) itemBytes += array.itemBytes;
-    bytes = n / devices * itemBytes / 2;
+    for (const Array& array : arrays) {
+      itemBytes += array.itemBytes;
+      upBytes += array.isRead ? n / devices * array.itemBytes : 0;
+      downBytes += array.isWritten ? n / devices * array.itemBytes : 0;
+    }
     const std::size_t least = bytesFor(arrays, granule);
     std::size_t budget = options.budgetBytes;
-    if (budget == 0) budget = mostSlots * tuning.slot;
-    if (options.budgetBytes == 0 && least > budget / mostSlots) {
-      const std::size_t room = device.memory().freeBytes + poolUsage(device).keptBytes;
-      budget = std::clamp(room / 2 / DeviceState::of(device).gpu.devices.size(), least, mostSlots * least);
-    }
+    if (budget == 0) budget = usualBudgetBytes;
+    if (options.budgetBytes == 0 && least > budget / mostSlots)
+      budget = std::clamp(roomOn(device) / 2, least, mostSlots * least);
     if (budget < least) reject("budgetBytes is {}, but {} items need {}", budget, granule, least);
     slots = std::min(mostSlots, budget / least);
 
@@ -85,8 +94,9 @@ struct Shape {
     const std::size_t padding = arrays.size() * alignment;
     const std::size_t slotBytes = budget / slots - std::min(padding, budget / slots);
     leastItems = granules(static_cast<Index>(leastPieceBytes / std::max<std::size_t>(1, itemBytes)));
-    slotItems = granules(std::min({itemBytes > 0 ? static_cast<Index>(slotBytes / itemBytes) : n, options.loop.maxChunk,
-                                   std::max(leastItems, n / devices / piecesPerDevice)}));
+    slotItems =
+        granules(std::min({itemBytes > 0 ? static_cast<Index>(slotBytes / itemBytes) : n,
+                           options.loop.maxChunk, std::max(leastItems, n / devices / piecesPerDevice)}));
     if (slotItems >= n) slotItems = n, slots = 1;
   }
 };
@@ -101,18 +111,20 @@ class Pipeline {
         shape_(shape),
         granularity_(granularity),
         onDevice_(onDevice),
-        memory_(seat.device, nullptr, static_cast<Index>(shape.slots), Shape::bytesFor(arrays, shape.slotItems)),
+        memory_(seat.device, nullptr, static_cast<Index>(shape.slots),
+                Shape::bytesFor(arrays, shape.slotItems)),
         staging_(Staging::of(seat.device)),
         slots_(shape.slots),
-        up_(seat.device, Direction::up, staging_.up.get(), shape.bytes),
-        down_(seat.device, Direction::down, staging_.down.get(), shape.bytes) {
+        up_(seat.device, Direction::up, staging_.up.get(), shape.upBytes),
+        down_(seat.device, Direction::down, staging_.down.get(), shape.downBytes) {
     order(Queue::mainOf(seat.device), staging_.up.queue());
   }
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline() {
     if (finished_ == begun_) return;
-    for (const SideStream* stream : {&staging_.up, &staging_.down}) ignoringErrors([&] { waitFor(stream->queue()); });
+    for (const SideStream* stream : {&staging_.up, &staging_.down})
+      ignoringErrors([&] { waitFor(stream->queue()); });
   }
 
   void run() {
@@ -139,7 +151,8 @@ class Pipeline {
   };
 
   std::byte* place(std::size_t slot, std::size_t array) const {
-    return memory_.data() + slot * (memory_.bytes() / slots_.size()) + Shape::bytesFor(arrays_.first(array), shape_.slotItems);
+    return memory_.data() + slot * (memory_.bytes() / slots_.size()) +
+           Shape::bytesFor(arrays_.first(array), shape_.slotItems);
   }
 
   /// Sends the next piece on its way, if there is one and a slot for it.
@@ -167,8 +180,10 @@ class Pipeline {
     for (std::size_t i = 0; const Array& array : arrays_) {
       std::byte* there = place(slot, i++);
       const std::size_t bytes = items.size() * array.itemBytes;
-      if (upward && array.isRead) up_.push({Block::line(there, array.at(items.begin), bytes), here, array.location});
-      if (!upward && array.isWritten) down_.push({Block::line(array.at(items.begin), there, bytes), array.location, here});
+      if (upward && array.isRead)
+        up_.push({Block::line(there, array.at(items.begin), bytes), here, array.location});
+      if (!upward && array.isWritten)
+        down_.push({Block::line(array.at(items.begin), there, bytes), array.location, here});
     }
   }
 
@@ -177,9 +192,14 @@ class Pipeline {
     const Event& event = slots_[slot].event;
     event.record(staging_.up.get());
     event.holdBack(seat_.device.stream());
+    // See Note [Slices and the default stream].
+    const Queue main = Queue::mainOf(seat_.device);
+    const Queue legacy{main.context, cudaStreamLegacy};
+    if (seat_.device.isSlice()) event.holdBack(legacy.stream);
     for (std::size_t i = 0; i < arrays_.size(); ++i) onDevice_[i] = place(slot, i);
     seat_.job.call(seat_.device, slots_[slot].items);
-    event.record(seat_.device.stream());
+    event.record(main.stream);
+    if (seat_.device.isSlice()) order(legacy, staging_.down.queue());
     down_.then([this, &event] { event.holdBack(staging_.down.get()); });
     transfer(slot, false);
     down_.then([this, &event] { event.record(staging_.down.get()); });
@@ -223,8 +243,8 @@ class Pipeline {
 
 }  // namespace
 
-RunReport streamThrough(Index n, std::span<const Streamed> given, const StreamOptions& options, const BodyRef& body,
-                        std::span<void*> onDevice) {
+RunReport streamThrough(Index n, std::span<const Streamed> given, const StreamOptions& options,
+                        const BodyRef& body, std::span<void*> onDevice) {
   ContextState& context = ContextState::instance();
   const auto turn = context.takeTurn("streamThrough");
   validate(n, options.loop.granularity, std::array{1.0});
@@ -242,10 +262,15 @@ RunReport streamThrough(Index n, std::span<const Streamed> given, const StreamOp
   // Chunks are no shorter than is worth sending, as long as there are enough to balance with.
   const Index granularity = std::min(options.loop.granularity, n);
   LoopOptions loop = options.loop;
-  loop.granularity = std::max<Index>(1, std::min(shapes.front().leastItems, n / std::ssize(parts) / piecesPerDevice) / granularity) * granularity;
+  loop.granularity =
+      std::max<Index>(
+          1, std::min(shapes.front().leastItems, n / std::ssize(parts) / piecesPerDevice) / granularity) *
+      granularity;
   loop.maxChunk = LoopOptions().maxChunk;  // it limits the pieces instead
   return context.runner.loop(parts, n, loop, body, [&](Loop::Seat& seat) {
-    Pipeline(seat, arrays, shapes[seat.player], granularity, onDevice.subspan(seat.device.id() * arrays.size(), arrays.size())).run();
+    Pipeline(seat, arrays, shapes[seat.player], granularity,
+             onDevice.subspan(seat.device.id() * arrays.size(), arrays.size()))
+        .run();
   });
 }
 

@@ -24,8 +24,8 @@ void queuePlain(const Block& block, Queue queue);
 /// Whether stages and the crew would beat CUDA's own copy.
 bool isWorthStaging(const Transfer& transfer);
 
-/// Puts a transfer on a queue by the best way. The queue is of `device`'s GPU, and so is one side if either is
-/// device memory. Pageable memory has been read or written on return.
+/// Puts a transfer on a queue by the best way. The queue is of `device`'s GPU, and so is one side if either
+/// is device memory. Pageable memory has been read or written on return.
 void queueTransfer(const Transfer& transfer, Device& device, Queue queue);
 
 }  // namespace gpuctx::detail

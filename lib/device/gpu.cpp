@@ -75,7 +75,8 @@ void Gpu::synchronize() {
   const ContextScope scope(context);
   const cudaError_t status = cudaDeviceSynchronize();
   forget(status);
-  if (status != cudaSuccess) throw failure(status, device, fmt::format("GPU {}: waiting for its work", device));
+  if (status != cudaSuccess)
+    throw failure(status, device, fmt::format("GPU {}: waiting for its work", device));
 }
 
 cudaMemPool_t Gpu::pool() {

@@ -17,16 +17,19 @@ using detail::thisThread;
 DeviceGuard::DeviceGuard(Device& device) {
   detail::requireNotForked();
   detail::DeviceState& state = detail::DeviceState::of(device);
-  // One call tells both that the device is current already and that it has not been reset.
-  if (detail::ContextId id = 0;
-      driver.ctxGetId(nullptr, &id) == CUDA_SUCCESS && id != 0 && id == state.contextId) {
+  detail::ThreadState& thread = thisThread;
+  // One call tells both that the device is still current and that it has not been reset. It is not made on a
+  // thread that may have no context, where its failure would be reported by compute-sanitizer.
+  if (detail::ContextId id = 0; thread.device == &device && driver.ctxGetId(nullptr, &id) == CUDA_SUCCESS &&
+                                id != 0 && id == state.contextId) {
     previousContext_ = state.gpu.context;
   } else {
     CUcontext context = state.enter();
     check(driver.ctxGetCurrent(&previousContext_), "reading the current context");
-    check(driver.ctxSetCurrent(context), "making a device current");
+    if (previousContext_ != context) check(driver.ctxSetCurrent(context), "making a device current");
   }
-  previousDevice_ = std::exchange(thisThread.device, &device);
+  previousDevice_ = std::exchange(thread.device, &device);
+  thread.spell += previousDevice_ != &device;
 }
 
 DeviceGuard::~DeviceGuard() {
@@ -38,7 +41,7 @@ DeviceGuard::~DeviceGuard() {
 
 void Device::makeCurrent() {
   check(driver.ctxSetCurrent(cudaContext()), "making a device current");
-  thisThread.device = this;
+  thisThread.spell += std::exchange(thisThread.device, this) != this;
 }
 
 CUcontext Device::cudaContext() {

@@ -26,6 +26,8 @@ struct Tried {
 };
 
 struct Links {
+  /// Held while a link is tested, which waits for both GPUs. Those that only ask take the other.
+  std::mutex testing;
   std::mutex mutex;
   std::map<std::pair<Gpu*, Gpu*>, Tried> tried;
 };
@@ -59,9 +61,13 @@ void callAndWait(Device& device, const auto& call) {
 }
 
 auto allocate(Device& device, std::size_t bytes, bool pooled) {
-  const auto free = [context = device.cudaContext()](void* ending) {
-    const ContextScope scope(context);
-    forget(cudaFree(ending));
+  const auto free = [&device, pooled](void* ending) {
+    // cudaFree would leave it in the pool's count of what is in use.
+    ignoringErrors([&] {
+      callAndWait(device, [&](cudaStream_t stream) {
+        return pooled ? cudaFreeAsync(ending, stream) : cudaFree(ending);
+      });
+    });
   };
   std::unique_ptr<void, decltype(free)> owner(nullptr, free);
   callAndWait(device, [&](cudaStream_t stream) {
@@ -176,7 +182,8 @@ std::vector<Gpu*> peersThatReach(const Gpu& gpu) {
   const std::lock_guard lock(links().mutex);
   std::vector<Gpu*> peers;
   for (const auto& [pair, tried] : links().tried) {
-    if (pair.second == &gpu && tried.poolIsOpen && pair.first->isLive(tried.from)) peers.push_back(pair.first);
+    if (pair.second == &gpu && tried.poolIsOpen && pair.first->isLive(tried.from))
+      peers.push_back(pair.first);
   }
   return peers;
 }
@@ -190,11 +197,11 @@ PeerLink Device::peer(const Device& other) const {
 }
 
 PeerLink Device::openPeer(Device& other) {
-  detail::requireNotForked();
-  const std::lock_guard lock(detail::links().mutex);
-  PeerLink link = detail::stateOf(state_.gpu, other.state_.gpu);
-  if (link.state != PeerState::possible) return link;
+  if (PeerLink link = peer(other); link.state != PeerState::possible) return link;
+  const std::lock_guard alone(detail::links().testing);
+  if (PeerLink link = peer(other); link.state != PeerState::possible) return link;
   const detail::Tried tried = detail::tryLink(*this, other);
+  const std::lock_guard lock(detail::links().mutex);
   detail::links().tried[{&state_.gpu, &other.state_.gpu}] = tried;
   return tried.link;
 }

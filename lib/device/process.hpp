@@ -29,7 +29,9 @@ struct ThreadState {
   Device* device = nullptr;  ///< the last that gpuctx made current
   bool inBody = false;
   bool inShutdown = false;
-  std::uint64_t bodies = 0;  ///< how many it has begun
+  /// Rises when a body begins, and when one turns to another device. What a body makes and ends within one
+  /// spell has been seen by its own device alone.
+  std::uint64_t spell = 0;
 };
 extern constinit thread_local ThreadState thisThread;
 

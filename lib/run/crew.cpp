@@ -37,8 +37,8 @@ void Crew::start() {
   started_ = true;
 }
 
-void Crew::post(Chore& chore) {
-  if (chore.count_ == 0) return;
+Chore& Crew::post(Chore& chore) {
+  if (chore.count_ == 0) return chore;
   if (!started_ && chore.count_ > 1) start();
   {
     while (!choresMutex_.try_lock()) std::this_thread::yield();
@@ -47,12 +47,14 @@ void Crew::post(Chore& chore) {
     waitingTasks_ += chore.count_;
   }
   wakeSome();
+  return chore;
 }
 
-/// Waking a thread takes microseconds, so each wakes only two. One task is left for the caller. A wake-up that
-/// is lost costs only time.
+/// Waking a thread takes microseconds, so each wakes only two. One task is left for the caller. A wake-up
+/// that is lost costs only time.
 void Crew::wakeSome() {
-  for (std::size_t woken = 0; woken < 2 && sleeping_ > woken && waitingTasks_ > spinning_ + woken + 1; ++woken)
+  for (std::size_t woken = 0; woken < 2 && sleeping_ > woken && waitingTasks_ > spinning_ + woken + 1;
+       ++woken)
     wake_.notify_one();
 }
 

@@ -33,7 +33,7 @@ class Crew {
   /// How many threads there are to help a caller.
   std::size_t size();
   /// The chore must live until it is done.
-  void post(Chore& chore);
+  Chore& post(Chore& chore);
   /// Does one task of the oldest chore; false if there is none.
   bool help();
   /// Helps until a chore is done.

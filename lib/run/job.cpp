@@ -35,7 +35,7 @@ cudaError_t asBody(const BodyRef& body, const auto& code) {
     return body.peekAtLastError() == before ? cudaSuccess : body.takeLastError();
   };
   thisThread.inBody = true;
-  ++thisThread.bodies;
+  ++thisThread.spell;
   try {
     code();
   } catch (...) {

@@ -73,7 +73,8 @@ void Loop::Seat::finish(Range chunk, double seconds) const {
 
 RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& options,
                        const BodyRef& body) {
-  return loop(parts, n, options, body, [&](Loop::Seat& seat) { feedStream(seat, events_[seat.device].marks); });
+  return loop(parts, n, options, body,
+              [&](Loop::Seat& seat) { feedStream(seat, events_[seat.device].marks); });
 }
 
 RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& options, const BodyRef& body,

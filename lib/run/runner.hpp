@@ -13,7 +13,6 @@
 #include "run/loop.hpp"
 #include "run/workers.hpp"
 
-
 namespace gpuctx::detail {
 
 /// Carries out work on lists of devices. One caller at a time.
@@ -44,7 +43,6 @@ class Runner {
     std::array<Event, Dealer::depth + 1> marks{Event(cudaEventDefault), Event(cudaEventDefault),
                                                Event(cudaEventDefault)};
   };
-  
 
   /// Calls `work(i)` for each part on a thread of its own with the device current, waits for all GPU work,
   /// and throws the first failure. Returns the seconds that this took.

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-
 #include "core/reject.hpp"
 #include "run/cpus.hpp"
 

@@ -42,7 +42,9 @@ extern "C" long gpuctxSimCount(const char* what, int ordinal) {
     return std::ranges::count_if(streams().live,
                                  [&](const auto& entry) { return entry.second->contextId == context.id; });
   }
-  if (!std::set<std::string>{"event", "cublas", "cusparse", "wait", "bytes-from-host", "bytes-to-host", "bytes-from-peers", "bytes-to-peers"}.contains(kind))
+  if (!std::set<std::string>{"event", "cublas", "cusparse", "wait", "bytes-from-host", "bytes-to-host",
+                             "bytes-from-peers", "bytes-to-peers"}
+           .contains(kind))
     refuse(fmt::format("'{}' is not counted", kind));
   return countOf(kind, context.id);
 }

@@ -174,6 +174,33 @@ void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, In
   });
 }
 
+template <class T>
+void dgmm(Launch launch, cublasSideMode_t side, Int m, Int n, const T* a, Int lda, const T* x, Int incx, T* c,
+          Int ldc) {
+  const auto matrix = operandOf(launch, CUBLAS_OP_N, a, m, n, lda, true);
+  const bool left = side == CUBLAS_SIDE_LEFT;
+  require(ldc >= std::max<Int>(1, m));
+  launch.submit([=, u = vectorOf(launch, x, left ? m : n, incx), out = launch.matrix(c, m, n, ldc)] {
+    for (Int j = 0; j < n; ++j) {
+      for (Int i = 0; i < m; ++i) out[i + j * ldc] = matrix(i, j) * u[left ? i : j];
+    }
+  });
+}
+
+template <class T>
+void trsv(Launch launch, cublasFillMode_t fill, cublasOperation_t op, cublasDiagType_t diagonal, Int n,
+          const T* a, Int lda, T* x, Int incx) {
+  const auto matrix = operandOf(launch, op, a, n, n, lda, true);
+  const bool forward = (fill == CUBLAS_FILL_MODE_LOWER) == (op == CUBLAS_OP_N);
+  launch.submit([=, v = vectorOf(launch, x, n, incx)] {
+    const auto at = [&](Int step) { return forward ? step : n - 1 - step; };
+    for (Int i = 0; i < n; ++i) {
+      for (Int j = 0; j < i; ++j) v[at(i)] -= matrix(at(i), at(j)) * v[at(j)];
+      if (diagonal == CUBLAS_DIAG_NON_UNIT) v[at(i)] /= matrix(at(i), at(i));
+    }
+  });
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
@@ -212,6 +239,16 @@ void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, In
       const T* a, I lda, const T* b, I ldb, const T* beta, T* c, I ldc) {                                   \
     return blasCall(                                                                                        \
         h, [&](BlasHandle& blas) { gemm(blas, opA, opB, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc); });  \
+  }                                                                                                         \
+  cublasStatus_t cublas##letter##dgmm##size(cublasHandle_t h, cublasSideMode_t side, I m, I n, const T* a,  \
+                                            I lda, const T* x, I incx, T* c, I ldc) {                       \
+    return blasCall(h, [&](BlasHandle& blas) { dgmm(Launch(blas), side, m, n, a, lda, x, incx, c, ldc); }); \
+  }                                                                                                         \
+  cublasStatus_t cublas##letter##trsv_v2##size(cublasHandle_t h, cublasFillMode_t fill,                     \
+                                               cublasOperation_t op, cublasDiagType_t diagonal, I n,        \
+                                               const T* a, I lda, T* x, I incx) {                           \
+    return blasCall(h,                                                                                      \
+                    [&](BlasHandle& blas) { trsv(Launch(blas), fill, op, diagonal, n, a, lda, x, incx); }); \
   }                                                                                                         \
   cublasStatus_t cublas##letter##geam##size(cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, \
                                             I m, I n, const T* alpha, const T* a, I lda, const T* beta,     \

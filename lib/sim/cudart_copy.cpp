@@ -34,9 +34,11 @@ bool crossesCorruptLink(const Access& to, const Access& from) {
   const auto corrupts = [](const Context& user, const Allocation& remote) {
     const Gpu& holder = remote.context->gpu();
     return &user != remote.context && reaches(user, remote) &&
-           (user.gpu().has("corrupt-p2p") || holder.has("corrupt-p2p") || (remote.pool && holder.has("corrupt-pool")));
+           (user.gpu().has("corrupt-p2p") || holder.has("corrupt-p2p") ||
+            (remote.pool && holder.has("corrupt-pool")));
   };
-  return corrupts(*to.allocation->context, *from.allocation) || corrupts(*from.allocation->context, *to.allocation);
+  return corrupts(*to.allocation->context, *from.allocation) ||
+         corrupts(*from.allocation->context, *to.allocation);
 }
 
 void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
@@ -70,8 +72,8 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
     };
   }
   enqueue(stream, {run, {to, from}});
-  countTraffic(onDevice(to) ? to.allocation->context : nullptr, onDevice(from) ? from.allocation->context : nullptr,
-               job.width * job.rows);
+  countTraffic(onDevice(to) ? to.allocation->context : nullptr,
+               onDevice(from) ? from.allocation->context : nullptr, job.width * job.rows);
   const bool blocks = onDevice(to) ? !async && from.allocation && !onDevice(from)
                                    : !async || !to.allocation || !onDevice(from);
   if (blocks && !stream.capture) synchronize(*stream.context, pendingOn(stream));

@@ -10,8 +10,6 @@ using namespace gpuctx::sim;
 
 namespace {
 
-
-
 cudaMemPool_t defaultPool(int ordinal) {
   static auto& handles = *new std::map<int, cudaMemPool_t>;
   gpuAt(ordinal);
@@ -155,7 +153,8 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
-    if (attribute != cudaMemPoolAttrReleaseThreshold) refuse("of a pool's settings, only the threshold is simulated");
+    if (attribute != cudaMemPoolAttrReleaseThreshold)
+      refuse("of a pool's settings, only the threshold is simulated");
     pools().at(pool)->releaseThreshold = *static_cast<std::uint64_t*>(value);
   });
 }
@@ -163,10 +162,12 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
     const Pool& pool = *pools().at(handle);
-    const std::map<cudaMemPoolAttr, std::uint64_t> values{{cudaMemPoolAttrReleaseThreshold, pool.releaseThreshold},
-                                                          {cudaMemPoolAttrUsedMemCurrent, pool.usedBytes},
-                                                          {cudaMemPoolAttrReservedMemCurrent, pool.reservedBytes()}};
-    if (!values.contains(attribute)) refuse("of a pool's attributes, only the threshold and the present sizes are simulated");
+    const std::map<cudaMemPoolAttr, std::uint64_t> values{
+        {cudaMemPoolAttrReleaseThreshold, pool.releaseThreshold},
+        {cudaMemPoolAttrUsedMemCurrent, pool.usedBytes},
+        {cudaMemPoolAttrReservedMemCurrent, pool.reservedBytes()}};
+    if (!values.contains(attribute))
+      refuse("of a pool's attributes, only the threshold and the present sizes are simulated");
     *static_cast<std::uint64_t*>(value) = values.at(attribute);
   });
 }
@@ -212,7 +213,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
   });
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers, CUdeviceptr pointer) {
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
+                                CUdeviceptr pointer) {
   return static_cast<CUresult>(call([&] {
     const auto found = find(reinterpret_cast<void*>(pointer));  // NOLINT(performance-no-int-to-ptr)
     for (unsigned i = 0; i < count; ++i) {

@@ -1,4 +1,4 @@
-// cuSPARSE's handles, and its product of a CSR matrix and a vector.
+// cuSPARSE's handles, its product of a CSR matrix and a vector, and its gather.
 
 #include <cusparse.h>
 
@@ -27,6 +27,15 @@ struct Vector {
   cudaDataType type;
 };
 
+struct SparseVector {
+  Int size, count;
+  const void* indices;
+  void* values;
+  cusparseIndexType_t indexType;
+  Int base;
+};
+
+auto& sparseVectors = *new Registry<SparseVector, cusparseSpVecDescr_t>("sparse vector");
 auto& handles = *new Registry<LibraryHandle, cusparseHandle_t>("cuSPARSE handle");
 auto& matrices = *new Registry<Csr, cusparseSpMatDescr_t>("sparse matrix");
 auto& vectors = *new Registry<Vector, cusparseDnVecDescr_t>("dense vector");
@@ -229,5 +238,43 @@ cusparseStatus_t cusparseSpMV(cusparseHandle_t handle, cusparseOperation_t op, c
     launch.matrix(static_cast<char*>(workspace), workspaceBytes, 1, 0);
     if (product.a.indexType == CUSPARSE_INDEX_32I) return product.submit<std::int32_t>(launch, type);
     product.submit<std::int64_t>(launch, type);
+  });
+}
+
+cusparseStatus_t cusparseCreateSpVec(cusparseSpVecDescr_t* vector, int64_t size, int64_t count, void* indices,
+                                     void* values, cusparseIndexType_t indexType, cusparseIndexBase_t base,
+                                     cudaDataType /*type*/) {
+  return sparseCall([&] {
+    require(count >= 0 && count <= size);
+    *vector = sparseVectors.add(
+        std::make_shared<SparseVector>(SparseVector{size, count, indices, values, indexType, base}));
+  });
+}
+
+cusparseStatus_t cusparseDestroySpVec(cusparseConstSpVecDescr_t vector) {
+  return sparseCall([&] { sparseVectors.remove(vector); });
+}
+
+cusparseStatus_t cusparseGather(cusparseHandle_t handle, cusparseConstDnVecDescr_t from,
+                                cusparseSpVecDescr_t to) {
+  return sparseCall([&] {
+    Launch launch(handleAt(handle));
+    const Vector dense = *vectors.at(from);
+    const SparseVector sparse = *sparseVectors.at(to);
+    require(dense.size == sparse.size);
+    const Int each = dense.type == CUDA_R_32F ? 4 : dense.type == CUDA_C_64F ? 16 : 8;
+    const bool wide = sparse.indexType == CUSPARSE_INDEX_64I;
+    const void* indices =
+        launch.matrix(static_cast<const char*>(sparse.indices), sparse.count * (wide ? 8 : 4), 1, 0);
+    const char* in = launch.matrix(static_cast<const char*>(dense.values), dense.size * each, 1, 0);
+    char* out = launch.matrix(static_cast<char*>(sparse.values), sparse.count * each, 1, 0);
+    launch.submit([=] {
+      for (Int i = 0; i < sparse.count; ++i) {
+        const Int index =
+            (wide ? static_cast<const Int*>(indices)[i] : static_cast<const int*>(indices)[i]) - sparse.base;
+        if (index < 0 || index >= dense.size) return report("cusparseGather: an index is out of range");
+        std::copy_n(in + index * each, each, out + i * each);
+      }
+    });
   });
 }

@@ -106,7 +106,8 @@ std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t 
   require(place != Place::device || reused || bytes <= freeBytes(context.ordinal), cudaErrorMemoryAllocation);
   auto allocation = std::make_shared<Allocation>(context, place, bytes, nullptr);
   if (reused) {
-    if (const std::size_t rest = pool->kept.extract(pool->kept.lower_bound(bytes)).value() - bytes) pool->kept.insert(rest);
+    if (const std::size_t rest = pool->kept.extract(pool->kept.lower_bound(bytes)).value() - bytes)
+      pool->kept.insert(rest);
   } else if (place == Place::device) {
     context.charge(bytes);
   }

@@ -21,7 +21,7 @@ struct Pool {
   std::set<int> readers;  ///< the other GPUs that were granted access
   std::uint64_t releaseThreshold = 0;
   std::uint64_t usedBytes = 0;
-  
+
   std::multiset<std::size_t> kept = {};  ///< freed blocks; they are never joined
 
   std::uint64_t reservedBytes() const;

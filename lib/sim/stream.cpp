@@ -210,10 +210,10 @@ void wait(const Clock& clock) {
 }
 
 void synchronize(const Context& context, const Clock& clock, bool polling) {
-  if (!polling) countWait(context);
+  if (!polling && !isDone(clock)) countWait(context);
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the lock is let go, and `clock` may move on
   const Clock target = clock;
-  
+
   if (touchesMemory(target)) letOthersQueue();
   wait(target);
   releaseAboveThresholds(context.ordinal);

@@ -8,17 +8,21 @@ namespace {
 constexpr Index mebi = 1 << 20;
 
 /// Has `stream` copy a buffer of ones late, ends the buffer, and writes over whatever takes its place.
-void checkReaderIsSafe(Device& owner, Device& reader, const std::function<void(void*, const void*, std::size_t)>& readLate) {
+void checkReaderIsSafe(Device& owner, Device& reader,
+                       const std::function<void(void*, const void*, std::size_t)>& readLate) {
   const std::vector ones(1000, 1.0);
-  const DeviceBuffer<double> copy(reader, 1000);
-  GpuContext::instance().synchronize();
+  const DeviceBuffer copy(reader, std::vector(1000, 0.0));
   {
     const DeviceBuffer source(owner, ones);
     const DeviceGuard guard(reader);
     readLate(copy.data(), source.data(), source.bytes());
   }
-  const DeviceBuffer next(owner, std::vector(1000, 2.0));
-  GpuContext::instance().synchronize();
+  const DeviceBuffer<double> next(owner, 1000);
+  for (Device* device : {&owner, &reader}) {
+    const DeviceGuard guard(*device);
+    if (device == &owner) check(cudaMemsetAsync(next.data(), 0, next.bytes(), owner.stream()));
+    check(cudaDeviceSynchronize());
+  }
   CHECK(copy.toVector() == ones);
 }
 
@@ -94,8 +98,8 @@ TEST_CASE("out of memory names the GPU and the bytes, after the pool gave back i
   const DeviceBuffer<char> half(device, free / 2);
   for (const Index bytes : {free, 100 * free}) {
     const Error error = errorOf([&] { DeviceBuffer<char>(device, bytes).data(); });
-    CHECK_THAT(error.what(), ContainsSubstring("GPU " + std::to_string(device.id()) + ": out of memory: " +
-                                               std::to_string(bytes) + " bytes"));
+    CHECK_THAT(error.what(), ContainsSubstring("GPU " + std::to_string(device.id()) +
+                                               ": out of memory: " + std::to_string(bytes) + " bytes"));
     CHECK_THAT(error.what(), ContainsSubstring("are free"));
     CHECK(error.gpu() == device.id());
   }
@@ -130,6 +134,47 @@ TEST_CASE("a buffer is not freed under a stream that still reads it", "[any][pee
   }
 }
 
+TEST_CASE("a buffer that a body makes and ends is not freed under its readers either", "[any][peers]") {
+  Device& last = lastDevice();
+  Device& first = GpuContext::instance().device(0);
+  DeviceBuffer<char>(first, 1).data();
+  const bool linked = first.openPeer(last).direct();
+  GpuContext::instance().run(Split{{last.id(), {0, 1}}}, [&](Device& device, Range) {
+    const auto own = makeStream();
+    const auto readOn = [](cudaStream_t stream, bool plain) {
+      return [=](void* to, const void* from, std::size_t bytes) {
+        delay(stream);
+        plain ? check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream))
+              : copyBytesAsync(to, from, bytes, stream);
+      };
+    };
+    checkReaderIsSafe(device, device, readOn(own.get(), false));
+    checkReaderIsSafe(device, device, readOn(nullptr, true));
+    if (linked) checkReaderIsSafe(device, first, readOn(first.stream(), true));
+  });
+}
+
+TEST_CASE("a buffer that ends during a capture spoils nothing, and is freed later", "[any]") {
+  Device& device = lastDevice();
+  const DeviceGuard guard(device);
+  const std::size_t used = poolUsage(device).usedBytes;
+  DeviceBuffer<char> buffer(device, mebi);
+  check(cudaStreamBeginCapture(device.stream(), cudaStreamCaptureModeGlobal));
+  buffer = {};
+  cudaGraph_t graph = nullptr;
+  REQUIRE(cudaStreamEndCapture(device.stream(), &graph) == cudaSuccess);
+  check(cudaGraphDestroy(graph));
+  DeviceBuffer<char>(device, 1).data();
+  GpuContext::instance().synchronize();
+  CHECK(poolUsage(device).usedBytes == used);
+}
+
+TEST_CASE("a thread that has only a lease does not wait for its buffers", "[simulated]") {
+  if (passesAlone({"--gpus", "1"})) return;
+  Lease lease = lastDevice().lease();
+  CHECK(countDuring("wait", [&] { DeviceBuffer<int>(lease, 1000).data(); }) == 0);
+}
+
 TEST_CASE("a buffer made for a lease is ready on its stream", "[any]") {
   Device& device = lastDevice();
   const DeviceGuard guard(device);
@@ -147,7 +192,8 @@ TEST_CASE("buffers outlive a shutdown, and leave nothing behind", "[any]") {
   const auto values = randomValues<int>(4 * mebi);
   {
     const DeviceBuffer buffer(device, values);
-    const PerDevice<DeviceBuffer<int>> scratch([](Device& owner) { return DeviceBuffer<int>(owner, 64 * mebi); });
+    const PerDevice<DeviceBuffer<int>> scratch(
+        [](Device& owner) { return DeviceBuffer<int>(owner, 64 * mebi); });
     scratch[device];
     GpuContext::instance().shutdown();
     CHECK(buffer.toVector() == values);
@@ -186,6 +232,7 @@ TEST_CASE("a pool is opened to the peers that can reach it, and checked", "[simu
   CHECK(buffer.toVector() == std::vector{2.0, 4.0});
   CHECK_FALSE(hasContext(2));
   CHECK_THAT(gpus.device(0).openPeer(gpus.device(3)).reason, ContainsSubstring("pattern in the memory pool"));
-  CHECK_THAT(gpus.device(4).openPeer(gpus.device(0)).reason, ContainsSubstring("refused access to the memory pool"));
+  CHECK_THAT(gpus.device(4).openPeer(gpus.device(0)).reason,
+             ContainsSubstring("refused access to the memory pool"));
   CHECK(liveCount("peer", 0) + liveCount("peer", 4) == 0);
 }

@@ -15,7 +15,11 @@ constexpr Index mebi = 1 << 20;
 
 /// One array in each kind of memory.
 struct Places {
-  explicit Places(Index size) : pageable(size), pinned(size), first(GpuContext::instance().device(0), size), last(lastDevice(), size) {
+  explicit Places(Index size)
+      : pageable(size),
+        pinned(size),
+        first(GpuContext::instance().device(0), size),
+        last(lastDevice(), size) {
     const DeviceGuard guard(last.device());
     void* memory = nullptr;
     check(cudaMallocManaged(&memory, size));
@@ -27,7 +31,8 @@ struct Places {
   }
 
   std::array<unsigned char*, 5> all() {
-    return {pageable.data(), pinned.data(), static_cast<unsigned char*>(managed.get()), first.data(), last.data()};
+    return {pageable.data(), pinned.data(), static_cast<unsigned char*>(managed.get()), first.data(),
+            last.data()};
   }
 
   Bytes pageable;
@@ -55,7 +60,8 @@ TEST_CASE("rows of any shape arrive between any two kinds of memory, and the gap
   struct Shape {
     std::size_t width, rows, toPitch, fromPitch;
   };
-  for (const Shape shape : {Shape{1, 1, 1, 1}, {7, 9, 11, 8}, {1001, 1300, 1001, 1024}, {mebi + 5, 2, mebi + 9, mebi + 5}}) {
+  for (const Shape shape :
+       {Shape{1, 1, 1, 1}, {7, 9, 11, 8}, {1001, 1300, 1001, 1024}, {mebi + 5, 2, mebi + 9, mebi + 5}}) {
     const auto size = static_cast<Index>(shape.rows * std::max(shape.toPitch, shape.fromPitch) + 3);
     const Bytes values = randomValues<unsigned char>(size, 1);
     const Bytes before = randomValues<unsigned char>(size, 2);
@@ -71,7 +77,8 @@ TEST_CASE("rows of any shape arrive between any two kinds of memory, and the gap
           copyBytes(target, before.data(), size);
           if (async) {
             Device& device = gpus.device(turn++ % gpus.deviceCount());
-            copyRowsAsync(target + 3, shape.toPitch, source + 1, shape.fromPitch, shape.width, shape.rows, device.stream());
+            copyRowsAsync(target + 3, shape.toPitch, source + 1, shape.fromPitch, shape.width, shape.rows,
+                          device.stream());
             device.synchronize();
           } else {
             copyRows(target + 3, shape.toPitch, source + 1, shape.fromPitch, shape.width, shape.rows);

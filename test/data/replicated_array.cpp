@@ -29,8 +29,8 @@ std::vector<T> fillUnequally(ReplicatedArray<T>& array, const std::vector<T>& po
 
 }  // namespace
 
-TEMPLATE_TEST_CASE("every sum is, to the bit, that of adding the copies in order", "[any][peers]", float, double,
-                   std::complex<float>, std::complex<double>) {
+TEMPLATE_TEST_CASE("every sum is, to the bit, that of adding the copies in order", "[any][peers]", float,
+                   double, std::complex<float>, std::complex<double>) {
   GpuContext& gpus = allGpus();
   std::minstd_rand random(3);
   for (const Index n : {Index{0}, Index{1001}, std::is_same_v<TestType, float> ? longBytes / 4 : 1}) {
@@ -72,7 +72,9 @@ TEST_CASE("a broadcast or a gather reaches every copy, in order with the work ar
     array.broadcast(last);
     checkCopies(array, values);
 
-    gpus.enqueue(spread.split(), [&](Device& device, Range mine) { scale(device, spread.part(device, mine), 2 * mine.size(), 2); });
+    gpus.enqueue(spread.split(), [&](Device& device, Range mine) {
+      scale(device, spread.part(device, mine), 2 * mine.size(), 2);
+    });
     array.allGather(spread);
     for (double& value : values) value *= 2;
     checkCopies(array, values);

@@ -80,6 +80,27 @@ TEST_CASE("a halo is read before its owner writes again, and the host does not w
   CHECK(read(array.part(gpus.device(0), {0, 1}) - 1, 3) == std::vector{2.0, 4.0, 2.0});
 }
 
+TEST_CASE("a scatter or a broadcast follows whichever device is writing the values", "[any][peers]") {
+  GpuContext& gpus = allGpus();
+  Device& last = lastDevice();
+  for (const Index n : {100, 1'000'000}) {
+    const PinnedBuffer<double> pinned(n);
+    const DeviceBuffer<double> onDevice(last, n);
+    SpreadArray<double> spread(gpus.split(n));
+    ReplicatedArray<double> copies(n);
+    for (const std::span values : {std::span<double>(pinned), onDevice.span()}) {
+      copyBytes(values.data(), std::vector(n, 1.0).data(), values.size_bytes());
+      delay(last.stream());
+      scale(last, values.data(), n, 2);
+      spread.scatter(values);
+      scale(last, values.data(), n, 2);
+      copies.broadcast(values);
+      CHECK((spread.toVector() == std::vector(n, 2.0)));
+      CHECK((read(copies.on(gpus.device(0)), n) == std::vector(n, 4.0)));
+    }
+  }
+}
+
 TEST_CASE("an array and a split cannot silently disagree", "[any]") {
   GpuContext& gpus = allGpus();
   Device& device = gpus.device(0);
@@ -118,7 +139,8 @@ TEST_CASE("one call rebalances, and moves several arrays", "[any][peers]") {
   CHECK_REJECTED("cannot move", rebalance(balancer, u, other));
   CHECK(rebalance(balancer, u, marks));
   for (int step = 0; step < 4; ++step) {
-    balancer.run([&](Device& device, Range mine) { scale(device, u.part(device, mine), 2 * mine.size(), -1); });
+    balancer.run(
+        [&](Device& device, Range mine) { scale(device, u.part(device, mine), 2 * mine.size(), -1); });
     rebalance(balancer, u, marks);
     CHECK((u.split() == balancer.split() && marks.split() == balancer.split()));
   }

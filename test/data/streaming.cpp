@@ -73,7 +73,8 @@ TEST_CASE("items larger than the usual budget pass, with outputs alone too", "[a
     for (Index i = chunk.begin; i < chunk.end; ++i, plane += each)
       check(cudaMemsetAsync(plane, static_cast<int>(i + 1), each, device.stream()));
   });
-  for (Index i = 0; i < 3; ++i) CHECK(std::ranges::count(std::span(planes).subspan(i * each, each), i + 1) == each);
+  for (Index i = 0; i < 3; ++i)
+    CHECK(std::ranges::count(std::span(planes).subspan(i * each, each), i + 1) == each);
 }
 
 TEST_CASE("a stream follows the work that writes its input", "[any]") {
@@ -85,6 +86,16 @@ TEST_CASE("a stream follows the work that writes its input", "[any]") {
   scale(last, x.data(), 1000, 3);
   streamThrough(1000, std::tuple{input(x), output(y)}, doubleInto);
   CHECK(y == std::vector(1000, 6.0));
+}
+
+TEST_CASE("a body may use the default stream", "[any]") {
+  allGpus();
+  const auto x = randomValues<int>(mebi);
+  std::vector<int> y(mebi);
+  streamThrough(mebi, std::tuple{input(x), output(y)}, [](Device&, Range chunk, const int* from, int* to) {
+    check(cudaMemcpyAsync(to, from, chunk.size() * sizeof(int), cudaMemcpyDeviceToDevice, nullptr));
+  });
+  CHECK((y == x));
 }
 
 TEST_CASE("after a stop the first items are done and the rest untouched", "[any]") {
@@ -102,15 +113,19 @@ TEST_CASE("after a stop the first items are done and the rest untouched", "[any]
   };
   // One device, so that none writes while the callback reads.
   GpuContext::instance().setActiveGPUs(1);
-  streamThrough(n, std::tuple{input(x), output(y)}, {.loop = {.stop = stop.get_token(), .progress = progress}}, doubleInto);
+  streamThrough(n, std::tuple{input(x), output(y)},
+                {.loop = {.stop = stop.get_token(), .progress = progress}}, doubleInto);
   CHECK(wasHome);
 
   allGpus();
   std::ranges::fill(y, 7);
   stop = {};
-  const Index done = streamThrough(n, std::tuple{input(x), output(y)},
-                                   {.loop = {.stop = stop.get_token(), .progress = [&](Index, Index) { stop.request_stop(); }}}, doubleInto)
-                         .items();
+  const Index done =
+      streamThrough(
+          n, std::tuple{input(x), output(y)},
+          {.loop = {.stop = stop.get_token(), .progress = [&](Index, Index) { stop.request_stop(); }}},
+          doubleInto)
+          .items();
   CHECK((done > 0 && done < n));
   CHECK(isDoubled(std::span(y).first(done), std::span(x).first(done)));
   CHECK(std::ranges::count(y, 7) == n - done);
@@ -141,7 +156,8 @@ TEST_CASE("a stream refuses wrong sizes, overlaps and budgets before it writes",
   const auto run = [](Index n, auto in, auto out, const StreamOptions& options = {}) {
     streamThrough(n, std::tuple{in, out}, options, doubleInto);
   };
-  CHECK_REJECTED("position 0 has 101 elements, but 100 items of 1 need 100", run(100, input(x), output(tail)));
+  CHECK_REJECTED("position 0 has 101 elements, but 100 items of 1 need 100",
+                 run(100, input(x), output(tail)));
   CHECK_REJECTED("positions 0 and 1 overlap", run(100, input(head), output(tail)));
   CHECK_REJECTED("overlap", run(100, inPlace(head), output(head)));
   CHECK_REJECTED("in a GPU's memory", run(100, input(onDevice.span()), output(head)));

@@ -32,10 +32,12 @@ inline Split randomSplit(Range items, std::minstd_rand& random) {
   std::ranges::shuffle(ids, random);
   std::vector<Index> ends(ids.size(), items.end);
   for (std::size_t i = 0; i + 1 < ends.size(); ++i)
-    ends[i] = i > 0 && random() % 4 == 0 ? ends[i - 1] : items.begin + static_cast<Index>(random() % (items.size() + 1));
+    ends[i] = i > 0 && random() % 4 == 0 ? ends[i - 1]
+                                         : items.begin + static_cast<Index>(random() % (items.size() + 1));
   std::ranges::sort(ends);
   std::vector<Share> shares;
-  for (std::size_t i = 0; i < ids.size(); ++i) shares.push_back({ids[i], {i > 0 ? ends[i - 1] : items.begin, ends[i]}});
+  for (std::size_t i = 0; i < ids.size(); ++i)
+    shares.push_back({ids[i], {i > 0 ? ends[i - 1] : items.begin, ends[i]}});
   return Split(shares);
 }
 

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <gpuctx/dense_matrix.hpp>
+#include <gpuctx/gemm.hpp>
+#include <gpuctx/gpuctx.hpp>
+#include <gpuctx/sparse_matrix.hpp>
+#include <gpuctx/vector_math.hpp>

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <gpuctx/resident_matrix.hpp>
+
+#include <concepts>
+#include <ranges>
+#include <vector>
+
+namespace gpuctx {
+
+struct SparseOptions {
+  /// Relative speeds, one per active GPU; empty: their memory bandwidths.
+  std::vector<double> weights = {};
+};
+
+namespace detail {
+
+template <class Values>
+concept Indices =
+    std::ranges::contiguous_range<Values> && std::signed_integral<std::ranges::range_value_t<Values>> &&
+    sizeof(std::ranges::range_value_t<Values>) >= 4;
+
+/// A borrowed array without its type.
+struct Untyped {
+  template <std::ranges::contiguous_range Values>
+  explicit Untyped(const Values& values)
+      : data(std::ranges::data(values)),
+        size(std::ranges::ssize(values)),
+        elementBytes(sizeof(std::ranges::range_value_t<Values>)) {}
+
+  const void* data;
+  Index size;
+  std::size_t elementBytes;
+};
+
+GPUCTX_API std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index columns,
+                                                Untyped rowPointers, Untyped columnIndices, Untyped values,
+                                                const SparseOptions& options);
+}  // namespace detail
+
+/// A CSR matrix that stays on the active GPUs, its rows split by their non-zeros. In a product each device
+/// receives only the part of x that it reads, while it multiplies by the part that it owns.
+template <Scalar T>
+class SparseMatrix : public ResidentMatrix<T> {
+ public:
+  /// Checks and copies three arrays in host memory. Indices count from 0, and have 32 or 64 bits. A row's
+  /// columns may come in any order; entries that repeat are added.
+  template <detail::Indices Pointers, detail::Indices Columns>
+  SparseMatrix(Index rows, Index columns, const Pointers& rowPointers, const Columns& columnIndices,
+               std::span<const T> values, const SparseOptions& options = {})
+      : ResidentMatrix<T>(detail::makeSparse(detail::typeOf<T>, rows, columns, detail::Untyped(rowPointers),
+                                             detail::Untyped(columnIndices), detail::Untyped(values),
+                                             options)) {}
+};
+
+}  // namespace gpuctx

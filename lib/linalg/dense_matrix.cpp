@@ -1,0 +1,134 @@
+#include <gpuctx/dense_matrix.hpp>
+
+#include <ostream>
+
+#include "context/context_state.hpp"
+#include "data/exchange.hpp"
+#include "linalg/dense_blocks.hpp"
+#include "linalg/given_matrix.hpp"
+#include "linalg/resident.hpp"
+
+namespace gpuctx {
+namespace detail {
+namespace {
+
+class Dense final : public Resident {
+ public:
+  Dense(cudaDataType elementType, Index rows, Index columns, DenseLayout chosen)
+      : Resident(elementType), layout(std::move(chosen)), arithmetic_(Arithmetic::of(type)) {
+    const bool byRows = layout.cut == Cut::rows;
+    if (const Range covered = layout.split.range();
+        layout.split.size() == 0 || covered != Range{0, byRows ? rows : columns}) {
+      reject("the layout's split covers [{}, {}), but the matrix has {} {}", covered.begin, covered.end,
+             byRows ? rows : columns, byRows ? "rows" : "columns");
+    }
+    rowSplit = alongOtherSide(layout.split, rows);
+    columnSplit = alongOtherSide(layout.split, columns);
+    warmUp(*this);
+    if (rows > 0 && columns > 0) blocks = std::make_unique<DenseBlocks>(arithmetic_, rows, columns, layout);
+  }
+
+  const DenseLayout layout;
+  std::unique_ptr<DenseBlocks> blocks;  ///< null if it has no elements
+
+ private:
+  void multiplyOnHost(Number alpha, const void* x, bool xIsPinned, Number beta, void* y) override {
+    const auto turn = ContextState::instance().takeTurn("multiply");
+    blocks->multiply(alpha, x, xIsPinned, beta, y);
+  }
+
+  void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
+    onDevicesOf(*this, [&] {
+      layout.cut == Cut::rows ? gatherAndMultiply(alpha, x, beta, y) : multiplyAndAdd(alpha, x, beta, y);
+    });
+  }
+
+  void gemv(const DenseBlocks::Block& block, Number alpha, const void* x, Number beta, void* y) const {
+    arithmetic_.gemv(Handles(*block.device), block.rows.size(), block.columns.size(),
+                     arithmetic_.encode(alpha), block.matrix(), x, arithmetic_.encode(beta), y);
+  }
+
+  void gatherAndMultiply(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) const {
+    const std::vector<Device*> owners = holdersOf(columnSplit);
+    const auto hasAll = [&](const DenseBlocks::Block& block) { return owners == std::vector{block.device}; };
+    std::vector<Move> moves;
+    for (const DenseBlocks::Block& block : blocks->blocks()) {
+      for (Device* owner : hasAll(block) ? std::vector<Device*>() : owners) {
+        const Range part = columnSplit.rangeOf(owner->id());
+        moves.push_back({block.device, block.x.data() + part.begin * arithmetic_.bytes, owner,
+                         x.part(*owner, part), part.size() * arithmetic_.bytes});
+      }
+    }
+    queueMoves(moves);
+    for (const DenseBlocks::Block& block : blocks->blocks())
+      gemv(block, alpha, hasAll(block) ? x.part(*block.device, block.columns) : block.x.data(), beta,
+           y.part(*block.device, block.rows));
+  }
+
+  void multiplyAndAdd(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) const {
+    for (const DenseBlocks::Block& block : blocks->blocks())
+      gemv(block, alpha, x.part(*block.device, block.columns), 0, block.y.data());
+    std::vector<Move> moves;
+    for (Device* owner : holdersOf(rowSplit)) {
+      const Range part = rowSplit.rangeOf(owner->id());
+      scale(*owner, type, part.size(), beta, y.part(*owner, part));
+      for (const DenseBlocks::Block& block : blocks->blocks()) {
+        moves.push_back({owner, y.part(*owner, part), block.device,
+                         block.y.data() + part.begin * arithmetic_.bytes, part.size() * arithmetic_.bytes,
+                         arithmetic_.real().bytes});
+      }
+    }
+    queueMoves(moves);
+  }
+
+  const Arithmetic& arithmetic_;
+};
+
+/// False if it has no elements.
+bool validate(const GivenMatrix& matrix) {
+  matrix.validateShape();
+  if (matrix.rows == 0 || matrix.columns == 0) return false;
+  if (const Gpu* gpu = matrix.location().gpu) std::ranges::for_each(gpu->devices, &Device::synchronize);
+  return true;
+}
+
+}  // namespace
+
+std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns, const void* a, Index lda,
+                                    const std::optional<DenseLayout>& layout) {
+  requireNotNegative(rows, "rows");
+  requireNotNegative(columns, "columns");
+  const Arithmetic& arithmetic = Arithmetic::of(type);
+  const auto turn = ContextState::instance().takeTurn("making a DenseMatrix");
+  if (!validate({"a", "lda", a, rows, columns, lda, arithmetic.bytes}))
+    return std::make_unique<Dense>(
+        type, rows, columns, layout ? *layout : DenseLayout{Cut::rows, GpuContext::instance().split(rows)});
+  auto dense = std::make_unique<Dense>(type, rows, columns,
+                                       layout ? *layout : searchLayout(arithmetic, rows, columns));
+  dense->blocks->write({0, rows}, {0, columns}, a, lda);
+  return dense;
+}
+
+const DenseLayout& layoutOf(const Resident& dense) { return static_cast<const Dense&>(dense).layout; }
+
+void update(Resident& dense, Range rows, Range columns, const void* a, Index lda) {
+  const auto requireWithin = [](Range given, const Split& split, const char* name) {
+    if (given.begin < 0 || given.end < given.begin || given.end > split.range().end)
+      reject("{} [{}, {}) are to be updated, but the matrix has {}", name, given.begin, given.end,
+             split.range().end);
+  };
+  requireWithin(rows, dense.rowSplit, "rows");
+  requireWithin(columns, dense.columnSplit, "columns");
+  const auto turn = ContextState::instance().takeTurn("update");
+  if (validate({"a", "lda", a, rows.size(), columns.size(), lda, Arithmetic::of(dense.type).bytes}))
+    static_cast<Dense&>(dense).blocks->write(rows, columns, a, lda);
+}
+
+}  // namespace detail
+
+std::ostream& operator<<(std::ostream& out, const DenseLayout& layout) {
+  return out << (layout.cut == Cut::rows ? "rows" : "columns") << (layout.transposed ? ", transposed" : "")
+             << (layout.graph ? ", as a graph" : "") << ": " << layout.split;
+}
+
+}  // namespace gpuctx

@@ -1,0 +1,102 @@
+#include "linalg/given_csr.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/bytes.hpp"
+#include "data/location.hpp"
+
+namespace gpuctx::detail {
+
+GivenCsr::GivenCsr(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
+                   Untyped givenValues, const Arithmetic& arithmetic, Crew& crew)
+    : rows(rowCount),
+      columns(columnCount),
+      rowPointers(givenPointers),
+      columnIndices(givenColumns),
+      values(givenValues) {
+  validateSizes();
+  if (inspectColumns(crew)) addUpRepeats(arithmetic);
+}
+
+void GivenCsr::validateSizes() const {
+  requireNotNegative(rows, "rows");
+  bytesOf(columns, values.elementBytes, "columns");
+  for (const auto& [name, array] :
+       {std::pair{"rowPointers", rowPointers}, {"columnIndices", columnIndices}, {"values", values}}) {
+    if (array.size > 0 && !array.data) reject("{} is a null pointer", name);
+    if (locate(array.data, array.size * array.elementBytes, name).kind == Memory::device)
+      reject("{} is in a GPU's memory, but must be in the host's", name);
+  }
+  if (rowPointers.size - 1 != rows)
+    reject("rowPointers has {} entries, but needs one more than the {} rows", rowPointers.size, rows);
+  if (start(0) != 0) reject("rowPointers[0] is {}, but indices count from 0", start(0));
+  for (Index row = 0; row < rows; ++row) {
+    if (start(row + 1) < start(row))
+      reject("rowPointers[{}] is {}, which falls below the {} before it", row + 1, start(row + 1),
+             start(row));
+  }
+  if (columnIndices.size != start(rows))
+    reject("columnIndices has {} entries, but rowPointers ends at {}", columnIndices.size, start(rows));
+  if (values.size != start(rows))
+    reject("values has {} entries, but rowPointers ends at {}", values.size, start(rows));
+}
+
+bool GivenCsr::inspectColumns(Crew& crew) const {
+  constexpr Index taskRows = 8192;
+  std::vector<Index> faults(divideUp(rows, taskRows), -1);
+  std::atomic<bool> repeats = false;
+  Chore chore(faults.size(), [&](std::size_t task) {
+    std::vector<Index> sorted;
+    for (auto row = static_cast<Index>(task) * taskRows, end = std::min(rows, row + taskRows); row < end;
+         ++row) {
+      const Range entries{start(row), start(row + 1)};
+      bool rises = true;
+      for (Index entry = entries.begin, last = -1; entry < entries.end; last = column(entry++)) {
+        if (!Range{0, columns}.contains(column(entry))) return void(faults[task] = entry);
+        rises = rises && column(entry) > last;
+      }
+      if (rises || repeats) continue;
+      sorted.clear();
+      for (Index entry = entries.begin; entry < entries.end; ++entry) sorted.push_back(column(entry));
+      std::ranges::sort(sorted);
+      if (std::ranges::adjacent_find(sorted) != sorted.end()) repeats = true;
+    }
+  });
+  crew.finish(crew.post(chore));
+  for (const Index entry : faults) {
+    if (entry >= 0)
+      reject("columnIndices[{}] is {}, but the matrix has {} columns", entry, column(entry), columns);
+  }
+  return repeats;
+}
+
+void GivenCsr::addUpRepeats(const Arithmetic& arithmetic) {
+  const std::size_t each = arithmetic.bytes;
+  ownValues_.resize(values.size * each);
+  ownPointers_.push_back(0);
+  std::vector<std::pair<Index, Index>> entries;
+  for (Index row = 0; row < rows; ++row) {
+    entries.clear();
+    for (Index entry = start(row); entry < start(row + 1); ++entry)
+      entries.emplace_back(column(entry), entry);
+    std::ranges::sort(entries);
+    for (Index last = -1; const auto& [place, entry] : entries) {
+      const std::byte* value = static_cast<const std::byte*>(values.data) + entry * each;
+      if (std::exchange(last, place) == place) {
+        arithmetic.combine(1, 1, std::array<const void*, 1>{value}, 1,
+                           &ownValues_[(ownColumns_.size() - 1) * each]);
+      } else {
+        std::copy_n(value, each, &ownValues_[ownColumns_.size() * each]);
+        ownColumns_.push_back(place);
+      }
+    }
+    ownPointers_.push_back(std::ssize(ownColumns_));
+  }
+  rowPointers = Untyped(ownPointers_);
+  columnIndices = Untyped(ownColumns_);
+  values.data = ownValues_.data();
+  values.size = columnIndices.size;
+}
+
+}  // namespace gpuctx::detail

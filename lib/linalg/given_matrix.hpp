@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/bytes.hpp"
+#include "data/location.hpp"
+
+namespace gpuctx::detail {
+
+/// A caller's column-major matrix.
+struct GivenMatrix {
+  const char* name;
+  const char* ldName;
+  const void* data;
+  Index rows;
+  Index columns;
+  Index ld;
+  std::size_t elementBytes;
+
+  void validateShape() const {
+    if (ld < std::max<Index>(1, rows))
+      reject("{} is {}, but must be at least {}, for the rows of {}", ldName, ld, std::max<Index>(1, rows),
+             name);
+    bytesOf(columns, bytesOf(ld, elementBytes, "rows"), "columns");
+  }
+
+  /// These two are for a matrix that has elements.
+  Footprint footprint() const {
+    return {data, rows * elementBytes, static_cast<std::size_t>(columns), ld * elementBytes};
+  }
+  Location location() const {
+    if (!data) reject("{} is a null pointer", name);
+    return locate(data, ((columns - 1) * ld + rows) * elementBytes, name);
+  }
+};
+
+}  // namespace gpuctx::detail

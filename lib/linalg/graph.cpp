@@ -1,0 +1,46 @@
+#include "linalg/graph.hpp"
+
+#include <cublas_v2.h>
+
+#include "device/stream.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// Without one of its own, a captured cuBLAS call would allocate in the graph.
+constexpr Index workspaceBytes = Index{4} << 20;
+
+}  // namespace
+
+Graph::Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream_t)>& record)
+    : workspace_(device, nullptr, workspaceBytes, 1) {
+  // Not on a blocking stream, whose capture would make the default stream fail for all threads.
+  Lease lease = device.lease();
+  const SideStream side(device);
+  cudaStream_t stream = device.isSlice() ? lease.stream() : side.get();
+  check(cublasSetStream(lease.cublas(), stream), "setting up a handle");
+  check(cublasSetWorkspace(lease.cublas(), workspace_.data(), workspace_.bytes()), "setting up a handle");
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capturing a product");
+  std::exception_ptr failure;
+  try {
+    record(lease.cublas(), stream);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  cudaGraph_t graph = nullptr;
+  cudaError_t status = cudaStreamEndCapture(stream, &graph);
+  cublasSetStream(lease.cublas(), lease.stream());
+  if (status == cudaSuccess && !failure) status = cudaGraphInstantiate(&executable_, graph, 0);
+  if (graph) forget(cudaGraphDestroy(graph));
+  forget(status);
+  if (failure) std::rethrow_exception(failure);
+  check(status, "making the graph of a product");
+}
+
+Graph::~Graph() { forget(cudaGraphExecDestroy(executable_)); }
+
+void Graph::launch() const {
+  check(cudaGraphLaunch(executable_, workspace_.device().stream()), "replaying a product");
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <gpuctx/resident_matrix.hpp>
+
+#include <functional>
+
+namespace gpuctx::detail {
+
+/// For the other side of a matrix: the same devices with the same proportions, and the very same split if it
+/// is square.
+Split alongOtherSide(const Split& split, Index size);
+
+/// Makes the handles of its devices, so that no product fails for want of one when half of y is written.
+void warmUp(const Resident& matrix);
+
+/// `collectively`, on the devices that have rows or columns of a matrix.
+void onDevicesOf(const Resident& matrix, const std::function<void()>& action);
+
+/// Queues y = beta y on a device's main stream. y is not read if beta is 0.
+void scale(Device& device, cudaDataType type, Index n, Number beta, void* y);
+
+}  // namespace gpuctx::detail

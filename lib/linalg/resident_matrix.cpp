@@ -1,0 +1,94 @@
+// What dense and sparse matrices have in common.
+
+#include <gpuctx/check.hpp>
+#include <gpuctx/vector_math.hpp>
+
+#include <fmt/ostream.h>
+#include <algorithm>
+
+#include "core/reject.hpp"
+#include "data/exchange.hpp"
+#include "device/process.hpp"
+#include "linalg/arithmetic.hpp"
+#include "linalg/resident.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+Memory validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
+                      const char* side, std::size_t each) {
+  if (std::cmp_not_equal(size, split.range().size()))
+    reject("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
+  if (size > 0 && !data) reject("{} is a null pointer", name);
+  const Memory kind = locate(data, size * each, name).kind;
+  if (kind == Memory::device) reject("{} is in a GPU's memory; pass host memory, or a SpreadArray", name);
+  return kind;
+}
+
+void validateSpread(const char* name, const SpreadBytes& vector, const Split& split, const char* getter) {
+  if (vector.options().perItem != 1)
+    reject("{} has {} elements per item, but must have 1", name, vector.options().perItem);
+  if (vector.split() != split) {
+    reject("{} is on another split than the matrix's {}: {} against {}", name, getter,
+           fmt::streamed(vector.split()), fmt::streamed(split));
+  }
+}
+
+}  // namespace
+
+Split alongOtherSide(const Split& split, Index size) {
+  if (size == split.range().size()) return split;
+  SplitOptions options;
+  for (const Share& share : split)
+    options.weights.push_back(split.range().empty() ? 1 : static_cast<double>(share.range.size()));
+  std::vector<Share> shares;
+  for (const Range& range : divide(size, options)) shares.push_back({split[shares.size()].device, range});
+  return Split(std::move(shares));
+}
+
+void warmUp(const Resident& matrix) {
+  for (const Split* split : {&matrix.rowSplit, &matrix.columnSplit})
+    std::ranges::for_each(holdersOf(*split), &Device::warmUp);
+}
+
+void onDevicesOf(const Resident& matrix, const std::function<void()>& action) {
+  std::vector<Device*> devices = holdersOf(matrix.rowSplit);
+  std::ranges::copy(holdersOf(matrix.columnSplit), std::back_inserter(devices));
+  collectively("multiply", devices, action);
+}
+
+void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
+  if (n == 0 || beta == 1.0) return;
+  const Arithmetic& arithmetic = Arithmetic::of(type);
+  const Handles handles(device);
+  if (beta != 0.0) return arithmetic.scal(handles, n, arithmetic.encode(beta), y);
+  check(cudaMemsetAsync(y, 0, n * arithmetic.bytes, device.stream()), "clearing a vector");
+}
+
+Resident::~Resident() = default;
+
+Resident& Resident::of(const std::unique_ptr<Resident>& matrix) {
+  if (!matrix) reject("this matrix was moved from");
+  return *matrix;
+}
+
+void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number beta, void* y,
+                        std::size_t ySize) {
+  requireOutsideBody("multiply");
+  const Arithmetic& arithmetic = Arithmetic::of(type);
+  const Memory xKind = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
+  validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
+  if (alpha == 0.0 || xSize == 0 || ySize == 0)
+    return arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
+  multiplyOnHost(alpha, x, xKind == Memory::pinned, beta, y);
+}
+
+void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) {
+  validateSpread("x", x, columnSplit, "columnSplit()");
+  validateSpread("y", y, rowSplit, "rowSplit()");
+  if (&x == &y) reject("x and y are the same array, but y is written while x is read");
+  if (alpha == 0.0 || x.size() == 0 || y.size() == 0) return axpby(type, {}, y, {beta}, y);
+  multiplySpread(alpha, x, beta, y);
+}
+
+}  // namespace gpuctx::detail
