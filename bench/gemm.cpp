@@ -72,7 +72,8 @@ std::string tune(cublasXtHandle_t xt, const Product<T>& product) {
       set(tile, pins);
       const double seconds = timeInTurns(1, {[&] { product.byXt(xt); }})[0].median();
       best = std::min(best, {seconds, tile, pins});
-      if (seconds > 1.1 * (least = std::min(least, seconds))) break;
+      least = std::min(least, seconds);
+      if (seconds > 1.1 * least) break;
     }
   }
   const auto [seconds, tile, pins] = best;

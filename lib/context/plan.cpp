@@ -72,6 +72,7 @@ void Plan::limitByMemory(Index n, const SplitOptions& options) {
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == 0) continue;
     devices[i]->warmUp();
+    DeviceState::of(*devices[i]).gpu.trimPool();
     Memory& memory = byGpu[devices[i]->ordinal()];
     memory = {memory.claims + claim(i), devices[i]->memory().freeBytes};
   }

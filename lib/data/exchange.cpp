@@ -73,7 +73,7 @@ void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwh
     for (const auto& [to, other] : pairs) done.try_emplace(to, inlet(to));
     for (const auto& [to, other] : pairs) done.at(to).holdBack(Queue::mainOf(*other));
   } catch (const Error&) {
-    for (const auto& [to, other] : pairs) ignoringErrors([&] { waitFor(inlet(to)); });
+    for (const auto& pair : pairs) ignoringErrors([&] { waitFor(inlet(pair.first)); });
     throw;
   }
 }

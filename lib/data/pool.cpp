@@ -56,9 +56,9 @@ void* allocate(Device& device, Queue queue, std::size_t bytes) {
   };
   if (bytes <= gpu.properties.totalGlobalMem) {
     if (attempt()) return memory;
-    trimPool(device);
+    gpu.trimPool();
     if (attempt()) return memory;
-    trim(gpu);  // what the attempt itself took
+    gpu.trimPool();  // what the attempt itself took
   }
   throw Error(fmt::format("GPU {}: out of memory: {} bytes were asked for, and {} are free", device.id(),
                           bytes, device.memory().freeBytes),
@@ -158,12 +158,7 @@ PoolUsage poolUsage(Device& device) {
 
 void trimPool(Device& device) {
   detail::requireNotForked();
-  detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
-  if (!gpu.isRunning()) return;
-  const DeviceGuard guard(device);
-  gpu.synchronize();
-  std::ranges::for_each(gpu.devices, &Device::synchronize);  // the pool sees no other wait for a slice
-  detail::trim(gpu);
+  detail::DeviceState::of(device).gpu.trimPool();
 }
 
 }  // namespace gpuctx

@@ -29,14 +29,11 @@ bool isBusy(Queue queue) {
 
 }  // namespace
 
-void trim(Gpu& gpu) { check(cudaMemPoolTrimTo(gpu.pool(), 0), "trimming the memory pool"); }
-
 void freeNow(Gpu& gpu, void* memory) {
   for (Gpu* peer : peersThatReach(gpu)) peer->synchronize();
   gpu.synchronize();
   check(cudaFreeAsync(memory, cudaStreamLegacy), "freeing a buffer");
-  gpu.synchronize();
-  trim(gpu);
+  gpu.trimPool();
 }
 
 Reaper& Reaper::of(Device& device) { return reapers()[device]; }
@@ -45,9 +42,7 @@ Reaper::~Reaper() {
   ignoringErrors([&] {
     Gpu& gpu = DeviceState::of(device_).gpu;
     for (const Ending& ending : parked_) freeNow(gpu, ending.memory);
-    device_.synchronize();
-    waitFor(stream_.queue());
-    trim(gpu);
+    gpu.trimPool();
   });
 }
 

@@ -55,7 +55,4 @@ class Reaper {
 
 /// With its context current: waits for all that can reach the memory, and gives it back to the system.
 void freeNow(Gpu& gpu, void* memory);
-/// Gives back what a GPU's pool keeps, as far as the host knows it to be idle.
-void trim(Gpu& gpu);
-
 }  // namespace gpuctx::detail

@@ -51,7 +51,7 @@ void Relay::send(const Block& block, Queue in, Queue carrier) {
   for (std::size_t i = 0; i < count; ++i) {
     const Block piece = block.piece(i, stageBytes);
     const std::size_t slot = i % stages_.size();
-    if (emptied[slot]) emptied[slot]->holdBack(out);
+    if (const std::optional<Point>& last = emptied[slot]) last->holdBack(out);
     queuePlain(piece.into(stages_[slot].data()), out);
     order(out, in);
     queuePlain(piece.outOf(stages_[slot].data()), in);

@@ -19,8 +19,8 @@ constexpr std::size_t leastSegmentBytes = std::size_t{4} << 20;
 constexpr Index segmentGranule = 64;
 
 std::vector<Device*> holdersOf(const std::vector<DeviceMemory>& copies) {
-  std::vector<Device*> devices;
-  for (const DeviceMemory& copy : copies) devices.push_back(&copy.device());
+  std::vector<Device*> devices(copies.size());
+  std::ranges::transform(copies, devices.begin(), [](const DeviceMemory& copy) { return &copy.device(); });
   return devices;
 }
 
@@ -182,6 +182,7 @@ void ReplicatedBytes::sum(std::size_t realBytes, void* values, std::size_t count
   collectively("a sum", holdersOf(copies_), [&] {
     addUp(realBytes, list);
     std::vector<Errand> errands;
+    errands.reserve(list.size());
     for (const Segment& segment : list)
       errands.push_back(
           {segment.device, static_cast<std::byte*>(values) + segment.offset, segment.values, segment.bytes});

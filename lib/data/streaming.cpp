@@ -159,7 +159,8 @@ class Pipeline {
   bool begin() {
     if (begun_ - finished_ == slots_.size()) return false;
     if (rest_.empty()) {
-      if (chunks_.size() == Dealer::depth || (rest_ = seat_.take(chunks_.empty())).empty()) return false;
+      if (chunks_.size() < Dealer::depth) rest_ = seat_.take(chunks_.empty());
+      if (rest_.empty()) return false;
       chunks_.push_back({rest_, Clock::now()});
     }
     // A device holds two chunks, so it takes two pieces of each to keep all slots busy.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
 #include <span>
 
 #include "device/status.hpp"
@@ -90,6 +91,17 @@ cudaMemPool_t Gpu::pool() {
   cudaMemPool_t made = nullptr;
   check(cudaMemPoolCreate(&made, &wanted), "creating a memory pool");
   return pool_ = made;
+}
+
+void Gpu::trimPool() {
+  if (!pool_ || !isRunning()) return;
+  const ContextScope scope(context);
+  synchronize();
+  for (Device* device : devices) {
+    if (device->isSlice() && device->isStarted())
+      device->synchronize();  // the pool sees no other wait for a slice
+  }
+  check(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
 }
 
 }  // namespace gpuctx::detail

@@ -45,6 +45,8 @@ struct Gpu {
   /// gpuctx's own memory pool, made on first need with a context current. Like its allocations, it outlives
   /// a reset.
   cudaMemPool_t pool();
+  /// Waits for the GPU, and gives back what the pool keeps, if there is one.
+  void trimPool();
 
   bool isLive(ContextId id) const {
     ContextId now = 0;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <limits>
 
 #include "context/context_state.hpp"
@@ -47,8 +48,9 @@ class Search {
     const std::vector<Part> parts = context.activeParts({});
     context.runner.start(parts, true);
     for (const Part& part : parts) devices_.push_back(part.device);
-    std::ranges::stable_sort(devices_, std::greater(),
-                             [](const Device* device) { return device->score(Score::bandwidth); });
+    std::ranges::sort(devices_, {}, [](const Device* device) {
+      return std::pair(-device->score(Score::bandwidth), device->id());
+    });
     const DeviceGuard guard(*devices_.front());
     x_ = PinnedBuffer<std::byte>(static_cast<Index>(columns * arithmetic.bytes));
     for (Device* device : devices_) room_.push_back(roomOn(*device));
@@ -56,7 +58,10 @@ class Search {
 
   DenseLayout run() {
     std::vector<Candidate> candidates = survey();
-    std::ranges::stable_sort(candidates, {}, &Candidate::cost);
+    // If none fits, the one on all devices tells by how much it does not.
+    if (std::ranges::all_of(candidates, [](const Candidate& each) { return std::isinf(each.seconds); }))
+      return candidates.front().layout;
+    std::ranges::sort(candidates, {}, &Candidate::cost);
     candidates.resize(std::min(finalists, candidates.size()));
     for (Candidate& candidate : candidates) refine(candidate);
     return std::ranges::min(candidates, {}, &Candidate::cost).layout;
@@ -96,9 +101,10 @@ class Search {
       // Starting the first handle is no part of the search.
       if (deadline_ == Clock::time_point::max())
         deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(longestSearch);
-      for (const auto end = Clock::now() + duration;
-           (times.size() < 5 || Clock::now() < end) && !(isOver() && times.size() > 1);)
+      const auto end = Clock::now() + duration;
+      do {
         times.push_back(time());
+      } while ((times.size() < 5 || Clock::now() < end) && !isOver());
       if (shares) *shares = blocks.secondsByShare();
       std::ranges::sort(times);
       return {layout, times[(times.size() - 1) / 2]};

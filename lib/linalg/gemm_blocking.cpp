@@ -27,7 +27,7 @@ constexpr double hidingMargin = 1.3;
 /// seconds.
 constexpr int mostPasses = 250'000;
 /// For rounding, in each slab or panel.
-constexpr Index slack = 3 * 64;
+constexpr Index slack = Index{3} * 64;
 
 Index roundUp(Index value, Index step) { return divideUp(value, step) * step; }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "data/lane.hpp"
 #include "device/device_state.hpp"
@@ -228,7 +229,7 @@ void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 
     }
     // Writing a small C straight to the host saves the start of a copy.
     const bool isDirect = arguments.beta == 0.0 && locations[2].kind == Memory::pinned &&
-                          arguments.m * arguments.n * each <= mostDirectBytes;
+                          std::cmp_less_equal(arguments.m * arguments.n, mostDirectBytes / each);
     void* c = at(2);
     if (isDirect) check(cudaHostGetDevicePointer(&c, arguments.c, 0), "finding C");
     arithmetic.gemm(handles, arguments.m, arguments.n, arguments.k, arithmetic.encode(arguments.alpha),

@@ -4,7 +4,7 @@
 #include <gpuctx/sparse_matrix.hpp>
 
 #include <cusparse.h>
-#include <optional>
+#include <algorithm>
 
 #include "context/context_state.hpp"
 #include "data/exchange.hpp"
@@ -164,8 +164,8 @@ class Sparse final : public Resident {
   };
 
   void multiplyOnHost(Number alpha, const void* x, bool /*xIsPinned*/, Number beta, void* y) override {
-    if (!x_) x_.emplace(columnSplit, SpreadOptions{}, arithmetic_.bytes);
-    if (!y_) y_.emplace(rowSplit, SpreadOptions{}, arithmetic_.bytes);
+    if (!x_) x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, arithmetic_.bytes);
+    if (!y_) y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, arithmetic_.bytes);
     x_->scatter(x, x_->size());
     if (beta != 0.0) y_->scatter(y, y_->size());
     multiplySpread(alpha, *x_, beta, *y_);
@@ -174,8 +174,8 @@ class Sparse final : public Resident {
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
     onDevicesOf(*this, [&] {
-      std::vector<Move> moves;
-      for (const Parcel& parcel : parcels_) moves.push_back(parcel.pack(x));
+      std::vector<Move> moves(parcels_.size());
+      std::ranges::transform(parcels_, moves.begin(), [&](const Parcel& parcel) { return parcel.pack(x); });
       queueMoves(moves, [&] {
         for (Rows& rows : rows_)
           rows.own.multiply(alpha, x.part(*rows.device, columnSplit.rangeOf(rows.device->id())), beta,
@@ -191,7 +191,7 @@ class Sparse final : public Resident {
   const Arithmetic& arithmetic_;
   std::vector<Rows> rows_;
   std::vector<Parcel> parcels_;
-  std::optional<SpreadBytes> x_, y_;  ///< for host vectors
+  std::unique_ptr<SpreadBytes> x_, y_;  ///< for host vectors
 };
 
 }  // namespace

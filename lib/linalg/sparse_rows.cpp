@@ -19,9 +19,7 @@ constexpr Index leastGapRows = 100'000;
 /// A span of x that is needed this densely is sent whole, which costs less than picking from it.
 constexpr double denseEnough = 0.85;
 
-HostBytes unset(std::size_t bytes) {
-  return std::make_unique_for_overwrite<std::byte[]>(bytes);
-}  // NOLINT(modernize-avoid-c-arrays)
+HostBytes unset(std::size_t bytes) { return HostBytes(new std::byte[bytes]); }
 
 /// A set of columns that can tell how many of them come before a given one.
 class Columns {

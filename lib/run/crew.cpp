@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <algorithm>
 
+#include "device/process.hpp"
 #include "run/cpus.hpp"
 #include "run/workers.hpp"
 
@@ -22,6 +23,7 @@ std::size_t Crew::size() {
 void Crew::start() {
   const std::lock_guard lock(lifeMutex_);
   if (started_) return;
+  watchProcess();  // a forked child has none of these threads, even on a machine with no GPU
   const std::vector<int> cpus = cpus_.empty() ? processCpus() : cpus_;
   const std::size_t wanted = std::min(mostThreads, busyThreads(cpus) - 1);
   try {

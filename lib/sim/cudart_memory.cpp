@@ -221,7 +221,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
       const auto answer = [&](auto value) { *static_cast<decltype(value)*>(answers[i]) = value; };
       switch (attributes[i]) {
         case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-          answer(!found ? CUmemorytype{} : found->onHost() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+          answer(!found ? 0U : unsigned{found->onHost() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE});
           break;
         case CU_POINTER_ATTRIBUTE_IS_MANAGED:
           answer(found && found->place == Place::managed ? 1U : 0U);

@@ -86,6 +86,12 @@ TEST_CASE("the pool reuses memory, keeps a bounded amount, and gives it back", "
   CHECK(std::cmp_less_equal(poolUsage(device).keptBytes, total / 8));
   trimPool(device);
   CHECK(poolUsage(device).keptBytes < 64 * mebi);
+
+  // What it keeps counts as free in a split.
+  const auto free = static_cast<Index>(device.memory().freeBytes);
+  DeviceBuffer<char>(device, total / 20).data();
+  GpuContext::instance().setActiveGPUs({device.id()});
+  CHECK_NOTHROW(GpuContext::instance().split(free - total / 40, {.bytesPerItem = 1}));
 }
 
 TEST_CASE("out of memory names the GPU and the bytes, after the pool gave back its own", "[any]") {

@@ -31,7 +31,7 @@ std::vector<double> withHalos(const std::vector<double>& values, const SpreadOpt
 TEST_CASE("items and halos are right on any split, and after any move", "[any][peers]") {
   GpuContext& gpus = allGpus();
   std::minstd_rand random(7);
-  for (int round = 0; round < 12; ++round) {
+  for (Index round = 0; round < 12; ++round) {
     const Range items{round % 3 * 5, round % 3 * 5 + 1 + static_cast<Index>(random() % (round < 4 ? 4 : 40))};
     const SpreadOptions options{1 + round % 3, static_cast<Index>(random() % 7), round % 2 == 0};
     const Index haloSize = options.halo * options.perItem;

@@ -81,6 +81,7 @@ Traffic trafficOf(Index m, Index n, Index k, const GemmOptions& options) {
   }
   const auto read = [&] {
     std::vector<std::array<long, 4>> counts;
+    counts.reserve(count);
     for (int i = 0; i < count; ++i) {
       counts.push_back({liveCount("bytes-from-host", i), liveCount("bytes-from-peers", i),
                         liveCount("bytes-to-host", i), liveCount("bytes-to-peers", i)});
@@ -190,7 +191,7 @@ TEST_CASE("gemm on 8 linked GPUs sends each element over a host link once", "[si
   if (passesAlone({"--gpus", "8"})) return;
   allGpus();
   const Traffic square = trafficOf(1024, 1024, 1024, {0, everyDevice()});
-  CHECK(square.host == 3 * 1024 * 1024);
+  CHECK(square.host == 3L * 1024 * 1024);
   // On the best grid a GPU takes in a quarter of A and of B, and an eighth of C from the other layer.
   CHECK(std::max(square.in, square.out) <= 1.25 * 2.5 * 512 * 512);
   const Traffic deep = trafficOf(64, 64, 200'000, {0, everyDevice()});
@@ -205,8 +206,8 @@ TEST_CASE("gemm keeps to its budget, and loads as little as that allows", "[simu
   // No order of the work loads less than 2 m n k / sqrt(memory) - 2 memory.
   CHECK(trafficOf(1300, 1300, 1300, {budget}).in <= 1.25 * 2 * 1300.0 * 1300 * 1300 / 512);
   CHECK(poolUsage(device).keptBytes <= budget);
-  CHECK(trafficOf(20'000, 100, 100, {budget}).in == 20'100 * 100);
-  CHECK(trafficOf(100, 100, 20'000, {budget}).in == 200 * 20'000);
+  CHECK(trafficOf(20'000, 100, 100, {budget}).in == 20'100L * 100);
+  CHECK(trafficOf(100, 100, 20'000, {budget}).in == 200L * 20'000);
 }
 
 TEST_CASE("gemm works in blocks on a GPU that is nearly full, and leaves it out if others have room",
@@ -219,7 +220,7 @@ TEST_CASE("gemm works in blocks on a GPU that is nearly full, and leaves it out 
   };
   gpus.setActiveGPUs({0});
   const auto first = leave(100 << 20);  // the handle takes most of that
-  CHECK(trafficOf(4500, 4500, 2, {}).out == 4500 * 4500);
+  CHECK(trafficOf(4500, 4500, 2, {}).out == 4500L * 4500);
   trimPool(full);
   const auto second = leave(100 << 10);
   checkGemm<double>({'N', 'N', 600, 600, 8}, 1, 1, {});
@@ -244,5 +245,5 @@ TEST_CASE("gemm gives devices work by their speed in that precision, and a small
   checkGemm<double>({'N', 'N', 64, 64, 64}, 1, 0, {});
   CHECK((!hasContext(0) && hasContext(1)));
   checkGemm<float>({'N', 'N', 64, 64, 64}, 1, 0, {});
-  CHECK(liveCount("bytes-to-host", 0) == 64 * 64 * sizeof(float));
+  CHECK(liveCount("bytes-to-host", 0) == sizeof(float) * 64 * 64);
 }

@@ -51,10 +51,13 @@ SCALAR_TEST_CASE("a sparse matrix is right with empty rows, one huge row, any or
                  "[any][peers]") {
   allGpus();
   std::minstd_rand random(sizeof(TestType));
-  for (const auto& [rows, columns] :
+  for (const auto& shape :
        {std::pair<Index, Index>{0, 3}, {3, 0}, {1, 1}, {2, 3}, {3000, 17}, {40, 5000}, {2500, 2500}}) {
+    const Index rows = shape.first;
+    const Index columns = shape.second;
     const auto columnsOf = [&](Index row) {
-      std::vector<Index> list(columns == 0 ? 0 : row == rows / 2 ? 3000 : random() % 3 * random() % 4);
+      if (columns == 0) return std::vector<Index>();
+      std::vector<Index> list(row == rows / 2 ? 3000 : random() % 3 * random() % 4);
       for (Index& column : list) column = static_cast<Index>(random()) % columns;
       return list;
     };

@@ -36,6 +36,7 @@ inline Split randomSplit(Range items, std::minstd_rand& random) {
                                          : items.begin + static_cast<Index>(random() % (items.size() + 1));
   std::ranges::sort(ends);
   std::vector<Share> shares;
+  shares.reserve(ids.size());
   for (std::size_t i = 0; i < ids.size(); ++i)
     shares.push_back({ids[i], {i > 0 ? ends[i - 1] : items.begin, ends[i]}});
   return Split(shares);
