@@ -52,7 +52,8 @@ auto inPlace(Values&& values, Index perItem = 1) {
 }
 
 struct StreamOptions {
-  /// The most memory to use on each device. 0 means 64 MiB, or four granules if those are larger and fit.
+  /// The most memory to use on each device. It takes no more than 64 MiB anyway, or four granules if those
+  /// are larger and fit. 0 means no other limit.
   std::size_t budgetBytes = 0;
   /// As for `parallelFor`. An item counts as done once its outputs are in host memory.
   LoopOptions loop = {};

@@ -60,13 +60,15 @@ std::vector<Array> checkedArrays(Index n, std::span<const Streamed> given) {
   return arrays;
 }
 
-/// How a device's memory is used.
+/// A device's memory, and how it is used.
 struct Shape {
   std::size_t slots;
   Index slotItems;
   std::size_t upBytes = 0;  ///< about how many the device will take in
   std::size_t downBytes = 0;
   Index leastItems;  ///< of a piece that is worth making
+
+  DeviceMemory memory;
 
   static std::size_t bytesFor(std::span<const Array> arrays, Index items) {
     std::size_t bytes = 0;
@@ -83,10 +85,9 @@ struct Shape {
       downBytes += array.isWritten ? n / devices * array.itemBytes : 0;
     }
     const std::size_t least = bytesFor(arrays, granule);
-    std::size_t budget = options.budgetBytes;
-    if (budget == 0) budget = usualBudgetBytes;
-    if (options.budgetBytes == 0 && least > budget / mostSlots)
-      budget = std::clamp(roomOn(device) / 2, least, mostSlots * least);
+    std::size_t budget = usualBudgetBytes;
+    if (least > budget / mostSlots) budget = std::clamp(roomOn(device) / 2, least, mostSlots * least);
+    if (options.budgetBytes > 0) budget = std::min(budget, options.budgetBytes);
     if (budget < least) reject("budgetBytes is {}, but {} items need {}", budget, granule, least);
     slots = std::min(mostSlots, budget / least);
 
@@ -98,6 +99,7 @@ struct Shape {
         granules(std::min({itemBytes > 0 ? static_cast<Index>(slotBytes / itemBytes) : n,
                            options.loop.maxChunk, std::max(leastItems, n / devices / piecesPerDevice)}));
     if (slotItems >= n) slotItems = n, slots = 1;
+    memory = {device, nullptr, static_cast<Index>(slots), bytesFor(arrays, slotItems)};
   }
 };
 
@@ -111,20 +113,20 @@ class Pipeline {
         shape_(shape),
         granularity_(granularity),
         onDevice_(onDevice),
-        memory_(seat.device, nullptr, static_cast<Index>(shape.slots),
-                Shape::bytesFor(arrays, shape.slotItems)),
-        staging_(Staging::of(seat.device)),
+        main_(Queue::mainOf(seat.device)),
+        // With one slot nothing overlaps, and one stream is quicker than three.
+        in_(shape.slots > 1 ? Staging::of(seat.device).up.queue() : main_),
+        out_(shape.slots > 1 ? Staging::of(seat.device).down.queue() : main_),
         slots_(shape.slots),
-        up_(seat.device, Direction::up, staging_.up.get(), shape.upBytes),
-        down_(seat.device, Direction::down, staging_.down.get(), shape.downBytes) {
-    order(Queue::mainOf(seat.device), staging_.up.queue());
+        up_(seat.device, Direction::up, in_.stream, shape.upBytes),
+        down_(seat.device, Direction::down, out_.stream, shape.downBytes) {
+    order(main_, in_);
   }
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline() {
     if (finished_ == begun_) return;
-    for (const SideStream* stream : {&staging_.up, &staging_.down})
-      ignoringErrors([&] { waitFor(stream->queue()); });
+    for (const Queue& queue : {in_, out_}) ignoringErrors([&] { waitFor(queue); });
   }
 
   void run() {
@@ -141,7 +143,7 @@ class Pipeline {
   using Clock = std::chrono::steady_clock;
 
   struct Slot {
-    Event event;  ///< marks each of its three steps in turn
+    Event event;  ///< marks the end of its body, and then of its download
     Range items;
     std::size_t ticket = 0;  ///< of its download; 0 until that has been pushed
   };
@@ -151,7 +153,7 @@ class Pipeline {
   };
 
   std::byte* place(std::size_t slot, std::size_t array) const {
-    return memory_.data() + slot * (memory_.bytes() / slots_.size()) +
+    return shape_.memory.data() + slot * (shape_.memory.bytes() / slots_.size()) +
            Shape::bytesFor(arrays_.first(array), shape_.slotItems);
   }
 
@@ -190,20 +192,21 @@ class Pipeline {
 
   void compute(std::size_t slot) {
     if (seat_.job.failed()) return;
-    const Event& event = slots_[slot].event;
-    event.record(staging_.up.get());
-    event.holdBack(seat_.device.stream());
     // See Note [Slices and the default stream].
-    const Queue main = Queue::mainOf(seat_.device);
-    const Queue legacy{main.context, cudaStreamLegacy};
-    if (seat_.device.isSlice()) event.holdBack(legacy.stream);
+    const Queue legacy{main_.context, cudaStreamLegacy};
+    order(in_, main_);
+    if (seat_.device.isSlice()) order(in_, legacy);
     for (std::size_t i = 0; i < arrays_.size(); ++i) onDevice_[i] = place(slot, i);
     seat_.job.call(seat_.device, slots_[slot].items);
-    event.record(main.stream);
-    if (seat_.device.isSlice()) order(legacy, staging_.down.queue());
-    down_.then([this, &event] { event.holdBack(staging_.down.get()); });
+    if (seat_.device.isSlice()) order(legacy, out_);
+    // The lane may still be busy with earlier pieces, which must not wait for this one.
+    const Event& event = slots_[slot].event;
+    if (out_ != main_) {
+      event.record(main_.stream);
+      down_.then([this, &event] { event.holdBack(out_.stream); });
+    }
     transfer(slot, false);
-    down_.then([this, &event] { event.record(staging_.down.get()); });
+    down_.then([this, &event] { event.record(out_.stream); });
     slots_[slot].ticket = down_.ticket();
   }
 
@@ -225,11 +228,10 @@ class Pipeline {
 
   const Loop::Seat& seat_;
   const std::span<const Array> arrays_;
-  const Shape shape_;
+  const Shape& shape_;
   const Index granularity_;
   const std::span<void*> onDevice_;
-  const DeviceMemory memory_;
-  const Staging& staging_;
+  const Queue main_, in_, out_;
 
   std::vector<Slot> slots_;
   std::size_t begun_ = 0;
@@ -255,7 +257,7 @@ RunReport streamThrough(Index n, std::span<const Streamed> given, const StreamOp
   if (n == 0) return context.runner.loop(parts, n, options.loop, body);
 
   context.runner.start(parts, false);
-  std::vector<Shape> shapes;
+  std::vector<Shape> shapes;  // all first, so that no device runs out of memory when others have written
   for (const Part& part : parts) {
     part.device->synchronize();  // its queued work may be writing an input
     shapes.emplace_back(arrays, n, std::ssize(parts), options, *part.device);

@@ -221,7 +221,7 @@ void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 
   try {
     const auto at = [&](std::size_t i) { return memory.data() + offsets[i] * each; };
     const Location here{Memory::device, &DeviceState::of(device).gpu};
-    for (std::size_t i = 0; i < (arguments.beta == 0.0 ? 2 : 3); ++i) {
+    for (std::size_t i = 0; i < (arguments.beta == 0.0 ? 2U : 3U); ++i) {
       const Footprint given = matrices[i].footprint();
       queueTransfer({Block::of(at(i), given.width, given.first, given.pitch, given.width, given.rows), here,
                      locations[i]},

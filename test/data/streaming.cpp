@@ -147,6 +147,14 @@ TEST_CASE("a body that throws ends the stream, and the next one works", "[any]")
   CHECK(isDoubled(y, x));
 }
 
+TEST_CASE("a device that has no memory stops a stream before any has written", "[simulated]") {
+  if (passesAlone({"--gpus", "2", "--fault", "fail:1:cudaMallocFromPoolAsync"})) return;
+  allGpus();
+  std::vector<double> x(mebi, 1);
+  CHECK_REJECTED("GPU 1", streamThrough(mebi, std::tuple{input(x), output(x)}, doubleInto));
+  CHECK(liveCount("bytes-to-host", 0) == 0);
+}
+
 TEST_CASE("a stream refuses wrong sizes, overlaps and budgets before it writes", "[any]") {
   Device& device = lastDevice();
   std::vector<double> x(101, 1);
