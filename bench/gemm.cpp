@@ -131,7 +131,7 @@ void measure(Bench& bench) {
   const std::string& only = bench.option("--only");
   if (only != "large") {
     for (const bool pinned : {false, true}) {
-      for (const Index n : {64, 129, 256, 500, 1024, 2047})
+      for (const Index n : {64, 129, 200, 256, 300, 500, 1024, 2047})
         compare<double>(bench, device, xt, {n, n, n, pinned});
       for (const Case& shape : {Case{3001, 2999, 3003, pinned, 'T', 'T', 0.5},
                                 {100, 90, 110, pinned, 'N', 'T', 0.5},

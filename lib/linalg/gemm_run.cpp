@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <utility>
 
 #include "data/lane.hpp"
 #include "device/device_state.hpp"
@@ -19,8 +18,6 @@ namespace {
 using gemm_plan::Step;
 using gemm_plan::Track;
 using gemm_plan::View;
-
-constexpr std::size_t mostDirectBytes = std::size_t{256} << 10;
 
 /// One device's memory and streams.
 struct Station {
@@ -207,45 +204,6 @@ class Run {
 };
 
 }  // namespace
-
-void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 3>& matrices,
-                  const std::array<Location, 3>& locations, Device& device) {
-  const Arithmetic& arithmetic = Arithmetic::of(arguments.type);
-  const std::size_t each = arithmetic.bytes;
-  std::array<Index, 4> offsets{};
-  for (std::size_t i = 0; i < 3; ++i)
-    offsets[i + 1] = offsets[i] + divideUp<Index>(matrices[i].rows * matrices[i].columns, 64) * 64;
-  const Handles handles(device);
-  const Queue main = Queue::mainOf(device);
-  const DeviceMemory memory(device, nullptr, offsets[3], each);
-  try {
-    const auto at = [&](std::size_t i) { return memory.data() + offsets[i] * each; };
-    const Location here{Memory::device, &DeviceState::of(device).gpu};
-    for (std::size_t i = 0; i < (arguments.beta == 0.0 ? 2U : 3U); ++i) {
-      const Footprint given = matrices[i].footprint();
-      queueTransfer({Block::of(at(i), given.width, given.first, given.pitch, given.width, given.rows), here,
-                     locations[i]},
-                    device, main);
-    }
-    // Writing a small C straight to the host saves the start of a copy.
-    const bool isDirect = arguments.beta == 0.0 && locations[2].kind == Memory::pinned &&
-                          std::cmp_less_equal(arguments.m * arguments.n, mostDirectBytes / each);
-    void* c = at(2);
-    if (isDirect) check(cudaHostGetDevicePointer(&c, arguments.c, 0), "finding C");
-    arithmetic.gemm(handles, arguments.m, arguments.n, arguments.k, arithmetic.encode(arguments.alpha),
-                    {at(0), matrices[0].rows, arguments.transA}, {at(1), matrices[1].rows, arguments.transB},
-                    arithmetic.encode(arguments.beta), c, isDirect ? arguments.ldc : arguments.m);
-    const Footprint home = matrices[2].footprint();
-    if (!isDirect)
-      queueTransfer(
-          {Block::of(arguments.c, home.pitch, c, home.width, home.width, home.rows), locations[2], here},
-          device, main);
-  } catch (const Error&) {
-    ignoringErrors([&] { waitFor(main); });
-    throw;
-  }
-  if (locations[2].kind != Memory::pageable) waitFor(main);
-}
 
 void runGemm(const GemmArguments& arguments, const std::array<Location, 3>& locations,
              const gemm_plan::Schedule& schedule, std::span<const DeviceMemory> memory) {
