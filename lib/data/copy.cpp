@@ -74,13 +74,13 @@ void copyNow(const Block& block) {
   if (isWorthStaging(transfer)) {
     // Many pieces on the default stream would hold up all other work, each in its turn.
     waitFor(queue);
-    waitFor(Queue::mainOf(
-        device));  // implied, but compute-sanitizer does not see that it orders a buffer's making
+    // Implied, but compute-sanitizer would not see that this follows the making of a buffer.
+    waitFor(Queue::mainOf(device));
     const Staging& staging = Staging::of(device);
     queue = (transfer.isPageableUpload() ? staging.up : staging.down).queue();
   } else if (block.rows == 1 && !transfer.crossesGpus()) {
     check(cudaMemcpy(block.to, block.from, block.width, cudaMemcpyDefault), "copying");
-    // Only a copy with pinned or no device memory is sure to be complete.
+    // It is sure to be complete only if it went to the host, or came from pinned memory.
     if (!transfer.to.onHost() && transfer.from.kind != Memory::pinned) waitFor(queue);
     return;
   } else if (transfer.from.kind == Memory::pageable) {

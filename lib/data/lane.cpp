@@ -75,7 +75,6 @@ bool Lane::prepare(Step& step) {
   if (spare_.empty() && held_.size() < mostStages_) {
     if (Stage* stage = staging_.take()) spare_.push_back(held_.emplace_back(stage));
   }
-
   if (spare_.empty()) return held_.empty();
   step.stage = spare_.back();
   spare_.pop_back();

@@ -160,8 +160,8 @@ void SpreadBytes::moveTo(const Split& split) {
   std::vector<Device*> devices = holdersOf(split_);
   std::ranges::copy(holdersOf(split), std::back_inserter(devices));
   Split next = split;
-  std::vector<DeviceMemory> parts(
-      split.size());  // outside, so that after a failure the devices are waited for first
+  // Out here, so that after a failure the devices are waited for before it ends.
+  std::vector<DeviceMemory> parts(split.size());
   collectively("moveTo", devices, [&] {
     const Layout before{*this, split_, parts_};
     const Layout after{*this, next, parts};
