@@ -2,9 +2,11 @@ project(
   'gpuctx', 'cpp',
   version: '0.1.0',
   meson_version: '>=1.3',
-  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_ndebug=true', 'warning_level=3', 'libdir=lib'],
+  default_options: ['cpp_std=c++20', 'c_std=c99', 'optimization=2', 'debug=false', 'b_ndebug=true', 'warning_level=3',
+                    'libdir=lib', 'pkgconfig.relocatable=true'],
 )
 cpp = meson.get_compiler('cpp')
+fs = import('fs')
 
 # Shared cudart: it is what lets the simulator, and the user's code, see the same runtime as the library.
 cuda = dependency('cuda', version: '>=12.6', modules: ['cudart', 'cublas', 'cusparse'], static: false,
@@ -29,6 +31,14 @@ subdir('lib')
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   # Only these three folders hold kernels; the library needs no nvcc.
   has_nvcc = add_languages('cuda', required: false, native: false)
+  add_languages('c', native: false)
+  has_fortran = add_languages('fortran', required: false, native: false)
+  if has_fortran
+    gpuctx_fortran = declare_dependency(
+      link_with: static_library('gpuctx-fortran', fortran_module, override_options: ['fortran_std=f2018']),
+      dependencies: gpuctx,
+    )
+  endif
   with_kernels = {
     'cuda_args': ['-arch=all-major'],
     # What nvcc generates for the host compiler is not pedantic C++.

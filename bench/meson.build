@@ -8,15 +8,22 @@ if has_nvcc
     build_by_default: false,
     kwargs: with_kernels,
   )
-  names = ['allocate', 'arrays', 'copy', 'frames', 'gemm', 'handles', 'known', 'repeated', 'scaling',
-           'sparse', 'split', 'startup', 'stream', 'unknown']
-  foreach name : names + (openmp.found() ? ['dispatch'] : [])
+  extras = {'bindings': []}
+  if has_fortran
+    calls = static_library('calls', 'support/calls.f90', dependencies: gpuctx_fortran, build_by_default: false)
+    runtime = meson.get_compiler('fortran').find_library('gfortran', required: false)
+    extras += {'bindings': declare_dependency(link_whole: calls, dependencies: [gpuctx_fortran, runtime])}
+  endif
+  extras += openmp.found() ? {'dispatch': openmp} : {}
+  extras += has_jit ? {'jit': gpuctx_jit} : {}
+  foreach name : extras.keys() + ['allocate', 'arrays', 'copy', 'frames', 'gemm', 'handles', 'known', 'repeated',
+                                  'scaling', 'sparse', 'split', 'startup', 'stream', 'unknown']
     benchmarks += executable(
       name,
       name + '.cpp',
       link_with: support,
       link_language: 'cpp',
-      dependencies: [gpuctx, fmt, json] + (name == 'dispatch' ? [openmp] : []),
+      dependencies: [gpuctx, fmt, json, extras.get(name, [])],
       build_by_default: false,
     )
   endforeach

@@ -1,5 +1,16 @@
 private_headers = include_directories('.')
 
+exported = {
+  # Workers and exit handlers outlive a dlclose.
+  'link_args': ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions',
+                '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  'link_depends': files('exports.map'),
+  'gnu_symbol_visibility': 'inlineshidden',
+  'version': meson.project_version(),
+  'install': true,
+  'install_rpath': '$ORIGIN',
+}
+
 # The two layers that need no CUDA; their tests link them alone.
 arithmetic = static_library(
   'gpuctx-arithmetic',
@@ -34,25 +45,20 @@ libgpuctx = shared_library(
     'linalg/gemm_run.cpp', 'linalg/gemm_schedule.cpp', 'linalg/gemm_small.cpp', 'linalg/given_csr.cpp',
     'linalg/graph.cpp', 'linalg/resident_matrix.cpp', 'linalg/sparse_matrix.cpp', 'linalg/sparse_rows.cpp',
     'linalg/vector_math.cpp',
+    'c/border.cpp', 'c/data.cpp', 'c/devices.cpp', 'c/running.cpp',
   ),
   include_directories: public_headers,
   dependencies: [cuda, dependency('dl'), eigen, fmt, threads],
   link_whole: arithmetic,
-  # Workers and exit handlers outlive a dlclose.
-  link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
-  gnu_symbol_visibility: 'inlineshidden',
-  version: meson.project_version(),
-  install: true,
+  kwargs: exported,
 )
-
-gpuctx = declare_dependency(include_directories: public_headers, link_with: libgpuctx, dependencies: [cuda, threads])
+gpuctx = declare_dependency(include_directories: public_headers, link_with: libgpuctx, dependencies: [cuda, threads],
+                            variables: {'fortran_module': meson.current_source_dir() / 'c/gpuctx.f90'})
 meson.override_dependency('gpuctx', gpuctx)
-import('pkgconfig').generate(
-  libgpuctx,
-  description: 'Multi-GPU workload manager for CUDA',
-  # -Xlinker is the one spelling that both nvcc and the host compilers take.
-  libraries: [cuda, '-Xlinker', '-rpath=${libdir}'],
-)
+fortran_module = files('c/gpuctx.f90')
+install_data(fortran_module, install_dir: get_option('includedir') / 'gpuctx')
 
+subdir('jit')
 subdir('sim')
 subdir('cli')
+subdir('package')

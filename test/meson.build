@@ -1,5 +1,6 @@
 catch2 = dependency('catch2', version: '>=3.4', default_options: ['tests=false'], include_type: 'system')
 test_headers = include_directories('.')
+python = find_program('python3')
 on_gpu = find_program('support/on-gpu')
 # Small enough for any GPU from a T4 up.
 sliced = {'GPUCTX_SLICES': '16,8,8'}
@@ -35,7 +36,8 @@ if has_nvcc
 endif
 
 # [any] tests hold on any number of devices, [conformance] ones on CUDA and the simulator alike, and
-# [simulated] ones start a simulator of their own. [peers] ones move data between devices.
+# [simulated] ones start a simulator of their own. [peers] ones move data between devices. [jit] ones need
+# NVRTC alone, and [launch] ones a real GPU too.
 suite = executable(
   'suite',
   files(
@@ -46,13 +48,14 @@ suite = executable(
     'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
     'data/buffer.cpp', 'data/copy.cpp', 'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/streaming.cpp',
     'linalg/dense_matrix.cpp', 'linalg/gemm.cpp', 'linalg/sparse_matrix.cpp', 'linalg/vector_math.cpp',
-    'cli/command.cpp',
+    'c/interface.cpp', 'cli/check.cpp', 'cli/command.cpp',
     'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/strictness.cpp',
   ),
+  has_jit ? files('jit/cache.cpp', 'jit/kernel.cpp', 'jit/source.cpp') : [],
   cpp_args: '-DGPUCTX_BUILD_DIR="@0@"'.format(meson.project_build_root()),
   override_options: ['optimization=1'],
   link_whole: test_main,
-  dependencies: [gpuctx, catch2, json, dependency('dl')],
+  dependencies: [gpuctx, has_jit ? gpuctx_jit : [], catch2, json, dependency('dl')],
 )
 helpers = [command, simulator, shared_module('profiler', 'run/profiler.cpp', dependencies: cuda_headers)]
 if has_nvcc
@@ -81,12 +84,38 @@ test('conformance', on_gpu, args: [command, suite, '[conformance]'], kwargs: on_
 foreach name, env : {'whole': {}, 'sliced': sliced}
   test('library, ' + name, on_gpu, args: [command, suite, '[any]'], env: env, kwargs: on_real)
   test('demo, ' + name, on_gpu, args: [command, command, 'demo'], env: env, kwargs: on_real)
+  test('check, ' + name, on_gpu, args: [command, command, 'check'], env: env, kwargs: on_real)
+  foreach order : ['first', 'last']
+    test('loaded @0@ beside PyTorch and CuPy, @1@'.format(order, name), on_gpu,
+         args: [command, 'python3', files('c/guest.py'), libgpuctx, order], env: env, kwargs: on_real)
+  endforeach
+  if has_jit
+    test('run-time kernels, ' + name, on_gpu, args: [command, suite, '[launch]'], env: env, kwargs: on_real)
+  endif
 endforeach
 
-test(
-  'install',
-  find_program('cli/install'),
-  args: [meson.global_build_root(), get_option('prefix'), get_option('bindir'), get_option('libdir'),
-         files('../docs/examples/dot.cpp'), cpp.cmd_array()],
-  kwargs: common,
-)
+if has_jit
+  test('run-time compilation', suite, args: '[jit]', kwargs: common)
+endif
+
+if has_fortran
+  module_test = executable('module', 'c/module.f90', dependencies: gpuctx_fortran, link_language: 'fortran')
+  test('Fortran', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', module_test], suite: 'simulator',
+       kwargs: common)
+  test('Fortran', on_gpu, args: [command, module_test], env: sliced, kwargs: on_real)
+endif
+
+foreach way : ['exports', 'pkg-config', 'fortran', 'nvcc', 'cmake', 'meson']
+  test(
+    way,
+    find_program('package/installed'),
+    args: [meson.global_build_root(), get_option('prefix'), get_option('bindir'), get_option('libdir'),
+           meson.project_source_root() / 'docs/examples', way],
+    suite: 'installed',
+    kwargs: common,
+  )
+endforeach
+
+if has_nvcc
+  subdir('docs')
+endif

@@ -1,9 +1,20 @@
+examples = {'squares': executable('squares', 'squares.c', dependencies: gpuctx)}
 foreach name : ['dot', 'solver', 'steps']
-  example = executable(name, name + '.cpp', dependencies: gpuctx)
+  examples += {name: executable(name, name + '.cpp', dependencies: gpuctx)}
+endforeach
+if has_fortran
+  examples += {'columns': executable('columns', 'columns.f90', dependencies: gpuctx_fortran, link_language: 'fortran')}
+endif
+foreach name, example : examples
   test(name + ', simulated', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', example],
        depends: simulator, suite: 'examples')
   test(name, on_gpu, args: [command, example], suite: ['examples', 'gpu'], is_parallel: false)
 endforeach
+
+if has_jit
+  test('kernels', on_gpu, args: [command, executable('kernels', 'kernels.cpp', dependencies: gpuctx_jit)],
+       env: sliced + {'XDG_CACHE_HOME': meson.current_build_dir()}, suite: ['examples', 'gpu'], is_parallel: false)
+endif
 
 if has_nvcc
   cufft = dependency('cuda', modules: ['cufft'], static: false, include_type: 'system', required: false, disabler: true)

@@ -5,5 +5,6 @@
 
 using cudaStream_t = struct CUstream_st*;
 using CUcontext = struct CUctx_st*;
+using CUfunction = struct CUfunc_st*;
 using cublasHandle_t = struct cublasContext*;
 using cusparseHandle_t = struct cusparseContext*;

@@ -18,6 +18,7 @@ enum class PeerState {
 struct PeerLink {
   PeerState state = PeerState::local;
   std::string reason = {};  ///< why it is staged
+  bool corrupts = false;    ///< whether that is because it delivered wrong bytes
 
   /// Whether kernels may use the other device's pointers now.
   bool direct() const { return state == PeerState::local || state == PeerState::inUse; }

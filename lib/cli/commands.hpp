@@ -2,6 +2,7 @@
 
 #include <gpuctx/score.hpp>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,5 +30,19 @@ struct Simulation {
 bool isSimulated();
 
 void demo();
+
+/// Returns the exit status.
+int checkNode(bool json, bool onlyActive);
+
+struct PtxRequest {
+  std::string source;
+  std::string output;
+  std::optional<std::string> architecture;
+  std::vector<std::string> includeFolders;
+  std::vector<std::string> macros;
+  std::vector<std::string> instantiate;
+  std::vector<std::string> flags;
+};
+void ptx(const PtxRequest& request);
 
 }  // namespace gpuctx::cli

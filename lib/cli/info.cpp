@@ -3,18 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ostream.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "cli/commands.hpp"
+#include "cli/json.hpp"
 
 namespace gpuctx::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 std::string text(const auto& value) { return fmt::to_string(fmt::streamed(value)); }
-Json orNull(const std::string& reason) { return reason.empty() ? Json() : Json(reason); }
 
 Json describe(GpuContext& gpus, const Device& device) {
   Json peers = Json::array();
@@ -52,7 +49,7 @@ void printJson(GpuContext& gpus) {
                  {"whyNoDevices", orNull(gpus.whyNoDevices())},
                  {"active", gpus.activeGPUs()},
                  {"devices", devices}};
-  fmt::print("{}\n", all.dump(2, ' ', false, Json::error_handler_t::replace));
+  print(all);
 }
 
 void printDevices(GpuContext& gpus) {

@@ -9,7 +9,7 @@
 int main(int argc, char** argv) {
   using namespace gpuctx;
   using namespace std::string_view_literals;
-  CLI::App app("gpuctx: inspect, split over and simulate the GPUs of a node");
+  CLI::App app("gpuctx: inspect, check, split over and simulate the GPUs of a node");
   app.set_version_flag("--version", GPUCTX_VERSION);
   app.require_subcommand(1);
 
@@ -24,6 +24,11 @@ int main(int argc, char** argv) {
   info->add_flag("--json", json, "Print JSON");
   info->add_flag("-v,--verbose", verbose, "Add each device's sizes and limits");
   addActive(info);
+
+  CLI::App* check =
+      app.add_subcommand("check", "Test and time each GPU and each link; exits 0, 1 if faulty, or 2 if slow");
+  check->add_flag("--json", json, "Print JSON");
+  addActive(check);
 
   cli::SplitRequest request;
   const std::map<std::string, Score> scores{
@@ -53,6 +58,21 @@ int main(int argc, char** argv) {
       app.add_subcommand("demo", "Multiply a dense and a sparse matrix over the active GPUs, and check");
   addActive(demo);
 
+#if GPUCTX_HAS_JIT
+  cli::PtxRequest compilation;
+  CLI::App* ptx = app.add_subcommand("ptx", "Compile FILE.cu to FILE.ptx, unless that is up to date");
+  ptx->add_option("FILE", compilation.source, "The source")->required();
+  ptx->add_option("-o,--output", compilation.output, "The file to write");
+  ptx->add_option("--arch", compilation.architecture, "Such as 9.0 or sm_90; by default the oldest GPU's");
+  const auto addRepeated = [&](const char* name, std::vector<std::string>& values, const char* help) {
+    ptx->add_option(name, values, help)->allow_extra_args(false);
+  };
+  addRepeated("-I", compilation.includeFolders, "A folder of headers");
+  addRepeated("-D", compilation.macros, "A macro, as NAME or NAME=VALUE");
+  addRepeated("--instantiate", compilation.instantiate, "A kernel template, such as 'scale<float>'");
+  addRepeated("--flag", compilation.flags, "An option for NVRTC, as in --flag=--use_fast_math");
+#endif
+
   // The simulated program's arguments bypass the parser, which would take "[a,b]" for a list.
   char** const end = argv + argc;
   char** const dashes = argc > 1 && argv[1] == "simulate"sv ? std::find(argv, end, "--"sv) : end;
@@ -60,7 +80,12 @@ int main(int argc, char** argv) {
   CLI11_PARSE(app, static_cast<int>(dashes - argv), argv);
   try {
     const CLI::Option* chosen = app.get_subcommands().front()->get_option_no_throw("--active");
-    if (chosen && chosen->count() > 0) GpuContext::instance().setActiveGPUs(active);
+    const bool hasActive = chosen && chosen->count() > 0;
+    if (hasActive) GpuContext::instance().setActiveGPUs(active);
+    const int status = *check ? cli::checkNode(json, hasActive) : 0;
+#if GPUCTX_HAS_JIT
+    if (*ptx) cli::ptx(compilation);
+#endif
     if (*info) cli::info(json, verbose);
     if (*demo) cli::demo();
     if (*split) {
@@ -77,6 +102,7 @@ int main(int argc, char** argv) {
     }
     if (!std::cout.flush() || std::fflush(stdout) != 0)
       throw std::runtime_error("the output could not be written");
+    return status;
   } catch (const std::exception& error) {
     std::cerr << "gpuctx: " << error.what() << '\n';
     return 1;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gpuctx/divide.hpp>
+#include <gpuctx/split.hpp>
 
 #include <atomic>
 #include <mutex>
@@ -31,6 +32,10 @@ struct ContextState {
 
   /// The devices that are ready, each with this range.
   std::vector<Part> activeParts(Range range);
+
+  /// `run` and `parallelFor`, for the C++ and the C interface.
+  void run(std::span<const Share> shares, const BodyRef& body, RunReport* report);
+  RunReport loop(Index n, const LoopOptions& options, const BodyRef& body);
 
   /// Held by the calls that take turns.
   std::unique_lock<std::mutex> takeTurn(const char* call);

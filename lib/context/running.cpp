@@ -21,7 +21,8 @@ using detail::Part;
 constexpr Index mostSumBlocks = 1024;
 
 /// The shares that have items, written to `room`.
-std::span<const Part> partsOf(const Split& split, const detail::Inventory& inventory, std::span<Part> room) {
+std::span<const Part> partsOf(std::span<const Share> split, const detail::Inventory& inventory,
+                              std::span<Part> room) {
   std::size_t count = 0;
   for (const Share& share : split) {
     Device& device = detail::deviceById(inventory, share.device);
@@ -63,16 +64,25 @@ void GpuContext::setWorkerCPUs(std::span<const int> cpus) {
   state_.runner.crew.setCpus({cpus.begin(), cpus.end()});
 }
 
-void GpuContext::runShares(const Split& split, const detail::BodyRef& body, RunReport* report) {
-  const auto turn = state_.takeTurn("run");
-  detail::Scratch<Part> room(split.size());
-  state_.runner.run(partsOf(split, state_.inventory(), room), body, report);
+void detail::ContextState::run(std::span<const Share> shares, const BodyRef& body, RunReport* report) {
+  const auto turn = takeTurn("run");
+  Scratch<Part> room(shares.size());
+  runner.run(partsOf(shares, inventory(), room), body, report);
   if (!report) return;
-  for (std::ptrdiff_t i = 0; const Share& share : split) {
+  for (std::ptrdiff_t i = 0; const Share& share : shares) {
     if (share.range.empty()) report->devices.insert(report->devices.begin() + i, {share.device});
     ++i;
   }
-  detail::rate(*report, state_.inventory().devices, Score::fp32);
+  rate(*report, inventory().devices, Score::fp32);
+}
+
+RunReport detail::ContextState::loop(Index n, const LoopOptions& options, const BodyRef& body) {
+  const auto turn = takeTurn("parallelFor");
+  return runner.loop(activeParts({0, n}), n, options, body);
+}
+
+void GpuContext::runShares(const Split& split, const detail::BodyRef& body, RunReport* report) {
+  state_.run(split, body, report);
 }
 
 void GpuContext::enqueueShares(const Split& split, const detail::BodyRef& body) {
@@ -82,8 +92,7 @@ void GpuContext::enqueueShares(const Split& split, const detail::BodyRef& body) 
 }
 
 RunReport GpuContext::runLoop(Index n, const LoopOptions& options, const detail::BodyRef& body) {
-  const auto turn = state_.takeTurn("parallelFor");
-  return state_.runner.loop(state_.activeParts({0, n}), n, options, body);
+  return state_.loop(n, options, body);
 }
 
 Index GpuContext::sumBlock(Index n, const LoopOptions& options) {

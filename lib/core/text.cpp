@@ -1,7 +1,10 @@
 #include "core/text.hpp"
 
+#include <cxxabi.h>
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
+#include <memory>
 
 namespace gpuctx::detail {
 namespace {
@@ -32,6 +35,12 @@ std::optional<int> wholeNumber(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc{} || end != text.end() || text.starts_with('-')) return std::nullopt;
   return value;
+}
+
+std::string demangled(const char* name) {
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name, nullptr, nullptr, nullptr),
+                                                    std::free);
+  return text ? text.get() : name;
 }
 
 }  // namespace gpuctx::detail

@@ -14,4 +14,7 @@ std::vector<std::string> listEntries(std::string_view text);
 /// The number that all of `text`, blanks around it aside, spells in decimal digits.
 std::optional<int> wholeNumber(std::string_view text);
 
+/// A mangled name of a type or symbol as the source has it; anything else as it is.
+std::string demangled(const char* name);
+
 }  // namespace gpuctx::detail

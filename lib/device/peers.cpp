@@ -127,12 +127,14 @@ void turnOff(const Gpu& from, Gpu& to, Tried& tried) {
 
 /// Why a link that is turned on cannot be used; empty if it can.
 std::string findFault(Device& from, Device& to, Tried& tried) {
-  if (!carriesPattern(from, to, false)) return "the link corrupted a test pattern";
+  tried.link.corrupts = !carriesPattern(from, to, false);
+  if (tried.link.corrupts) return "the link corrupted a test pattern";
   const cudaError_t status =
       setPoolAccess(DeviceState::of(from).gpu, DeviceState::of(to).gpu, cudaMemAccessFlagsProtReadWrite);
   tried.poolIsOpen = status == cudaSuccess;
   if (!tried.poolIsOpen) return "CUDA refused access to the memory pool: " + describe(status);
-  return carriesPattern(from, to, true) ? "" : "the link corrupted a test pattern in the memory pool";
+  tried.link.corrupts = !carriesPattern(from, to, true);
+  return tried.link.corrupts ? "the link corrupted a test pattern in the memory pool" : "";
 }
 
 Tried tryLink(Device& from, Device& to) {

@@ -5,13 +5,11 @@
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cusparse.h>
-#include <cxxabi.h>
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <memory>
 
+#include "core/text.hpp"
 #include "device/driver.hpp"
 #include "device/process.hpp"
 
@@ -43,9 +41,7 @@ std::string describeOther(const std::type_info& type, int status) {
     const auto code = static_cast<cusparseStatus_t>(status);
     return fmt::format("{} ({})", cusparseGetErrorName(code), cusparseGetErrorString(code));
   }
-  const std::unique_ptr<char, void (*)(void*)> name(
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
-  return fmt::format("{} {}", name ? name.get() : type.name(), status);
+  return fmt::format("{} {}", demangled(type.name()), status);
 }
 
 }  // namespace

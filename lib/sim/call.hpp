@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cuda.h>
 #include <driver_types.h>
 #include <fmt/format.h>
 #include <functional>
@@ -30,6 +31,11 @@ extern thread_local cudaError_t lastError;
 cudaError_t call(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
 /// The same for the runtime, whose failures stay behind as the last error.
 cudaError_t runtimeCall(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
+
+/// The same for the driver, which numbers its errors as the runtime does.
+inline CUresult driverCall(const std::function<void()>& body, const char* name = __builtin_FUNCTION()) {
+  return static_cast<CUresult>(call(body, name));
+}
 
 inline void require(bool condition, cudaError_t otherwise = cudaErrorInvalidValue) {
   if (!condition) throw Failure{otherwise};

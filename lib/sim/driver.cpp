@@ -20,11 +20,6 @@ struct Green {
 auto& descriptions = *new Registry<unsigned, CUdevResourceDesc>("resource description");
 auto& greens = *new Registry<Green, CUgreenCtx>("green context");
 
-/// The driver and the runtime number their errors alike.
-CUresult driverCall(const std::function<void()>& body, const char* name = __builtin_FUNCTION()) {
-  return static_cast<CUresult>(call(body, name));
-}
-
 CUcontext handleOf(Context* context) { return reinterpret_cast<CUcontext>(context); }
 
 /// Unlike the runtime, the driver starts nothing by itself.
@@ -237,6 +232,14 @@ void* entryPoint(std::string_view name, unsigned version) {
       ENTRY(cuGreenCtxCreate),
       ENTRY(cuGreenCtxDestroy),
       ENTRY(cuGreenCtxStreamCreate),
+      ENTRY(cuModuleLoadData),
+      ENTRY(cuModuleUnload),
+      ENTRY(cuModuleGetFunction),
+      ENTRY(cuFuncGetAttribute),
+      // These three refuse when they are called.
+      ENTRY(cuModuleGetGlobal),
+      ENTRY(cuFuncSetAttribute),
+      ENTRY(cuLaunchKernel),
       {"cuCtxGetDevice", version < 13000 ? address(cuCtxGetDevice) : nullptr},
       {"cuCtxCreate", version >= 12050  ? address(createContextWith)
                       : version < 11040 ? address(createContext)

@@ -12,12 +12,14 @@ simulator = shared_library(
   files(
     'call.cpp', 'census.cpp', 'context.cpp', 'cublas_handle.cpp', 'cublas_math.cpp', 'cudart_copy.cpp',
     'cudart_device.cpp', 'cudart_memory.cpp', 'cudart_stream.cpp', 'cusparse.cpp', 'driver.cpp',
-    'machine.cpp', 'memory.cpp', 'missing.cpp', 'report.cpp', 'stream.cpp',
+    'machine.cpp', 'memory.cpp', 'missing.cpp', 'module.cpp', 'report.cpp', 'stream.cpp',
   ),
   missing,
   dependencies: [cuda_headers, eigen, fmt, threads],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   link_depends: 'exports.map',
+  # missing.cpp declares what the others include.
+  override_options: ['unity=off'],
   install: true,
   install_dir: simulator_dir,
 )

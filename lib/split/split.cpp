@@ -6,15 +6,16 @@
 #include <utility>
 
 #include "core/reject.hpp"
+#include "split/shares.hpp"
 
 namespace gpuctx {
 
 using detail::reject;
 
-Split::Split(std::vector<Share> shares) : shares_(std::move(shares)) {
+void detail::validateShares(std::span<const Share> shares) {
   const Share* last = nullptr;
   bool rising = true;
-  for (const Share& share : shares_) {
+  for (const Share& share : shares) {
     const auto [begin, end] = share.range;
     if (share.device < 0) reject("a share names GPU {}, but ids start at 0", share.device);
     if (begin < 0 || end < begin) {
@@ -28,11 +29,13 @@ Split::Split(std::vector<Share> shares) : shares_(std::move(shares)) {
     last = &share;
   }
   if (rising) return;
-  std::vector<Share> sorted = shares_;
+  std::vector<Share> sorted(shares.begin(), shares.end());
   std::ranges::sort(sorted, {}, &Share::device);
   const auto twice = std::ranges::adjacent_find(sorted, {}, &Share::device);
   if (twice != sorted.end()) reject("GPU {} has two shares, but may have only one", twice->device);
 }
+
+Split::Split(std::vector<Share> shares) : shares_(std::move(shares)) { detail::validateShares(shares_); }
 
 const Share& Split::operator[](std::size_t position) const {
   if (position >= size()) reject("share {} requested, but the split has only {}", position, size());

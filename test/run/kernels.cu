@@ -1,6 +1,7 @@
 // What only real kernels can show. This program has a static CUDA runtime, whose last error libgpuctx cannot
 // see.
 
+#include <gpuctx/gpuctx.h>
 #include <gpuctx/gpuctx.hpp>
 
 #include <cublas_v2.h>
@@ -55,6 +56,14 @@ int main() {
   expect(errorOf([&] { gpus.enqueue(split, badLaunch); }).gpu() == victim, "enqueue throws for a bad launch");
   expect(errorOf([&] { gpus.parallelFor(100'000'000, badLaunch); }).gpu() == victim,
          "parallelFor throws for a bad launch");
+
+  const gpuctxShare share{victim, 0, 1};
+  const auto inC = [](int, int64_t, int64_t, void*) {
+    nothing<<<1, 4096>>>();
+    return 0;
+  };
+  expect(gpuctxRun(&share, 1, inC, nullptr) == GPUCTX_CUDA_FAILED, "gpuctxRun fails for a bad launch");
+  expect(gpuctxParallelFor(10, nullptr, inC, nullptr) == GPUCTX_CUDA_FAILED, "so does gpuctxParallelFor");
 
   std::set<std::pair<int, unsigned>> used;
   std::size_t granted = 0;

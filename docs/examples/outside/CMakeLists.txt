@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.20)
+project(outside C CXX)
+
+find_package(gpuctx 0.1 REQUIRED)
+add_executable(dot ../dot.cpp)
+target_link_libraries(dot gpuctx::gpuctx)
+
+add_executable(squares ../squares.c)
+target_link_libraries(squares gpuctx::gpuctx)
+
+if(TARGET gpuctx::jit)
+  add_executable(kernels ../kernels.cpp)
+  target_link_libraries(kernels gpuctx::jit)
+endif()

@@ -1,0 +1,105 @@
+// The C interface to splits and runs.
+
+#include "c/border.hpp"
+#include "context/context_state.hpp"
+#include "core/scratch.hpp"
+#include "split/shares.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::detail;
+
+namespace {
+
+struct CBody {
+  gpuctxBody function;
+  void* data;
+
+  void operator()(Device& device, Range range) const {
+    const std::uint64_t failures = failuresSoFar();
+    const int code = function(device.id(), range.begin, range.end, data);
+    if (code == 0) return;
+    // The body's thread is seldom the caller's, so its message is taken along.
+    const std::string cause =
+        failuresSoFar() == failures ? "" : fmt::format(", after: {}", gpuctxLastError());
+    throw BodyFailure(fmt::format("GPU {}: the body for items [{}, {}) returned {}{}", device.id(),
+                                  range.begin, range.end, code, cause),
+                      code, device.id());
+  }
+
+  /// See Note [Whose last error].
+  BodyRef in(gpuctxErrorReader peek, gpuctxErrorReader take) const {
+    required(function, "body");
+    BodyRef body(*this);
+    if (peek && take) {
+      body.peekAtLastError = reinterpret_cast<cudaError_t (*)()>(peek);
+      body.takeLastError = reinterpret_cast<cudaError_t (*)()>(take);
+    }
+    return body;
+  }
+};
+
+SplitOptions optionsFrom(const gpuctxSplitOptions* given, Index n) {
+  SplitOptions options;
+  if (!given) return options;
+  const std::size_t devices = lengthOf(given->deviceCount, "deviceCount");
+  if ((given->weights || given->capacities) && devices == 0)
+    reject("weights or capacities are given, but deviceCount is 0");
+  if (given->weights) options.weights.assign(given->weights, given->weights + devices);
+  if (given->capacities) options.capacities.assign(given->capacities, given->capacities + devices);
+  if (given->costs) options.costs = {given->costs, lengthOf(n, "n")};
+  if (given->granularity != 0) options.granularity = given->granularity;
+  options.score = scoreFrom(given->score);
+  options.bytesPerItem = given->bytesPerItem;
+  return options;
+}
+
+}  // namespace
+
+gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxShare* shares, int room,
+                         int* count) {
+  return statusOf([&] {
+    required(shares, "shares");
+    required(count, "count");
+    const Split split = GpuContext::instance().split(n, optionsFrom(options, n));
+    requireRoom(split.size(), room);
+    std::ranges::transform(split, shares, [](const Share& share) {
+      return gpuctxShare{share.device, share.range.begin, share.range.end};
+    });
+    *count = static_cast<int>(split.size());
+  });
+}
+
+gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take, const gpuctxShare* shares, int count,
+                         gpuctxBody body, void* data) {
+  return statusOf([&] {
+    const std::span given(&required(shares, "shares"), lengthOf(count, "count"));
+    Scratch<Share> split(given.size());
+    std::ranges::transform(given, split.begin(), [](const gpuctxShare& share) {
+      return Share{share.device, {share.begin, share.end}};
+    });
+    validateShares(split);
+    ContextState::instance().run(split, CBody{body, data}.in(peek, take), nullptr);
+  });
+}
+
+gpuctxStatus gpuctxParallelForIn(gpuctxErrorReader peek, gpuctxErrorReader take, int64_t n,
+                                 const gpuctxLoopOptions* options, gpuctxBody body, void* data) {
+  return statusOf([&] {
+    LoopOptions loop;
+    if (options && options->granularity != 0) loop.granularity = options->granularity;
+    if (options && options->maxChunk != 0) loop.maxChunk = options->maxChunk;
+    if (options) loop.score = scoreFrom(options->score);
+    ContextState::instance().loop(n, loop, CBody{body, data}.in(peek, take));
+  });
+}
+
+#undef gpuctxRun
+#undef gpuctxParallelFor
+
+gpuctxStatus gpuctxRun(const gpuctxShare* shares, int count, gpuctxBody body, void* data) {
+  return gpuctxRunIn(nullptr, nullptr, shares, count, body, data);
+}
+
+gpuctxStatus gpuctxParallelFor(int64_t n, const gpuctxLoopOptions* options, gpuctxBody body, void* data) {
+  return gpuctxParallelForIn(nullptr, nullptr, n, options, body, data);
+}

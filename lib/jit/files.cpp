@@ -1,0 +1,42 @@
+#include "jit/files.hpp"
+
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <random>
+
+#include "core/reject.hpp"
+
+namespace gpuctx::detail {
+
+std::string readFile(const fs::path& path, std::size_t mostBytes) {
+  std::error_code error;
+  const std::size_t size = fs::file_size(path, error);
+  if (error == std::errc::not_supported) reject("cannot read '{}': it is not a regular file", path.string());
+  if (error) reject("cannot read '{}': {}", path.string(), error.message());
+  if (size > mostBytes) reject("'{}' has {} bytes, but the limit is {}", path.string(), size, mostBytes);
+  std::string bytes(size, '\0');
+  std::ifstream in(path, std::ios::binary);
+  if (!in) reject("cannot read '{}': {}", path.string(), std::strerror(errno));
+  if (!in.read(bytes.data(), std::ssize(bytes))) reject("cannot read '{}' to its end", path.string());
+  return bytes;
+}
+
+void replaceFile(const fs::path& path, std::string_view bytes) {
+  // Process ids would repeat across the nodes that share a disk.
+  std::random_device random;
+  const fs::path draft = path.parent_path() / fmt::format(".gpuctx-{:08x}{:08x}", random(), random());
+  std::ofstream out(draft, std::ios::binary);
+  out.write(bytes.data(), std::ssize(bytes));
+  out.close();
+  if (out && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const int cause = errno;
+  std::remove(draft.c_str());
+  reject("cannot write '{}': {}", path.string(), std::strerror(cause));
+}
+
+std::string digestOf(std::string_view bytes) {
+  return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,72 @@
+#include <gpuctx/kernel.hpp>
+
+#include <algorithm>
+
+#include "core/reject.hpp"
+#include "jit/loaded.hpp"
+
+namespace gpuctx::jit {
+namespace {
+
+using detail::ArgumentType;
+using detail::reject;
+
+std::string describe(ArgumentType type) {
+  return fmt::format("{} of {} bytes",
+                     type.kind == ArgumentType::floating   ? "a floating-point number"
+                     : type.kind == ArgumentType::integral ? "an integer or pointer"
+                                                           : "a value",
+                     type.bytes);
+}
+
+void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> given) {
+  if (given.size() != kernel.parameters.size()) {
+    reject("{} takes {} arguments, but was given {}", kernel.signature(), kernel.parameters.size(),
+           given.size());
+  }
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const ArgumentType wanted = kernel.parameters[i];
+    const bool kindsKnown = wanted.kind != ArgumentType::other && given[i].kind != ArgumentType::other;
+    if (wanted.bytes != given[i].bytes || (kindsKnown && wanted.kind != given[i].kind)) {
+      reject("argument {} of {} is {}, but must be {}", i + 1, kernel.signature(), describe(given[i]),
+             describe(wanted));
+    }
+  }
+}
+
+}  // namespace
+
+detail::JitModule& Kernel::owner() const {
+  if (!module_) reject("this Kernel was moved from");
+  return *module_;
+}
+
+void Kernel::launch(Device& device, const Launch* shape, Index n, Arguments arguments) const {
+  const DeviceGuard guard(device);
+  detail::Loaded& loaded = owner().loaded[device];
+  detail::Function& function = loaded.function(module_->program, *kernel_);
+  requireMatch(*function.symbol, {arguments.types, arguments.count});
+  if (!shape) {
+    const LaunchSize size = device.launchSize(n, std::min(device.blockSize(), function.maxThreads));
+    if (n > 0) loaded.launch(function, {size.blocks, size.threads}, arguments.values);
+    return;
+  }
+  if (const double threads = 1.0 * shape->threads.x * shape->threads.y * shape->threads.z;
+      threads > function.maxThreads) {
+    reject("a block of {} threads requested, but {} allows {} on GPU {}", threads,
+           function.symbol->signature(), function.maxThreads, device.id());
+  }
+  loaded.launch(function, *shape, arguments.values);
+}
+
+int Kernel::maxBlockSize(Device& device) const {
+  const DeviceGuard guard(device);
+  return owner().loaded[device].function(module_->program, *kernel_).maxThreads;
+}
+
+CUfunction Kernel::function(Device& device) const {
+  const DeviceGuard guard(device);
+  return owner().loaded[device].function(module_->program, *kernel_).handle;
+}
+
+}  // namespace gpuctx::jit

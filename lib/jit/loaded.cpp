@@ -1,0 +1,97 @@
+#include "jit/loaded.hpp"
+
+#include <cudaTypedefs.h>
+
+#include "device/entry_point.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+struct ModuleDriver {
+  PFN_cuModuleLoadData_v2000 load = entryPoint("cuModuleLoadData", 2000);
+  PFN_cuModuleUnload_v2000 unload = entryPoint("cuModuleUnload", 2000);
+  PFN_cuModuleGetFunction_v2000 getFunction = entryPoint("cuModuleGetFunction", 2000);
+  PFN_cuModuleGetGlobal_v3020 getGlobal = entryPoint("cuModuleGetGlobal", 3020);
+  PFN_cuFuncGetAttribute_v2020 getAttribute = entryPoint("cuFuncGetAttribute", 2020);
+  PFN_cuFuncSetAttribute_v9000 setAttribute = entryPoint("cuFuncSetAttribute", 9000);
+  PFN_cuLaunchKernel_v4000 launch = entryPoint("cuLaunchKernel", 4000);
+};
+
+const ModuleDriver& moduleDriver() {
+  static const ModuleDriver functions;
+  return functions;
+}
+
+int attributeOf(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  check(moduleDriver().getAttribute(&value, attribute, function), "reading a kernel's limits");
+  return value;
+}
+
+}  // namespace
+
+Loaded::~Loaded() {
+  for (const auto& [image, module] : modules_) moduleDriver().unload(module);
+}
+
+CUmodule Loaded::moduleOf(const Image& image) {
+  if (const auto found = modules_.find(&image); found != modules_.end()) return found->second;
+  CUmodule module = nullptr;
+  const Compiled& code = image.code;
+  check(moduleDriver().load(&module, (code.cubin.empty() ? code.ptx : code.cubin).c_str()),
+        "loading a module");
+  return modules_[&image] = module;
+}
+
+std::span<std::byte> Loaded::variable(JitProgram& program, std::string_view name) {
+  const Image& image = program.image(device_.computeCapability());
+  const Symbol& symbol = findSymbol(image.symbols.variables, name, "variable", program.name());
+  const std::lock_guard lock(mutex_);
+  CUdeviceptr address = 0;
+  std::size_t bytes = 0;
+  check(moduleDriver().getGlobal(&address, &bytes, moduleOf(image), symbol.mangled.c_str()),
+        "finding a variable");
+  return {reinterpret_cast<std::byte*>(address), bytes};  // NOLINT(performance-no-int-to-ptr)
+}
+
+Function& Loaded::function(JitProgram& program, const JitKernel& kernel) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = functions_.find(&kernel); found != functions_.end()) [[likely]]
+    return found->second;
+  // Other kernels are launched while this one compiles.
+  lock.unlock();
+  const auto [image, symbol] = program.kernel(device_.computeCapability(), kernel.name);
+  lock.lock();
+  CUfunction handle = nullptr;
+  check(moduleDriver().getFunction(&handle, moduleOf(*image), symbol->mangled.c_str()), "loading a kernel");
+  return functions_
+      .try_emplace(&kernel, symbol, handle, attributeOf(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+                   attributeOf(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))
+      .first->second;
+}
+
+void Loaded::launch(Function& function, const jit::Launch& shape, void** arguments) {
+  if (shape.sharedBytes > function.sharedBytes) [[unlikely]] {
+    const int most = static_cast<int>(device_.properties().sharedMemPerBlockOptin) -
+                     attributeOf(function.handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    if (std::cmp_greater(shape.sharedBytes, most)) {
+      reject("{} was given {} bytes of shared memory, but GPU {} allows it {}", function.symbol->signature(),
+             shape.sharedBytes, device_.id(), most);
+    }
+    check(moduleDriver().setAttribute(function.handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
+          "raising a kernel's shared memory");
+    function.sharedBytes = most;
+  }
+  const dim3 blocks = shape.blocks;
+  const dim3 threads = shape.threads;
+  const CUresult status =
+      moduleDriver().launch(function.handle, blocks.x, blocks.y, blocks.z, threads.x, threads.y, threads.z,
+                            static_cast<unsigned>(shape.sharedBytes),
+                            shape.stream ? shape.stream : device_.stream(), arguments, nullptr);
+  if (status == CUDA_SUCCESS) return;
+  check(status, fmt::format("launching {} on {} x {} x {} blocks of {} x {} x {} threads",
+                            function.symbol->signature(), blocks.x, blocks.y, blocks.z, threads.x, threads.y,
+                            threads.z));
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,48 @@
+#include <gpuctx/module.hpp>
+
+#include "core/reject.hpp"
+#include "jit/loaded.hpp"
+
+namespace gpuctx::jit {
+
+using detail::JitModule;
+using detail::Source;
+
+Module Module::fromFile(const std::filesystem::path& file, const CompileOptions& options) {
+  return Module(std::make_shared<JitModule>(Source(file, options)));
+}
+
+Module Module::fromSource(std::string_view text, const CompileOptions& options) {
+  return Module(std::make_shared<JitModule>(Source(text, options)));
+}
+
+JitModule& Module::state() const {
+  if (!state_) detail::reject("this Module was moved from");
+  return *state_;
+}
+
+Kernel Module::kernel(std::string_view name) const {
+  JitModule& module = state();
+  std::unique_lock lock(module.mutex);
+  if (const auto known = module.kernels.find(name); known != module.kernels.end())
+    return {state_, known->second};
+  lock.unlock();
+  const detail::JitKernel kernel{detail::withoutBlanks(name)};
+  for (const Version architecture : detail::activeArchitectures())
+    module.program.kernel(architecture, kernel.name);
+  lock.lock();
+  return {state_, module.kernels.emplace(name, kernel).first->second};
+}
+
+std::span<std::byte> Module::variable(Device& device, std::string_view name) const {
+  const DeviceGuard guard(device);
+  return state().loaded[device].variable(state().program, name);
+}
+
+std::string Module::compile(Version architecture) const {
+  return state().program.image(architecture).code.log;
+}
+
+BuildCounts Module::builds() const { return state().program.builds(); }
+
+}  // namespace gpuctx::jit

@@ -1,0 +1,124 @@
+#include "jit/symbols.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <unordered_map>
+
+#include "core/reject.hpp"
+#include "core/text.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+bool isNameCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '$'; }
+
+/// Removes the first piece from the text, and returns it.
+std::string_view take(std::string_view& text, std::string_view separators) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(separators)));
+  const std::string_view piece = text.substr(0, text.find_first_of(separators));
+  text.remove_prefix(piece.size());
+  return piece;
+}
+
+std::size_t numberAt(std::string_view text) {
+  std::size_t number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  return number;
+}
+
+/// Of a line such as ".param .align 8 .b8 name[16],".
+std::pair<std::string_view, ArgumentType> declared(std::string_view line) {
+  ArgumentType type{};
+  std::string_view word;
+  while (!(word = take(line, " \t,;()")).empty()) {
+    if (!word.starts_with('.') && !std::isdigit(static_cast<unsigned char>(word[0]))) break;
+    const std::size_t bits = word.size() > 2 && word[0] == '.' ? numberAt(word.substr(2)) : 0;
+    if (bits == 0) continue;
+    type = {bits / 8, word[1] == 'f'   ? ArgumentType::floating
+                      : word[1] == 'b' ? ArgumentType::other
+                                       : ArgumentType::integral};
+  }
+  const std::string_view name = take(word, "[");
+  if (!word.empty()) type.bytes *= numberAt(word.substr(1));
+  return {name, type};
+}
+
+/// The compiler's tables and strings, and the constants of CUDA's C++ library.
+bool isInternal(std::string_view name) {
+  return name.starts_with('$') || name.starts_with("__") || name.starts_with("_ZN4cuda") ||
+         name.starts_with("_ZN15__cccl") || name.find("4cuda3std") != name.npos;
+}
+
+}  // namespace
+
+Symbols::Symbols(std::string_view ptx) {
+  bool inParameters = false;
+  while (!ptx.empty()) {
+    std::string_view line = take(ptx, "\n");
+    if (inParameters && line.starts_with("\t.param ")) {
+      kernels.back().parameters.push_back(declared(line).second);
+      continue;
+    }
+    inParameters = false;
+    if (!line.starts_with('.')) continue;
+    std::string_view word = take(line, " \t");
+    if (word == ".visible" || word == ".weak") word = take(line, " \t");
+    const std::string name(declared(line).first);
+    inParameters = word == ".entry";
+    if (inParameters) kernels.push_back({name});
+    if ((word == ".global" || word == ".const") && !isInternal(name)) variables.push_back({name});
+  }
+}
+
+std::string Symbol::signature() const {
+  // A plain name such as "f" would be taken for a type.
+  std::string text = mangled.starts_with("_Z") ? demangled(mangled.c_str()) : mangled;
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = text.find(anonymous)) != text.npos;) text.erase(at, anonymous.size());
+  if (text.starts_with("_INTERNAL_")) text.erase(0, text.find("::") + 2);
+  return text.substr(text.starts_with("void ") ? 5 : 0);
+}
+
+const Symbol& findSymbol(const std::vector<Symbol>& symbols, std::string_view name, const char* kind,
+                         std::string_view source) {
+  if (const auto exact = std::ranges::find(symbols, name, &Symbol::mangled); exact != symbols.end())
+    return *exact;
+  const std::string wanted = withoutBlanks(name.substr(name.starts_with("::") ? 2 : 0));
+  std::vector<const Symbol*> found;
+  for (const Symbol& symbol : symbols) {
+    const std::string signature = withoutBlanks(symbol.signature());
+    if (signature == wanted || signature.starts_with(wanted + '(')) found.push_back(&symbol);
+  }
+  if (found.size() == 1) return *found[0];
+
+  constexpr std::size_t mostListed = 20;
+  std::vector<std::string> listed;
+  for (std::size_t i = 0; i < std::min(mostListed, found.empty() ? symbols.size() : found.size()); ++i)
+    listed.push_back((found.empty() ? symbols[i] : *found[i]).signature());
+  if (!found.empty())
+    reject("{} has several {}s named '{}'; ask for one of: {}", source, kind, name, fmt::join(listed, "; "));
+  if (listed.empty()) listed.emplace_back("none, or only templates");
+  if (symbols.size() > mostListed) listed.emplace_back("...");
+  reject("{} has no {} named '{}'; it has: {}", source, kind, name, fmt::join(listed, "; "));
+}
+
+const Symbol* variableInUse(const Symbols& symbols, std::string_view ptx) {
+  std::unordered_map<std::string_view, std::pair<const Symbol*, int>> mentions;
+  for (const Symbol& variable : symbols.variables) mentions[variable.mangled] = {&variable, 0};
+  while (!mentions.empty() && !ptx.empty()) {
+    const auto found = mentions.find(take(ptx, " \t\n,;()[]{}+="));
+    if (found != mentions.end() && ++found->second.second > 1) return found->second.first;
+  }
+  return nullptr;
+}
+
+std::string withoutBlanks(std::string_view name) {
+  std::string result;
+  for (std::string_view word; !(word = take(name, " \t\r\n")).empty(); result += word) {
+    if (!result.empty() && isNameCharacter(result.back()) && isNameCharacter(word[0])) result += ' ';
+  }
+  return result;
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,12 @@
+pages = files(
+  '../../README.md', '../../docs/benchmarks.md', '../../docs/building.md', '../../docs/c.md', '../../docs/command.md',
+  '../../docs/data.md', '../../docs/devices.md', '../../docs/kernels.md', '../../docs/linalg.md',
+  '../../docs/running.md', '../../docs/splitting.md', '../../docs/switching.md', '../../docs/testing.md',
+)
+snippets = custom_target(
+  input: pages,
+  output: 'snippets.cu',
+  command: [python, files('snippets.py'), meson.project_source_root(), '@INPUT@'],
+  capture: true,
+)
+static_library('snippets', snippets, dependencies: gpuctx, override_options: ['cuda_std=c++20', 'warning_level=0', 'werror=false', 'optimization=0'])

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+namespace gpuctx::test {
+
+namespace fs = std::filesystem;
+
+/// A fresh folder with an awkward name, which also holds the kernel cache while it lives.
+class Folder {
+ public:
+  Folder() {
+    std::string name = fs::temp_directory_path() / "gpuctx tést XXXXXX";
+    path_ = fs::canonical(mkdtemp(name.data()));
+    setenv("XDG_CACHE_HOME", path_.c_str(), 1);
+  }
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder() { fs::remove_all(path_); }
+
+  fs::path operator/(const fs::path& below) const { return path_ / below; }
+
+  fs::path write(const fs::path& name, const std::string& bytes) const {
+    fs::create_directories((path_ / name).parent_path());
+    std::ofstream(path_ / name, std::ios::binary) << bytes;
+    return path_ / name;
+  }
+
+  std::string read(const fs::path& name) const {
+    return (std::ostringstream() << std::ifstream(path_ / name, std::ios::binary).rdbuf()).str();
+  }
+
+  std::vector<fs::path> cacheEntries() const {
+    std::error_code absent;
+    return {fs::directory_iterator(path_ / "gpuctx/kernels", absent), {}};
+  }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace gpuctx::test
