@@ -16,6 +16,10 @@ if has_nvcc
   endif
   extras += openmp.found() ? {'dispatch': openmp} : {}
   extras += has_jit ? {'jit': gpuctx_jit} : {}
+  if has_mpi
+    extras += {'ranks': declare_dependency(include_directories: [private_headers, test_headers], link_with: offers,
+                                           dependencies: gpuctx_mpi)}
+  endif
   foreach name : extras.keys() + ['allocate', 'arrays', 'copy', 'frames', 'gemm', 'handles', 'known', 'repeated',
                                   'scaling', 'sparse', 'split', 'startup', 'stream', 'unknown']
     benchmarks += executable(

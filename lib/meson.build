@@ -16,8 +16,9 @@ arithmetic = static_library(
   'gpuctx-arithmetic',
   files(
     'core/error.cpp', 'core/range.cpp', 'core/text.cpp',
-    'split/balance_model.cpp', 'split/cost_fit.cpp', 'split/dealer.cpp', 'split/divide.cpp',
-    'split/least_time.cpp', 'split/proportional.cpp', 'split/run_times.cpp', 'split/split.cpp',
+    'split/balance_model.cpp', 'split/binding.cpp', 'split/cost_fit.cpp', 'split/dealer.cpp', 'split/divide.cpp',
+    'split/least_time.cpp', 'split/memory_limit.cpp', 'split/owners.cpp', 'split/proportional.cpp',
+    'split/run_times.cpp', 'split/split.cpp',
   ),
   include_directories: public_headers,
   dependencies: [eigen, fmt],
@@ -59,6 +60,7 @@ fortran_module = files('c/gpuctx.f90')
 install_data(fortran_module, install_dir: get_option('includedir') / 'gpuctx')
 
 subdir('jit')
+subdir('mpi')
 subdir('sim')
 subdir('cli')
 subdir('package')

@@ -11,7 +11,7 @@ test(
   'arithmetic',
   executable(
     'arithmetic',
-    files('split/balance_model.cpp', 'split/dealer.cpp', 'split/divide.cpp', 'split/split.cpp'),
+    files('split/balance_model.cpp', 'split/binding.cpp', 'split/dealer.cpp', 'split/divide.cpp', 'split/split.cpp'),
     include_directories: [public_headers, private_headers],
     link_with: arithmetic,
     link_whole: test_main,
@@ -98,6 +98,10 @@ if has_jit
   test('run-time compilation', suite, args: '[jit]', kwargs: common)
 endif
 
+if has_mpi
+  subdir('mpi')
+endif
+
 if has_fortran
   module_test = executable('module', 'c/module.f90', dependencies: gpuctx_fortran, link_language: 'fortran')
   test('Fortran', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', module_test], suite: 'simulator',
@@ -105,7 +109,7 @@ if has_fortran
   test('Fortran', on_gpu, args: [command, module_test], env: sliced, kwargs: on_real)
 endif
 
-foreach way : ['exports', 'pkg-config', 'fortran', 'nvcc', 'cmake', 'meson']
+foreach way : ['exports', 'pkg-config', 'fortran', 'mpi', 'nvcc', 'cmake', 'meson']
   test(
     way,
     find_program('package/installed'),

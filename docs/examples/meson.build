@@ -20,9 +20,23 @@ if has_nvcc
   cufft = dependency('cuda', modules: ['cufft'], static: false, include_type: 'system', required: false, disabler: true)
   foreach name, libraries : {'focus': [cufft], 'heat': [], 'hologram': []}
     example = executable(name, name + '.cu', dependencies: [gpuctx, libraries], kwargs: with_kernels)
+    examples += {name: example}
     foreach way, env : {'whole': {}, 'sliced': sliced}
       test(name + ', ' + way, on_gpu, args: [command, example], env: env, suite: ['examples', 'gpu'],
            is_parallel: false)
     endforeach
+  endforeach
+endif
+
+if has_mpi
+  dot_ranks = executable('dot_ranks', 'dot_ranks.cpp', dependencies: gpuctx_mpi)
+  test('dot_ranks, simulated', launch, args: ['all all none', command, 'simulate', '--gpus', 'h100,a100,t4', '--', dot_ranks],
+       depends: simulator, suite: ['examples', 'mpi'], is_parallel: false)
+endif
+if has_mpi and has_nvcc
+  hologram_ranks = executable('hologram_ranks', 'hologram_ranks.cu', dependencies: gpuctx_mpi, kwargs: with_kernels)
+  foreach name, views : {'2 ranks': 'all all', '4 ranks': 'all all all all'}
+    test('hologram, ' + name, on_gpu, args: [command, same_hologram, examples['hologram'], hologram_ranks, views],
+         suite: ['examples', 'mpi', 'gpu'], is_parallel: false, timeout: 120)
   endforeach
 endif

@@ -20,7 +20,17 @@
 namespace gpuctx {
 namespace detail {
 struct ContextState;
+
+/// The sum of the terms that are there, in order; `T{}` for none.
+template <class T>
+T total(std::vector<std::optional<T>>& terms) {
+  std::optional<T> result;
+  for (std::optional<T>& term : terms) {
+    if (term) result.emplace(result ? T(std::move(*result) + std::move(*term)) : std::move(*term));
+  }
+  return result ? std::move(*result) : T{};
 }
+}  // namespace detail
 
 /// The devices of the process, which of them are active, and the ways to run on them. Any thread may call it.
 ///
@@ -101,7 +111,7 @@ class GPUCTX_API GpuContext {
       const auto share = std::ranges::find(split, device.id(), &Share::device);
       terms[static_cast<std::size_t>(share - split.begin())].emplace(body(device, range));
     });
-    return total(terms);
+    return detail::total(terms);
   }
 
   /// Calls the body once per non-empty share, in turn, on this thread, and does not wait for the GPUs.
@@ -150,7 +160,7 @@ class GPUCTX_API GpuContext {
       }
     });
     handOver(done, n, report);
-    return total(terms);
+    return detail::total(terms);
   }
 
   /// Waits for all work, on any stream, on every GPU that is in use, active or not. It starts none.
@@ -164,15 +174,6 @@ class GPUCTX_API GpuContext {
 
   template <class F>
   using Terms = std::vector<std::optional<std::decay_t<std::invoke_result_t<const F&, Device&, Range>>>>;
-
-  template <class T>
-  static T total(std::vector<std::optional<T>>& terms) {
-    std::optional<T> result;
-    for (std::optional<T>& term : terms) {
-      if (term) result.emplace(result ? T(std::move(*result) + std::move(*term)) : std::move(*term));
-    }
-    return result ? std::move(*result) : T{};
-  }
 
   /// An object even where the body is a plain function.
   template <class F>

@@ -14,8 +14,12 @@ class GPUCTX_API ReplicatedBytes {
  public:
   /// A null split means the active devices.
   ReplicatedBytes(const Split* devices, Index count, std::size_t elementBytes);
+  ReplicatedBytes(ReplicatedBytes&& other) noexcept;
+  ReplicatedBytes& operator=(ReplicatedBytes&& other) noexcept;
+  ~ReplicatedBytes();
 
-  Index size() const { return copies_.empty() ? 0 : count_; }
+  Index size() const { return count_; }
+  std::size_t bytes() const { return static_cast<std::size_t>(count_) * elementBytes_; }
   DeviceList devices() const;
   std::byte* on(const Device& device) const { return copyOn(device).data(); }
 
@@ -32,8 +36,8 @@ class GPUCTX_API ReplicatedBytes {
   std::vector<Segment> segments(const Device* first) const;
   void addUp(std::size_t realBytes, std::vector<Segment>& segments);
 
-  Index count_;
-  std::size_t elementBytes_;
+  Index count_ = 0;
+  std::size_t elementBytes_ = 0;
   std::vector<DeviceMemory> copies_;
   std::vector<DeviceMemory> totals_;  ///< by device: room for its segment of a sum
 };
@@ -48,7 +52,7 @@ class GPUCTX_API ReplicatedBytes {
 template <Element T>
 class ReplicatedArray {
  public:
-  /// On the devices that are active now.
+  /// On the devices that are active now. On a rank that was dealt no GPU it has no copy, and their sum is 0.
   explicit ReplicatedArray(Index size) : bytes_(nullptr, size, sizeof(T)) {}
   /// On the devices of a split, those with no items too.
   ReplicatedArray(const Split& split, Index size) : bytes_(&split, size, sizeof(T)) {}
@@ -81,6 +85,9 @@ class ReplicatedArray {
   {
     bytes_.sum(sizeof(RealOf<T>), values.data(), values.size());
   }
+
+  /// For gpuctx's other headers.
+  detail::ReplicatedBytes& untyped() { return bytes_; }
 
  private:
   detail::ReplicatedBytes bytes_;

@@ -32,6 +32,7 @@ class GPUCTX_API SpreadBytes {
   const Split& split() const { return split_; }
   const SpreadOptions& options() const { return options_; }
   Index size() const { return split_.range().size() * options_.perItem; }
+  std::size_t itemBytes() const { return itemBytes_; }
   std::byte* part(const Device& device, Range range) const;
 
   void scatter(const void* values, std::size_t count);

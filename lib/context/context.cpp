@@ -84,7 +84,7 @@ std::vector<int> GpuContext::activeGPUs() const {
   return ids;
 }
 
-DeviceList GpuContext::readyDevices() { return DeviceList(state_.ready(state_.selected())); }
+DeviceList GpuContext::readyDevices() { return DeviceList(state_.readyOrNone()); }
 
 Split GpuContext::split(Index n, const SplitOptions& options) {
   const detail::Plan plan(n, options);

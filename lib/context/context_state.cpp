@@ -50,7 +50,19 @@ const Devices& ContextState::selected() {
   return *selected_.load(std::memory_order_acquire);
 }
 
-void ContextState::select(Devices devices) { selected_ = &keep(std::move(devices)); }
+void ContextState::select(Devices devices) {
+  dealtNone_.store(devices.empty(), std::memory_order_relaxed);
+  selected_ = &keep(std::move(devices));
+}
+
+bool isExclusive(const Device& device) { return DeviceState::of(device).gpu.exclusive; }
+
+void keepActive(std::span<Device* const> devices) {
+  Devices usable;
+  std::ranges::copy_if(devices, std::back_inserter(usable),
+                       [](Device* device) { return provesUsable(*device, false); });
+  ContextState::instance().select(std::move(usable));
+}
 
 const Devices& ContextState::ready(const Devices& selection) {
   const auto plain = [](const Device* device) {
@@ -67,6 +79,8 @@ const Devices& ContextState::ready(const Devices& selection) {
   }
   rejectUnusable(inventory(), selection);
 }
+
+Devices ContextState::readyOrNone() { return dealtNone_ ? Devices() : ready(selected()); }
 
 std::vector<Part> ContextState::activeParts(Range range) {
   std::vector<Part> parts;

@@ -25,10 +25,14 @@ struct ContextState {
 
   /// The devices that were asked for, usable or not.
   const Devices& selected();
+  /// None means that this process is a rank without a GPU.
   void select(Devices devices);
   /// Those of `selection` that can be given work; at least one. Starts any that are in exclusive mode.
   /// `selection` is what `selected` returned.
   const Devices& ready(const Devices& selection);
+
+  /// `ready(selected())`, or none on a rank that was dealt no GPU.
+  Devices readyOrNone();
 
   /// The devices that are ready, each with this range.
   std::vector<Part> activeParts(Range range);
@@ -50,6 +54,7 @@ struct ContextState {
   /// Every list that has been in use. None is freed, so that reading the present one needs no lock.
   std::set<Devices> lists_;
   std::atomic<const Devices*> selected_ = nullptr;
+  std::atomic<bool> dealtNone_ = false;
   std::mutex turn_;
 };
 

@@ -30,7 +30,6 @@ struct Plan {
  private:
   template <class T>
   void copyPerDevice(const std::vector<T>& given, std::span<T> to, const char* what) const;
-  void limitByMemory(Index n, const SplitOptions& options);
 };
 
 }  // namespace gpuctx::detail

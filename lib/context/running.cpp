@@ -54,7 +54,7 @@ void waitForGpu(Device& device) {
 
 void GpuContext::warmUp() {
   const auto turn = state_.takeTurn("warmUp");
-  state_.runner.start(state_.activeParts({}), true);
+  if (!state_.readyOrNone().empty()) state_.runner.start(state_.activeParts({}), true);
 }
 
 void GpuContext::setWorkerCPUs(std::span<const int> cpus) {

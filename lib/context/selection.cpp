@@ -74,6 +74,7 @@ bool provesUsable(Device& device, bool retry) {
 
 void rejectUnusable(const Inventory& inventory, std::span<Device* const> devices) {
   if (inventory.devices.empty()) reject("a GPU is needed, but {}", visible(inventory));
+  if (devices.empty()) reject("a GPU is needed, but this rank was dealt none");
   reject("a usable GPU is needed{}", whyUnusable(devices));
 }
 

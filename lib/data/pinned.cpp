@@ -5,6 +5,7 @@
 
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
+#include <optional>
 
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
@@ -37,11 +38,10 @@ void unpin(void* memory, const Gpu& gpu, ContextId life) {
 std::shared_ptr<void> allocatePinned(Index count, std::size_t elementBytes) {
   const std::size_t bytes = bytesOf(count, elementBytes, "elements");
   if (bytes == 0) return nullptr;
-  ContextState& context = ContextState::instance();
   Device* current = currentDevice();
-  Device& device = current ? *current : *context.ready(context.selected()).front();
-  const DeviceGuard guard(device);
-  const DeviceState& state = DeviceState::of(device);
+  const Devices devices = current ? Devices{current} : ContextState::instance().readyOrNone();
+  std::optional<DeviceGuard> guard;
+  if (!devices.empty()) guard.emplace(*devices.front());
 
   void* memory = bytes < hostBytes()
                      ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
@@ -51,6 +51,8 @@ std::shared_ptr<void> allocatePinned(Index count, std::size_t elementBytes) {
                 cudaErrorMemoryAllocation);
   }
   madvise(memory, bytes, MADV_HUGEPAGE);
+  if (devices.empty()) return {memory, [bytes](void* ending) { munmap(ending, bytes); }};
+  const DeviceState& state = DeviceState::of(*devices.front());
   const cudaError_t status =
       cudaHostRegister(memory, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped);
   if (status != cudaSuccess) munmap(memory, bytes);

@@ -5,6 +5,7 @@
 #include <gpuctx/replicated_array.hpp>
 
 #include <algorithm>
+#include <utility>
 
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
@@ -42,16 +43,25 @@ struct ReplicatedBytes::Segment {
 ReplicatedBytes::ReplicatedBytes(const Split* devices, Index count, std::size_t elementBytes)
     : count_(count), elementBytes_(elementBytes) {
   bytesOf(count, elementBytes, "elements");
-  ContextState& context = ContextState::instance();
   std::vector<Device*> holders;
-  if (!devices) holders = context.ready(context.selected());
+  if (!devices) holders = ContextState::instance().readyOrNone();
   for (const Share& share : devices ? *devices : Split())
     holders.push_back(&GpuContext::instance().device(share.device));
-  if (holders.empty()) reject("a ReplicatedArray needs a device, but its split has none");
   totals_.resize(holders.size());
   collectively("making a ReplicatedArray", holders, [&] {
     for (Device* device : holders) fillWithZeros(copies_.emplace_back(*device, nullptr, count, elementBytes));
   });
+}
+
+ReplicatedBytes::ReplicatedBytes(ReplicatedBytes&& other) noexcept { *this = std::move(other); }
+ReplicatedBytes::~ReplicatedBytes() = default;
+
+ReplicatedBytes& ReplicatedBytes::operator=(ReplicatedBytes&& other) noexcept {
+  count_ = std::exchange(other.count_, 0);
+  elementBytes_ = other.elementBytes_;
+  copies_ = std::exchange(other.copies_, {});
+  totals_ = std::exchange(other.totals_, {});
+  return *this;
 }
 
 DeviceList ReplicatedBytes::devices() const { return DeviceList(holdersOf(copies_)); }
@@ -66,7 +76,7 @@ const DeviceMemory& ReplicatedBytes::copyOn(const Device& device) const {
 /// The first segment is that of `first`, if it is given.
 std::vector<ReplicatedBytes::Segment> ReplicatedBytes::segments(const Device* first) const {
   if (first) copyOn(*first);
-  if (size() == 0) return {};
+  if (count_ == 0 || copies_.empty()) return {};
   const std::size_t bytes = copies_.front().bytes();
   // Slices share their GPU's links, so one of them is enough.
   std::vector<const DeviceMemory*> owners;
@@ -177,6 +187,8 @@ void ReplicatedBytes::sum(std::size_t realBytes, const Device* target) {
 
 void ReplicatedBytes::sum(std::size_t realBytes, void* values, std::size_t count) {
   requireSize(count, size(), "sumTo");
+  if (copies_.empty())
+    return copyBytes(values, std::vector<std::byte>(count * elementBytes_).data(), count * elementBytes_);
   const Location location = locate(values, count * elementBytes_, "the array");
   std::vector<Segment> list = segments(nullptr);
   collectively("a sum", holdersOf(copies_), [&] {

@@ -6,11 +6,18 @@
 #include "core/bytes.hpp"
 #include "data/exchange.hpp"
 #include "data/location.hpp"
+#include "split/owners.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
 Device& deviceOf(const Share& share) { return GpuContext::instance().device(share.device); }
+
+std::vector<Range> rangesOf(const Split& split) {
+  std::vector<Range> ranges(split.size());
+  std::ranges::transform(split, ranges.begin(), &Share::range);
+  return ranges;
+}
 
 }  // namespace
 
@@ -19,6 +26,7 @@ struct SpreadBytes::Layout {
   const SpreadBytes& array;
   const Split& split;
   const std::vector<DeviceMemory>& parts;
+  Owners owners{rangesOf(split), array.options_.halo, array.options_.periodic};
 
   Index halo() const { return array.options_.halo; }
   std::size_t bytes(Range items) const { return static_cast<std::size_t>(items.size()) * array.itemBytes_; }
@@ -30,36 +38,19 @@ struct SpreadBytes::Layout {
     return parts[share].data() + bytes({stored(share).begin, item});
   }
 
-  /// Those for which a share has the true values. The halos beyond the two ends belong to the shares there.
-  Range owned(std::size_t share) const {
-    Range items = split[share].range;
-    if (items.empty() || array.options_.periodic) return items;
-    if (items.begin == split.range().begin) items.begin -= halo();
-    if (items.end == split.range().end) items.end += halo();
-    return items;
-  }
-
   /// Adds the moves that bring the true values of some items to `target` on a device.
   void fetch(Range items, Device& device, std::byte* target, std::vector<Move>& moves) const {
-    const Range all = split.range();
-    for (Index item = items.begin; item < items.end;) {
-      const Index real = array.options_.periodic
-                             ? all.begin + ((item - all.begin) % all.size() + all.size()) % all.size()
-                             : item;
-      std::size_t share = 0;
-      while (!owned(share).contains(real)) ++share;
-      const Range run{item, item + std::min(items.end - item, owned(share).end - real)};
-      moves.push_back({&device, target + bytes({items.begin, item}), &deviceOf(split[share]), at(share, real),
-                       bytes(run)});
-      item = run.end;
-    }
+    owners.forEachRun(items, [&](std::size_t share, Range run, Index real) {
+      moves.push_back({&device, target + bytes({items.begin, run.begin}), &deviceOf(split[share]),
+                       at(share, real), bytes(run)});
+    });
   }
 
   /// Adds the moves that fill one share's halos from here.
   void fetchHalos(std::size_t share, std::vector<Move>& moves) const {
     if (split[share].range.empty()) return;
-    for (const Range items :
-         {Range{stored(share).begin, owned(share).begin}, Range{owned(share).end, stored(share).end}})
+    for (const Range items : {Range{stored(share).begin, owners.owned(share).begin},
+                              Range{owners.owned(share).end, stored(share).end}})
       fetch(items, deviceOf(split[share]), at(share, items.begin), moves);
   }
 
@@ -97,7 +88,7 @@ SpreadBytes::SpreadBytes(Split split, const SpreadOptions& options, std::size_t 
   requirePositive(options.perItem, "perItem");
   itemBytes_ = bytesOf(options.perItem, elementBytes, "elements per item");
   // With room to spare for an item's number, halos included.
-  bytesOf(options.halo, 4 * itemBytes_, "halo items");
+  bytesOf(options.halo, bytesOf(4, itemBytes_, "items"), "halo items");
   bytesOf(split_.range().size(), itemBytes_, "items");
   if (Index end = 0; __builtin_add_overflow(split_.range().end, 2 * options.halo, &end))
     reject("a halo of {} items runs past the largest Index", options.halo);
@@ -127,7 +118,8 @@ std::byte* SpreadBytes::part(const Device& device, Range range) const {
            device.id(), range.begin, range.end,
            owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
   }
-  return owned.empty() ? nullptr : Layout{*this, split_, parts_}.at(share - split_.begin(), range.begin);
+  if (owned.empty()) return nullptr;
+  return parts_[share - split_.begin()].data() + (range.begin - owned.begin + options_.halo) * itemBytes_;
 }
 
 void SpreadBytes::scatter(const void* values, std::size_t count) {

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
+#include <type_traits>
 
 namespace gpuctx::detail {
 
@@ -30,16 +31,23 @@ struct Driver {
 extern Driver driver;
 void loadDriver();
 
+/// For a call whose failure cannot be thrown, and which would leave the thread on a wrong device: it gets a
+/// second try.
+template <class... Arguments>
+void insist(CUresult (*call)(Arguments...), std::type_identity_t<Arguments>... arguments) {
+  if (call(arguments...) != CUDA_SUCCESS) call(arguments...);
+}
+
 /// Keeps a context current, with none of a DeviceGuard's checks, and never throws: for clean-up.
 class ContextScope {
  public:
   explicit ContextScope(CUcontext context) {
-    driver.ctxGetCurrent(&previous_);
-    driver.ctxSetCurrent(context);
+    insist(driver.ctxGetCurrent, &previous_);
+    insist(driver.ctxSetCurrent, context);
   }
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() { driver.ctxSetCurrent(previous_); }
+  ~ContextScope() { insist(driver.ctxSetCurrent, previous_); }
 
  private:
   CUcontext previous_ = nullptr;

@@ -36,7 +36,7 @@ DeviceGuard::~DeviceGuard() {
   thisThread.device = previousDevice_;
   CUcontext now = nullptr;
   if (driver.ctxGetCurrent(&now) != CUDA_SUCCESS || now != previousContext_)
-    driver.ctxSetCurrent(previousContext_);
+    detail::insist(driver.ctxSetCurrent, previousContext_);
 }
 
 void Device::makeCurrent() {

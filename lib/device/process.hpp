@@ -1,11 +1,9 @@
 #pragma once
 
+#include <gpuctx/rank.hpp>
+
 #include <atomic>
 #include <cstdint>
-
-namespace gpuctx {
-class Device;
-}
 
 namespace gpuctx::detail {
 
@@ -34,8 +32,5 @@ struct ThreadState {
   std::uint64_t spell = 0;
 };
 extern constinit thread_local ThreadState thisThread;
-
-/// Rejects a call that would wait for the body that makes it.
-void requireOutsideBody(const char* call);
 
 }  // namespace gpuctx::detail

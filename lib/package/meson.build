@@ -12,6 +12,10 @@ if has_jit
   pkgconfig.generate(name: 'gpuctx-jit', description: 'Run-time kernels for gpuctx', libraries: '-lgpuctx-jit',
                      requires: 'gpuctx')
 endif
+if has_mpi
+  pkgconfig.generate(name: 'gpuctx-mpi', description: 'gpuctx over MPI; build with mpicxx', libraries: '-lgpuctx-mpi',
+                     requires: 'gpuctx')
+endif
 
 cmake_dir = get_option('libdir') / 'cmake/gpuctx'
 cmake_values = {

@@ -102,6 +102,13 @@ bool BalanceModel::rebalance() {
   return moved;
 }
 
+void BalanceModel::adopt(std::vector<Range> ranges) {
+  if (ranges == ranges_) return;
+  ranges_ = std::move(ranges);
+  times_.clear();
+  hasNews_ = false;
+}
+
 std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
   double work = 0;
   double speed = 0;

@@ -21,6 +21,8 @@ class BalanceModel {
   void observe(std::span<const double> seconds);
   /// True if `ranges()` changed.
   bool rebalance();
+  /// Goes on from these ranges, where copies of the model have to agree.
+  void adopt(std::vector<Range> ranges);
   /// Weights with which `divide` gives about the present ranges.
   std::vector<double> weights() const;
 

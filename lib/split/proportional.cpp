@@ -44,12 +44,12 @@ struct Ideal {
 
 /// False if doubles are too coarse for this many items.
 bool findInDoubles(Index n, std::span<const double> weights, double largest, std::span<Ideal> ideals) {
-  const auto count = static_cast<double>(weights.size());
-  const double doubt = static_cast<double>(n) * (count + 4) * 0x1p-52;
-  if (doubt * count > 0x1p-4 || largest < 0x1p-900 || largest > 0x1p900) return false;
+  const double error = (static_cast<double>(weights.size()) + 4) * 0x1p-52;
+  if (error * static_cast<double>(n) > 0x1p-4 || largest < 0x1p-900 || largest > 0x1p900) return false;
   const double perWeight = static_cast<double>(n) / std::accumulate(weights.begin(), weights.end(), 0.0);
   for (std::size_t i = 0; i < weights.size(); ++i) {
     const double ideal = weights[i] * perWeight;
+    const double doubt = ideal * error;
     const auto whole = static_cast<Index>(ideal + doubt);
     const double fraction = ideal - static_cast<double>(whole);
     ideals[i] = {whole, fraction > doubt ? fraction : 0};
@@ -66,17 +66,23 @@ void findInIntegers(Index n, std::span<const double> weights, double largest, st
   Wide total = 0;
   for (const double weight : weights) total += integer(weight);
   const auto divisor = static_cast<SignedWide>(total);
+  const auto roughTotal = static_cast<double>(total);
+  const auto partOf = [&](SignedWide value) {
+    return (static_cast<double>(static_cast<Index>(value >> 64)) * 0x1p64 +
+            static_cast<double>(static_cast<std::uint64_t>(value))) /
+           roughTotal;
+  };
   for (std::size_t i = 0; i < weights.size(); ++i) {
     const Wide weight = integer(weights[i]);
-    const double estimate =
-        static_cast<double>(n) * (static_cast<double>(weight) / static_cast<double>(total));
+    const double estimate = static_cast<double>(n) * partOf(static_cast<SignedWide>(weight));
     const auto quotient = static_cast<Index>(std::min(estimate, 0x1.fffffffffffffp62));
-    const auto remainder =
+    auto remainder =
         static_cast<SignedWide>(static_cast<Wide>(n) * weight - static_cast<Wide>(quotient) * total);
-    const SignedWide correction = (remainder < 0 ? remainder - divisor + 1 : remainder) / divisor;
-    const double fraction =
-        static_cast<double>(remainder - correction * divisor) / static_cast<double>(total);
-    ideals[i] = {quotient + static_cast<Index>(correction), fraction > 0x1p-30 ? fraction : 0};
+    auto correction = static_cast<Index>(partOf(remainder));
+    for (remainder -= correction * divisor; remainder < 0; remainder += divisor) --correction;
+    for (; remainder >= divisor; remainder -= divisor) ++correction;
+    const double fraction = partOf(remainder);
+    ideals[i] = {quotient + correction, fraction > 0x1p-30 ? fraction : 0};
   }
 }
 

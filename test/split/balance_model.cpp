@@ -51,6 +51,27 @@ TEST_CASE("up to 64 devices of hidden speeds are balanced under noise") {
   }
 }
 
+TEST_CASE("1024 devices whose hidden speeds differ fourfold are balanced by the tenth run") {
+  for (const Shape& shape : {shapes()[0], shapes()[1], shapes()[2]}) {
+    MadeUpNode node(unequalSpeeds(1024, 4), shape, 40 * items);
+    node.noise = 0.02;
+    BalanceModel model(node.n, {.weights = std::vector(1024, 1.0)});
+    CAPTURE(shape.name);
+    CHECK(steps(model, node, 10).efficiency > 0.9);
+  }
+}
+
+TEST_CASE("a model that is made to adopt another split goes on from there") {
+  MadeUpNode node({64, 32, 16, 8}, shapes()[1], items);
+  BalanceModel model(items, {.weights = node.speeds});
+  steps(model, node, 3);
+  const std::vector<Range> other = divide(items, {.weights = {1, 1, 1, 1}});
+  model.adopt(other);
+  CHECK(!model.rebalance());
+  CHECK(model.ranges() == other);
+  CHECK(steps(model, node, 6).efficiency > 0.95);
+}
+
 TEST_CASE("noise and stray runs do not move a balanced split") {
   MadeUpNode node({64, 32, 16, 8}, shapes()[1], items);
   node.noise = 0.03;

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(outside C CXX)
 
-find_package(gpuctx 0.1 REQUIRED)
+find_package(gpuctx 0.1 REQUIRED OPTIONAL_COMPONENTS mpi)
 add_executable(dot ../dot.cpp)
 target_link_libraries(dot gpuctx::gpuctx)
 
@@ -11,4 +11,9 @@ target_link_libraries(squares gpuctx::gpuctx)
 if(TARGET gpuctx::jit)
   add_executable(kernels ../kernels.cpp)
   target_link_libraries(kernels gpuctx::jit)
+endif()
+
+if(TARGET gpuctx::mpi)
+  add_executable(dot_ranks ../dot_ranks.cpp)
+  target_link_libraries(dot_ranks gpuctx::mpi)
 endif()

@@ -1,0 +1,128 @@
+// Halos and moves from rank to rank. Every rank knows all ranks' old and new items, and so works out by
+// itself what it sends and receives. Only the ranks that have something for each other talk.
+
+#include <map>
+
+#include "mpi/cluster_state.hpp"
+#include "mpi/parts.hpp"
+#include "split/owners.hpp"
+
+namespace gpuctx {
+namespace detail {
+namespace {
+
+/// What a rank tells the others.
+struct Intent {
+  Range before;
+  Range after;
+  Index stays;  ///< 1 if its split is the same, so that it wants its outer halos only
+};
+
+struct Message {
+  Pieces pieces;
+  Index bytes = 0;
+};
+
+/// Rank r sends to r + distance and receives from r - distance. All ranks take their steps by rising
+/// distance, so none waits for a rank that waits for it.
+struct Step {
+  Message sent;
+  Message received;
+};
+
+Owners ownersBefore(const char* call, std::span<const Intent> intents, const SpreadOptions& options) {
+  const auto joined = [&](Range Intent::* which) {
+    std::vector<Range> ranges(intents.size());
+    std::ranges::transform(intents, ranges.begin(), which);
+    return Owners(joinRanges(call, std::move(ranges)), options.halo, options.periodic);
+  };
+  Owners owners = joined(&Intent::before);
+  if (const Range had = owners.all(), given = joined(&Intent::after).all(); had != given) {
+    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin,
+           given.end);
+  }
+  return owners;
+}
+
+std::map<int, Step> planSteps(Turn& turn, const Communicator& all, std::span<const Intent> intents,
+                              const Owners& owners, const SpreadBytes& from, const SpreadBytes& to) {
+  const Index halo = from.options().halo;
+  const auto itemBytes = static_cast<Index>(from.itemBytes());
+  std::map<int, Step> steps;
+  for (int receiver = 0; receiver < all.size; ++receiver) {
+    const Owners::Visit note = [&](std::size_t owner, Range run, Index real) {
+      const auto sender = static_cast<int>(owner);
+      const int distance = (receiver - sender + all.size) % all.size;
+      if (sender == all.rank) {
+        Message& sent = steps[distance].sent;
+        turn.attempt([&] { addSource(from, {real, real + run.size()}, sent.bytes, sent.pieces); });
+        sent.bytes += run.size() * itemBytes;
+      }
+      if (receiver == all.rank) {
+        Message& received = steps[distance].received;
+        turn.attempt([&] { addTarget(to, run, received.bytes, received.pieces); });
+        received.bytes += run.size() * itemBytes;
+      }
+    };
+    const Range items = intents[receiver].after;
+    if (items.empty()) continue;
+    owners.forEachRun({items.begin - halo, items.begin}, note);
+    if (intents[receiver].stays == 0) owners.forEachRun(items, note);
+    owners.forEachRun({items.end, items.end + halo}, note);
+  }
+  return steps;
+}
+
+void takeStep(Turn& turn, ClusterState& cluster, int distance, const Step& step) {
+  const Communicator& all = cluster.all;
+  if (distance == 0) return turn.attempt([&] { copyPieces(step.sent.pieces, step.received.pieces); });
+  const auto talk = [&](std::byte* out, std::byte* in, Range window) {
+    const auto count = [&](const Message& message) {
+      return static_cast<int>(std::clamp<Index>(message.bytes - window.begin, 0, window.size()));
+    };
+    const auto peer = [&](const Message& message, int away) {
+      return count(message) > 0 ? (all.rank + away) % all.size : MPI_PROC_NULL;
+    };
+    checkMpi(
+        MPI_Sendrecv(out, count(step.sent), MPI_BYTE, peer(step.sent, distance), 0, in, count(step.received),
+                     MPI_BYTE, peer(step.received, all.size - distance), 0, all.handle, MPI_STATUS_IGNORE),
+        "moving items");
+  };
+  cluster.stages.pass(turn, std::max(step.sent.bytes, step.received.bytes), step.sent.pieces,
+                      step.received.pieces, false, talk);
+}
+
+}  // namespace
+}  // namespace detail
+
+void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Split& split) const {
+  using namespace detail;
+  ClusterState& cluster = state();
+  Turn turn = cluster.turn(call);
+  const SpreadOptions& options = array.options();
+  std::optional<SpreadBytes> next;
+  turn.attempt([&] {
+    if (split == array.split()) {
+      if (split.size() > 1) array.exchangeHalos();
+    } else {
+      next.emplace(split, options, array.itemBytes() / options.perItem);
+    }
+    std::vector<Device*> devices;
+    addDevicesOf(array.split(), devices);
+    addDevicesOf(split, devices);
+    cluster.stages.prepare(devices);
+  });
+  turn.agree({{"the size of an item", static_cast<Index>(array.itemBytes())},
+              {"the halo", options.halo},
+              {"periodic", options.periodic ? 1 : 0}});
+  const std::vector<Intent> intents =
+      cluster.all.gather(Intent{array.split().range(), split.range(), next ? 0 : 1});
+  const Owners owners = ownersBefore(call, intents, options);
+  for (const auto& [distance, step] :
+       planSteps(turn, cluster.all, intents, owners, array, next ? *next : array))
+    takeStep(turn, cluster, distance, step);
+  turn.agree();
+  if (next) array = std::move(*next);
+}
+
+}  // namespace gpuctx

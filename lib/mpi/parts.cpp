@@ -1,0 +1,75 @@
+#include "mpi/parts.hpp"
+
+#include <algorithm>
+
+#include "core/reject.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// `held(range)` gives the items that count for a share with that range.
+void addPieces(const SpreadBytes& array, Range items, Index offset, Pieces& pieces, const auto& held) {
+  const auto itemBytes = static_cast<Index>(array.itemBytes());
+  for (const auto [id, range] : array.split()) {
+    const Range common{std::max(items.begin, held(range).begin), std::min(items.end, held(range).end)};
+    if (range.empty() || common.empty()) continue;
+    Device& device = GpuContext::instance().device(id);
+    const Index begin = offset + (common.begin - items.begin) * itemBytes;
+    pieces.push_back({&device,
+                      array.part(device, range) + (common.begin - range.begin) * itemBytes,
+                      {begin, begin + common.size() * itemBytes}});
+  }
+}
+
+}  // namespace
+
+std::vector<Device*> devicesOf(const ReplicatedBytes& array) {
+  std::vector<Device*> devices;
+  for (Device& device : array.devices()) devices.push_back(&device);
+  return devices;
+}
+
+void addDevicesOf(const Split& split, std::vector<Device*>& devices) {
+  for (const auto [id, range] : split) {
+    Device* device = &GpuContext::instance().device(id);
+    if (!range.empty() && std::ranges::count(devices, device) == 0) devices.push_back(device);
+  }
+}
+
+Pieces firstCopyOf(const ReplicatedBytes& array) {
+  const DeviceList devices = array.devices();
+  if (devices.empty()) return {};
+  Device& first = *devices.begin();
+  return {{&first, array.on(first), {0, static_cast<Index>(array.bytes())}}};
+}
+
+void addSource(const SpreadBytes& array, Range items, Index offset, Pieces& pieces) {
+  const Range all = array.split().range();
+  const Index halo = array.options().halo;
+  addPieces(array, items, offset, pieces, [&](Range range) {
+    return Range{range.begin - (range.begin == all.begin ? halo : 0),
+                 range.end + (range.end == all.end ? halo : 0)};
+  });
+}
+
+void addTarget(const SpreadBytes& array, Range items, Index offset, Pieces& pieces) {
+  const Index halo = array.options().halo;
+  addPieces(array, items, offset, pieces,
+            [&](Range range) { return Range{range.begin - halo, range.end + halo}; });
+}
+
+std::vector<Range> joinRanges(const char* call, std::vector<Range> ranges) {
+  const auto first = std::ranges::find_if_not(ranges, &Range::empty);
+  Index end = first == ranges.end() ? 0 : first->begin;
+  for (Range& range : ranges) {
+    if (range.empty()) range = {end, end};
+    if (range.begin != end) {
+      reject("in {}, the items of rank {} begin at {}, but those of the ranks before it end at {}", call,
+             &range - ranges.data(), range.begin, end);
+    }
+    end = range.end;
+  }
+  return ranges;
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,94 @@
+// The global split: what this rank offers, and its shares of the result.
+
+#include <gpuctx/rank.hpp>
+
+#include <cmath>
+#include <limits>
+
+#include "core/bytes.hpp"
+#include "mpi/cluster_state.hpp"
+#include "split/divide.hpp"
+
+namespace gpuctx {
+namespace detail {
+namespace {
+
+/// Fills in this rank's offers, and which of its devices are active.
+class Offering {
+ public:
+  Offering(const ClusterState& cluster, GlobalPlan& plan)
+      : cluster_(cluster), first_(cluster.offers.firstDevice(cluster.all.rank)), mine_(plan.mine) {
+    const std::vector<int> active = GpuContext::instance().activeGPUs();
+    for (std::size_t position = first_; const Bound& bound : cluster.bound) {
+      if (std::ranges::count(active, bound.device->id()) > 0)
+        mine_.emplace_back(bound.device->id(), position);
+      ++position;
+    }
+    for (const int id : active) {
+      if (std::ranges::count(mine_, id, &std::pair<int, std::size_t>::first) == 0)
+        reject("GPU {} is active, but was not dealt to this rank; choose GPUs before making the Cluster", id);
+    }
+    // Weights follow the order of the active set, as on one node, while shares keep the order of the deal.
+    for (const auto& [id, position] : mine_)
+      places_.push_back(std::ranges::find(active, id) - active.begin());
+  }
+
+  void write(const SplitOptions& options, std::span<Offer> offers) const {
+    for (std::size_t i = 0; i < mine_.size(); ++i) {
+      const std::size_t own = mine_[i].second - first_;
+      const auto& [device, sharers, gpu] = cluster_.bound[own];
+      Offer& offer = offers[own];
+      offer.weight = options.weights.empty() ? device->score(options.score) / sharers
+                                             : entry(options.weights, i, "weights");
+      if (!(offer.weight >= 0) || std::isinf(offer.weight))
+        reject("the weight of GPU {} is {}, but must be finite and not negative", device->id(), offer.weight);
+      if (!options.capacities.empty()) offer.capacity = entry(options.capacities, i, "capacities");
+      requireNotNegative(offer.capacity, "a capacity");
+      if (options.bytesPerItem > 0 && offer.weight > 0) offer.freeBytes = freeBytesForItems(*device);
+    }
+  }
+
+ private:
+  template <class T>
+  T entry(const std::vector<T>& given, std::size_t i, const char* what) const {
+    const int everyRanks = cluster_.offers.firstDevice(cluster_.all.size);
+    if (given.size() == mine_.size()) return given[places_[i]];
+    if (std::ssize(given) == everyRanks) return given[mine_[i].second];
+    reject("{} {} given, but this rank has {} active GPUs, and all ranks were dealt {}", given.size(), what,
+           mine_.size(), everyRanks);
+  }
+
+  const ClusterState& cluster_;
+  std::size_t first_;
+  std::vector<std::pair<int, std::size_t>>& mine_;
+  std::vector<std::size_t> places_;
+};
+
+}  // namespace
+
+GlobalPlan ClusterState::plan(const char* call, Index n, const SplitOptions& options) {
+  Turn now = turn(call);
+  GlobalPlan result;
+  std::vector<Offer> own(bound.size(), {0, std::numeric_limits<Index>::max(), 0});
+  now.attempt([&] { Offering(*this, result).write(options, own); });
+  offers.write(all.rank, Heading::of(n, options, now.hasFailed(), !result.mine.empty()), own);
+  checkMpi(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_INT64_T, offers.words.data(), offers.counts.data(),
+                          offers.starts.data(), MPI_INT64_T, all.handle),
+           "gathering a split");
+  for (int rank = 0; rank < all.size; ++rank) {
+    if (offers.headingOf(rank).failed) now.throwFailureOf(rank);
+  }
+  result.options = offers.resolve(call, options);
+  return result;
+}
+
+}  // namespace detail
+
+Split mpi::Cluster::split(Index n, const SplitOptions& options) const {
+  const detail::GlobalPlan plan = state().plan("split", n, options);
+  std::vector<Index> ends(plan.options.weights.size());
+  detail::divide(n, plan.options, plan.options.weights, plan.options.capacities, ends);
+  return plan.split([&](std::size_t i) { return Range{i > 0 ? ends[i - 1] : 0, ends[i]}; });
+}
+
+}  // namespace gpuctx

@@ -1,0 +1,83 @@
+#include "mpi/stages.hpp"
+
+#include <gpuctx/check.hpp>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/bytes.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// One that is being filled, one that MPI has, and one that is being emptied. Each has a half for either way.
+constexpr Index slots = 3;
+constexpr Index hostWindowBytes = Index{2} << 20;
+constexpr Index deviceWindowBytes = Index{32} << 20;
+
+/// `copy(to, from, bytes)` for what two pieces have in common.
+void forCommon(const Piece& from, const Piece& to, const auto& copy) {
+  const Range common{std::max(from.at.begin, to.at.begin), std::min(from.at.end, to.at.end)};
+  if (!common.empty())
+    copy(to.data + (common.begin - to.at.begin), from.data + (common.begin - from.at.begin), common.size());
+}
+
+void queueCopy(const Piece& from, const Piece& to, Device* device) {
+  forCommon(from, to, [&](void* target, const void* source, std::size_t bytes) {
+    device ? copyBytesAsync(target, source, bytes, device->stream()) : copyBytes(target, source, bytes);
+  });
+}
+
+std::shared_ptr<void> allocate(bool onDevice, Index bytes) {
+  if (!onDevice) return allocatePinned(bytes, 1);
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes), "allocating the stages for MPI");
+  return {memory, cudaFree};
+}
+
+}  // namespace
+
+void copyPieces(const Pieces& from, const Pieces& to) {
+  for (const Piece& target : to) {
+    for (const Piece& source : from) forCommon(source, target, copyBytes);
+  }
+}
+
+Stages::Stages(bool cudaAware)
+    : onDevice(cudaAware),
+      windowBytes_(cudaAware ? deviceWindowBytes : hostWindowBytes),
+      memories_([this](Device& /*device*/) { return allocate(onDevice, 2 * slots * windowBytes_); }) {}
+
+void Stages::prepare(std::span<Device* const> devices) {
+  devices_.assign(devices.begin(), devices.end());
+  if (devices.empty()) withoutGpu_.resize(2 * slots * windowBytes_);
+  memory_ = devices.empty() ? withoutGpu_.data() : static_cast<std::byte*>(memories_[*devices.front()].get());
+  std::ranges::for_each(devices_, &Device::synchronize);
+}
+
+void Stages::pass(Turn& turn, Index bytes, const Pieces& from, const Pieces& to, bool inPlace,
+                  const Talk& talk) {
+  const Index windows = divideUp(bytes, windowBytes_);
+  const auto stage = [&](Index window, bool in) {
+    const Index half = 2 * ((window + slots) % slots) + (in && !inPlace ? 1 : 0);
+    return Piece{nullptr,
+                 memory_ + half * windowBytes_,
+                 {window * windowBytes_, std::min(bytes, (window + 1) * windowBytes_)}};
+  };
+  // A CUDA-aware MPI works in the current context.
+  std::optional<DeviceGuard> guard;
+  if (onDevice && !devices_.empty()) turn.attempt([&] { guard.emplace(*devices_.front()); });
+
+  for (Index window = -1; window <= windows; ++window) {
+    turn.attempt([&] {
+      // A window before the first or after the last has no byte in common with any piece.
+      for (const Piece& piece : to) queueCopy(stage(window - 1, true), piece, piece.device);
+      for (const Piece& piece : from) queueCopy(piece, stage(window + 1, false), piece.device);
+    });
+    if (window >= 0 && window < windows)
+      talk(stage(window, false).data, stage(window, true).data, stage(window, true).at);
+    turn.attempt([&] { std::ranges::for_each(devices_, &Device::synchronize); });
+  }
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,55 @@
+#include "split/memory_limit.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+
+#include "core/reject.hpp"
+#include "split/divide.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// An allocation is rounded up to whole pages, so the last of the free memory cannot be counted on.
+constexpr std::size_t pageBytes = std::size_t{2} << 20;
+
+}  // namespace
+
+std::vector<Index> limitByMemory(Index n, const SplitOptions& options, std::span<const double> weights,
+                                 std::span<const Index> capacities, std::span<const MemoryOfShare> memories) {
+  // Shares of one memory divide it by what each would take if there were enough.
+  std::vector<Index> ends(weights.size());
+  divide(n, options, weights, capacities, ends);
+  const std::vector<Range> wanted = rangesFrom(ends);
+  const auto claim = [&](std::size_t i) { return static_cast<double>(wanted[i].size()) + 1e-3; };
+  struct Memory {
+    double claims = 0;
+    std::size_t freeBytes = std::numeric_limits<std::size_t>::max();
+  };
+  std::unordered_map<Index, Memory> byGpu;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i] == 0) continue;
+    Memory& memory = byGpu[memories[i].gpu];
+    memory = {memory.claims + claim(i), std::min(memory.freeBytes, memories[i].freeBytes)};
+  }
+  std::vector<Index> fitting(weights.size(), 0);
+  std::size_t freeBytes = 0;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i] == 0) continue;
+    const Memory& memory = byGpu[memories[i].gpu];
+    const auto bytes =
+        static_cast<std::size_t>(static_cast<double>(memory.freeBytes) * (claim(i) / memory.claims));
+    const std::size_t usable = (std::max(bytes, pageBytes) - pageBytes) / pageBytes * pageBytes;
+    freeBytes += usable;
+    fitting[i] = static_cast<Index>(usable / options.bytesPerItem);
+  }
+  if (const Index room = mostThatFits(n, 1, weights, fitting); room < n) {
+    __extension__ const auto needed = static_cast<unsigned __int128>(n) * options.bytesPerItem;
+    reject("{} items of {} bytes need {} bytes, but the active GPUs have {} bytes free, room for {} items", n,
+           options.bytesPerItem, needed, freeBytes, room);
+  }
+  for (std::size_t i = 0; i < capacities.size(); ++i) fitting[i] = std::min(fitting[i], capacities[i]);
+  return fitting;
+}
+
+}  // namespace gpuctx::detail

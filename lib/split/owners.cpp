@@ -1,0 +1,29 @@
+#include "split/owners.hpp"
+
+#include <algorithm>
+
+namespace gpuctx::detail {
+
+Range Owners::owned(std::size_t owner) const {
+  Range items = ranges_[owner];
+  if (items.empty() || periodic_) return items;
+  if (items.begin == all().begin) items.begin -= halo_;
+  if (items.end == all().end) items.end += halo_;
+  return items;
+}
+
+void Owners::forEachRun(Range items, const Visit& visit) const {
+  const Range whole = all();
+  for (Index item = items.begin; item < items.end;) {
+    const Index wrapped = (item - whole.begin) % whole.size();
+    const Index real = periodic_ ? whole.begin + wrapped + (wrapped < 0 ? whole.size() : 0) : item;
+    const auto owner = static_cast<std::size_t>(
+        std::ranges::upper_bound(ranges_, std::clamp(real, whole.begin, whole.end - 1), {}, &Range::end) -
+        ranges_.begin());
+    const Range run{item, item + std::min(items.end - item, owned(owner).end - real)};
+    visit(owner, run, real);
+    item = run.end;
+  }
+}
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,228 @@
+#include <cstdlib>
+#include <set>
+#include <sstream>
+
+#include "mpi/world.hpp"
+#include "support/cuda.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::test;
+
+namespace {
+
+const auto doNothing = [](Device& /*device*/, Range /*range*/) {};
+
+/// The scores of all ranks' devices, each divided by the ranks that have its GPU.
+std::vector<double> sharedScores(Score score) {
+  struct Seen {
+    cudaUUID_t uuid;
+    int rank;
+    double score;
+  };
+  std::vector<Seen> mine;
+  for (const Device& device : GpuContext::instance().activeDevices())
+    mine.push_back({device.properties().uuid, world().rank(), device.score(score)});
+  const std::vector<Seen> all = ofAllRanks(mine);
+  std::vector<double> scores;
+  for (const Seen& one : all) {
+    std::set<int> ranks;
+    for (const Seen& other : all) {
+      if (std::ranges::equal(one.uuid.bytes, other.uuid.bytes)) ranks.insert(other.rank);
+    }
+    scores.push_back(one.score / static_cast<double>(ranks.size()));
+  }
+  return scores;
+}
+
+}  // namespace
+
+// A simulated GPU's place in the machine is a digit of its UUID.
+TEST_CASE("each rank is dealt the GPUs that the launch expects", "[binding]") {
+  std::istringstream expected(std::getenv("DEALT") ? std::getenv("DEALT") : "");
+  std::string wanted;
+  for (int rank = 0; rank <= world().rank(); ++rank) expected >> wanted;
+  std::string dealt;
+  for (const Device& device : GpuContext::instance().activeDevices()) dealt += device.uuid()[5];
+  std::ranges::sort(dealt);
+  CHECK((dealt.empty() ? "none" : dealt) == wanted);
+  CHECK(std::cmp_equal(world().deviceCount(), ofAllRanks(GpuContext::instance().activeGPUs()).size()));
+}
+
+TEST_CASE("a global split is the split of one node with all the devices, and takes one collective",
+          "[ranks]") {
+  const mpi::Cluster& cluster = world();
+  const auto count = static_cast<std::size_t>(cluster.deviceCount());
+  std::vector<double> costs(1000);
+  std::iota(costs.begin(), costs.end(), 0);
+  const std::vector<int> totals(costs.begin(), costs.end());
+  std::vector<double> weights(count);
+  std::iota(weights.begin(), weights.end(), count > 1 ? 0 : 1);
+  std::vector<Index> capacities(count, 1000);
+  capacities[0] = count > 1 ? 3 : 1000;
+  for (auto [n, options] :
+       std::vector<std::pair<Index, SplitOptions>>{{0, {}},
+                                                   {1, {}},
+                                                   {1'000'003, {}},
+                                                   {INT64_MAX, {}},
+                                                   {1000, {.granularity = 32}},
+                                                   {1000, {.costs = costs}},
+                                                   {999, {.granularity = 4, .runningCosts = totals}},
+                                                   {1000, {.score = Score::fp64}},
+                                                   {1000, {.weights = weights}},
+                                                   {1000, {.capacities = capacities}}}) {
+    const int before = collectivesSoFar();
+    const Split split = cluster.split(n, options);
+    CHECK(collectivesSoFar() == before + 1);
+    CHECK(split.size() == myDevices());
+    if (options.weights.empty()) options.weights = sharedScores(options.score);
+    CHECK(rangesOfAllRanks(split) == divide(n, options));
+  }
+  const std::vector<double> mine(myDevices(), 1.0 + cluster.rank());
+  CHECK(rangesOfAllRanks(cluster.split(1000, {.weights = mine})) ==
+        divide(1000, {.weights = ofAllRanks(mine)}));
+}
+
+TEST_CASE("ranks that share a GPU share its memory", "[ranks]") {
+  constexpr std::size_t mebibyte = 1 << 20;
+  const std::vector<double> parts = sharedScores(Score::fp32);
+  std::vector<double> mebibytesPerScore;
+  for (const Device& device : GpuContext::instance().activeDevices()) {
+    const double slices = device.isSlice() ? GpuContext::instance().deviceCount() : 1;
+    mebibytesPerScore.push_back(static_cast<double>(device.properties().totalGlobalMem) / mebibyte / slices /
+                                device.computePerf());
+  }
+  const auto room = static_cast<Index>(
+      std::inner_product(parts.begin(), parts.end(), ofAllRanks(mebibytesPerScore).begin(), 0.0));
+  CHECK(rangesOfAllRanks(world().split(room * 3 / 4, {.bytesPerItem = mebibyte})).back().end == room * 3 / 4);
+  CHECK_REJECTED("bytes free", world().split(room + 1, {.bytesPerItem = mebibyte}));
+}
+
+TEST_CASE("a run does each item once, adds one collective, and sums alike on all ranks", "[ranks]") {
+  const mpi::Cluster& cluster = world();
+  for (const Index n : {0, 1, 100'000}) {
+    const Split split = cluster.split(n);
+    std::atomic<Index> done = 0;
+    const int before = collectivesSoFar();
+    cluster.run(split, [&](Device&, Range mine) { done += mine.size(); });
+    CHECK(collectivesSoFar() == before + 1);
+    CHECK(done == split.range().size());
+    CHECK(cluster.sum(split, [](Device&, Range mine) {
+      return mine.end * mine.end - mine.begin * mine.begin;
+    }) == n * n);
+  }
+  CHECK(cluster.anyOf(cluster.rank() == cluster.size() - 1));
+  CHECK(!cluster.anyOf(false));
+}
+
+TEST_CASE("a rank with no GPU runs the same program as the others", "[ranks]") {
+  GpuContext& gpus = GpuContext::instance();
+  gpus.warmUp();
+  std::size_t visits = 0;
+  gpus.forEachActive([&](Device&) { ++visits; });
+  CHECK(visits == myDevices());
+  ReplicatedArray<float> array(3);
+  const PinnedBuffer<float> values(3);
+  std::ranges::fill(values, 2.0F);
+  array.broadcast(values);
+  array.sumTo(values);
+  CHECK(values[2] == 2.0F * static_cast<float>(myDevices()));
+  if (myDevices() == 0) CHECK_REJECTED("a GPU is needed", gpus.split(1));
+}
+
+TEST_CASE("a failure on one rank is an error on all that names it, and they go on", "[ranks]") {
+  const mpi::Cluster& cluster = world();
+  const int victim = lastWithGpu();
+  const Split split = cluster.split(100'000);
+  const auto body = [&](Device&, Range) {
+    if (cluster.rank() == victim) throw std::domain_error("no convergence");
+    return 1;
+  };
+  CHECK_REJECTED("run failed " + onRank(victim) + ": no convergence", cluster.run(split, body));
+  CHECK_REJECTED("sum failed " + onRank(victim), cluster.sum(split, body));
+  mpi::Balancer balancer(cluster, 100'000);
+  CHECK_REJECTED("run failed " + onRank(victim), balancer.run(body));
+  CHECK(!balancer.rebalance());
+  bool nested = false;
+  try {
+    cluster.run(split, body);
+  } catch (const Error& error) {
+    try {
+      std::rethrow_if_nested(error);
+    } catch (const std::domain_error&) {
+      nested = true;
+    }
+  }
+  CHECK(nested == (cluster.rank() == victim));
+
+  CHECK_REJECTED(onRank(0), cluster.together([] { throw 1; }));
+  const Error error = errorOf([&] {
+    cluster.together([&] {
+      if (cluster.rank() == victim) throw Error("lost", 700, 0, true);
+    });
+  });
+  CHECK((error.fatal() && error.status() == 700));
+  CHECK_REJECTED("from inside a body", cluster.run(split, [&](Device&, Range) { cluster.split(1); }));
+  CHECK_REJECTED("during another call", cluster.together([&] { cluster.split(1); }));
+  CHECK_REJECTED(
+      onRank(victim) + ": the weight",
+      cluster.split(9, {.weights = std::vector(myDevices(), cluster.rank() == victim ? -1.0 : 1.0)}));
+  CHECK_REJECTED("99 weights given", cluster.split(9, {.weights = std::vector(99, 1.0)}));
+  CHECK_REJECTED("must not be negative", cluster.split(-1));
+  CHECK_REJECTED("MPI_COMM_NULL", mpi::Cluster(MPI_COMM_NULL));
+  CHECK_REJECTED("the node is -1", mpi::Cluster(MPI_COMM_WORLD, {.node = -1}));
+  CHECK_NOTHROW(cluster.run(split, doNothing));
+}
+
+TEST_CASE("ranks that disagree all get an error that names one", "[ranks]") {
+  const mpi::Cluster& cluster = world();
+  if (cluster.size() == 1) SKIP("needs two ranks");
+  const int last = cluster.size() - 1;
+  const int odd = cluster.rank() == last ? 1 : 0;
+  CHECK_REJECTED("n is 101 " + onRank(last) + ", but 100 on rank 0", cluster.split(100 + odd));
+  CHECK_REJECTED("n is 101 " + onRank(last), mpi::Balancer(cluster, 100 + odd));
+  CHECK_REJECTED("granularity is 2 " + onRank(last), cluster.split(100, {.granularity = 1 + odd}));
+  const std::string other = "rank " + std::to_string(last);
+  CHECK_REJECTED(other + " has other costs", cluster.split(3, {.costs = std::vector{1.0, 1.0 + odd, 1.0}}));
+  CHECK_REJECTED(other + " has other costs",
+                 cluster.split(3, {.runningCosts = std::vector{0, 1, 2 + odd, 9}}));
+  ReplicatedArray<float> array(10 + odd);
+  CHECK_REJECTED("size is 11 " + onRank(last), cluster.sumToAll(array));
+  CHECK_REJECTED(other + " made another call", odd ? cluster.sumToAll(array) : cluster.together([] {}));
+  if (const int giver = lastWithGpu(); giver > 0) {
+    CHECK_REJECTED(
+        "rank " + std::to_string(giver) + " gives weights",
+        cluster.split(9, {.weights = std::vector(cluster.rank() == giver ? myDevices() : 0, 1.0)}));
+  }
+}
+
+TEST_CASE("a rank may narrow its GPUs afterwards, but not take another's", "[binding]") {
+  GpuContext& gpus = GpuContext::instance();
+  const std::vector<int> mine = gpus.activeGPUs();
+  if (mine.size() > 1) gpus.setActiveGPUs({mine.back()});
+  const Split split = world().split(1000);
+  CHECK(split.size() == myDevices());
+  CHECK(world().sum(split, [](Device&, Range range) { return range.size(); }) == 1000);
+  // Asking for a GPU in exclusive mode would start it.
+  const bool widens =
+      std::ssize(mine) < gpus.deviceCount() && std::string_view(std::getenv("GPUCTX_SIM_FAULTS")).empty();
+  if (widens) gpus.setActiveGPUs("all");
+  if (world().anyOf(widens)) CHECK_REJECTED("was not dealt to this rank", world().split(1000));
+  if (!mine.empty()) gpus.setActiveGPUs(mine);
+}
+
+TEST_CASE("a Cluster leaves the messages of the user's communicator alone, and works on a part of it",
+          "[ranks]") {
+  int got = -1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Irecv(&got, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &request);
+  SpreadArray<int> array(world().split(100), {.halo = 1, .periodic = true});
+  world().exchangeHalos(array);
+  const int rank = world().rank();
+  MPI_Send(&rank, 1, MPI_INT, rank, 0, MPI_COMM_WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK(got == rank);
+
+  const mpi::Cluster alone(MPI_COMM_SELF);
+  if (myDevices() == 0) CHECK_REJECTED("none of the 1 ranks", alone.split(10));
+  if (myDevices() > 0) CHECK(alone.split(1000) == GpuContext::instance().split(1000));
+}

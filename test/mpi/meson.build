@@ -1,0 +1,40 @@
+launch = find_program('launch')
+same_hologram = files('same-hologram')
+ranks = executable(
+  'ranks',
+  files('world.cpp', 'arrays.cpp', 'cluster.cpp', '../support/cuda.cpp'),
+  include_directories: test_headers,
+  override_options: ['optimization=1'],
+  export_dynamic: true,
+  dependencies: [gpuctx_mpi, catch2, dependency('dl')],
+)
+
+# What each rank sees, the GPUs that it must be dealt, and the machine.
+unequal = ['--gpus', 'h100,a100,v100,t4']
+foreach name, job : {
+  '1 rank': ['all', '0123', unequal],
+  '2 ranks': ['2 0,1,3', '2 013', unequal + '--no-p2p'],
+  '3 ranks, one without a GPU': ['0,1,2,3 none 3,2,1,0', '01 none 23', unequal],
+  '8 ranks': ['all all all all all all 4,5,6 none', '0 1 2 3 4 5 6 none', ['--gpus', 'h100,a100,v100,t4,t4,a100,h100']],
+  '3 ranks on 2 GPUs': ['all all 1,0', '0 0 1', ['--gpus', 'h100,t4']],
+}
+  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding],[ranks]'], env: {'DEALT': job[1]},
+       suite: 'mpi', is_parallel: false, kwargs: common)
+endforeach
+foreach name, job : {
+  'each rank is shown its own GPU': ['3 1 0 2', '3 1 0 2', unequal],
+  'more ranks than exclusive GPUs': ['all all all', '0 none 1', ['--gpus', '2', '--fault', 'exclusive:0', '--fault', 'exclusive:1']],
+  'a busy and a prohibited GPU': ['all all', '0 2', ['--gpus', '4', '--fault', 'busy:1', '--fault', 'prohibited:3']],
+}
+  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding]'], env: {'DEALT': job[1]},
+       suite: 'mpi', is_parallel: false, kwargs: common)
+endforeach
+
+foreach name, job : {
+  '2 ranks': ['all all', '[ranks]', {}],
+  '3 ranks, sliced, one without a GPU': ['all none all', '[ranks]', sliced],
+  '2 ranks, huge arrays': ['all all', '[huge]', {}],
+}
+  test(name, on_gpu, args: [command, launch.full_path(), job[0], ranks, job[1]], env: job[2],
+       kwargs: on_real + {'suite': ['mpi', 'gpu']})
+endforeach

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <gpuctx/mpi.hpp>
+
+#include <catch2/generators/catch_generators.hpp>
+#include <chrono>
+#include <numeric>
+
+#include "support/errors.hpp"
+
+// Every rank runs every test. A test uses CHECK alone, since a rank that left early would hang the others.
+
+namespace gpuctx::test {
+
+/// Made before the first test, when all GPUs were active.
+const mpi::Cluster& world();
+
+/// The world as it is, as two nodes with mingled ranks, and on the simulator as if MPI were CUDA-aware: its
+/// device memory is the host's.
+mpi::Cluster eachKindOfCluster();
+
+/// For a body: sleeps, or on the simulator, which has no clock, has the device's events say that it did.
+void takeTime(const Device& device, std::chrono::microseconds time);
+
+/// How many collectives gpuctx has made.
+int collectivesSoFar();
+
+/// Every rank's values, one after the other, by MPI alone.
+template <class T>
+std::vector<T> ofAllRanks(const std::vector<T>& mine) {
+  const int bytes = static_cast<int>(mine.size() * sizeof(T));
+  std::vector<int> counts(world().size());
+  PMPI_Allgather(&bytes, 1, MPI_INT, counts.data(), 1, MPI_INT, MPI_COMM_WORLD);
+  std::vector<int> starts(counts.size());
+  std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
+  std::vector<T> all((starts.back() + counts.back()) / sizeof(T));
+  PMPI_Allgatherv(mine.data(), bytes, MPI_BYTE, all.data(), counts.data(), starts.data(), MPI_BYTE,
+                  MPI_COMM_WORLD);
+  return all;
+}
+
+inline std::vector<Range> rangesOfAllRanks(const Split& split) {
+  std::vector<Range> mine(split.size());
+  std::ranges::transform(split, mine.begin(), &Share::range);
+  return ofAllRanks(mine);
+}
+
+inline std::size_t myDevices() { return GpuContext::instance().activeGPUs().size(); }
+
+/// The last rank that has a GPU.
+inline int lastWithGpu() { return ofAllRanks(std::vector(myDevices(), world().rank())).back(); }
+
+inline std::string onRank(int rank) { return "on rank " + std::to_string(rank); }
+
+}  // namespace gpuctx::test
