@@ -19,7 +19,7 @@ void measure(Bench& bench) {
   gpus.device(0).makeCurrent();
   int which = 0;
   const auto compare = [&](const std::string& what, const auto& twin, const auto& call) {
-    constexpr long times = 5000;
+    constexpr long times = 200;
     verify(call() == GPUCTX_SUCCESS, what);
     const auto repeated = [](const auto& once) -> Action {
       return [&] {
@@ -28,12 +28,15 @@ void measure(Bench& bench) {
     };
     std::vector<Action> actions{repeated(twin), repeated(call)};
     if (callFromFortran) actions.emplace_back([&] { callFromFortran(which, times); });
-    const auto samples = timeInTurns(41, actions);
+    const auto samples = timeInTurns(1001, actions);
     const Sample peer = samples[0] * (1e9 / times);
     for (std::size_t i = 1; i < samples.size(); ++i) {
       const Sample ours = samples[i] * (1e9 / times);
+      // Neighbouring batches are compared, since the host's speed drifts by more than the difference.
+      Sample more = ours;
+      std::ranges::transform(ours.values, peer.values, more.values.begin(), std::minus());
       bench.add({what + (i == 1 ? ", C" : ", Fortran"), "ns", ours, "C++", peer,
-                 fmt::format("{:+.1f} ns", ours.median() - peer.median())});
+                 fmt::format("{:+.1f} ns", more.median())});
     }
     ++which;
   };

@@ -31,7 +31,7 @@ void timeLoads(Bench& bench, Device& device, const std::string& what, const std:
   const auto load = [&](const jit::CompileOptions& options) {
     kernels.emplace_back(jit::Module::fromSource(source, options).kernel("light")).function(device);
   };
-  const auto times = timeInTurns(7, {[&] { load({}); }, [&] { load({.cacheBytes = 0}); }});
+  const auto times = timeInTurns(3, {[&] { load({}); }, [&] { load({.cacheBytes = 0}); }});
   bench.add({"cached load, " + what, "ms", times[0] * 1e3, "compiling", times[1] * 1e3});
 }
 
@@ -58,7 +58,7 @@ void measure(Bench& bench) {
   std::string cache = std::filesystem::temp_directory_path() / "gpuctx-XXXXXX";
   setenv("XDG_CACHE_HOME", mkdtemp(cache.data()), 1);
   timeLoads(bench, device, "2 tiny kernels", light);
-  timeLoads(bench, device, "with 50 more", withOthers(50));
+  timeLoads(bench, device, "with 20 more", withOthers(20));
   timeLoads(bench, device, "with cuda/std/complex", std::string("#include <cuda/std/complex>\n") + light);
 
   const auto module = jit::Module::fromSource(light);

@@ -120,6 +120,6 @@ foreach way : ['exports', 'pkg-config', 'fortran', 'mpi', 'nvcc', 'cmake', 'meso
   )
 endforeach
 
-if has_nvcc
+if has_nvcc and has_mpi
   subdir('docs')
 endif

@@ -27,8 +27,8 @@ struct ClusterOptions {
 
 /// The GPUs of all ranks of a communicator.
 ///
-/// Making one, and every call but the plain getters, is collective: all ranks make the same calls in the same
-/// order, each on one thread at a time and outside bodies. MPI is called on that thread alone. If a call
+/// Making one, and every call but the plain getters, is collective: all ranks must make the same calls in the
+/// same order, each on one thread at a time and outside bodies. MPI is called on that thread alone. If a call
 /// fails on one rank, or the ranks disagree on an argument, all throw an Error that names a rank, and can go
 /// on. On the rank that failed, the original exception is nested in it.
 ///
@@ -56,16 +56,17 @@ class GPUCTX_API Cluster {
   /// Cluster.
   template <std::invocable F>
   void together(F&& action) const {
-    attempt("together", [&] { action(); });
+    attempt("together", {}, [&] { action(); });
   }
 
   /// Whether it holds on any rank.
   bool anyOf(bool holds) const;
 
-  /// As `GpuContext::run`. It returns when the GPU work of all ranks is done.
+  /// As `GpuContext::run`. It returns when the GPU work of all ranks is done. If the ranks' splits leave a
+  /// gap or overlap, as when one is out of date, that is an Error afterwards.
   template <Body F>
   void run(const Split& split, const F& body) const {
-    attempt("run", [&] { GpuContext::instance().run(split, body); });
+    attempt("run", split.range(), [&] { GpuContext::instance().run(split, body); });
   }
 
   /// As `GpuContext::sum`, and adds the ranks' sums in the order of the ranks. All get the same result.
@@ -74,7 +75,7 @@ class GPUCTX_API Cluster {
   auto sum(const Split& split, const F& body) const {
     using T = std::decay_t<std::invoke_result_t<const F&, Device&, Range>>;
     std::vector<std::optional<T>> terms(size());
-    collect(terms.data(), sizeof terms[0], [&] {
+    collect(split.range(), terms.data(), sizeof terms[0], [&] {
       if (!split.range().empty()) terms[rank()].emplace(GpuContext::instance().sum(split, body));
     });
     return detail::total(terms);
@@ -130,9 +131,9 @@ class GPUCTX_API Cluster {
   friend class Balancer;
 
   detail::ClusterState& state() const;
-  void attempt(const char* call, const std::function<void()>& action) const;
+  void attempt(const char* call, Range items, const std::function<void()>& action) const;
   /// The action writes this rank's entry, and the other ranks' arrive.
-  void collect(void* entries, std::size_t entryBytes, const std::function<void()>& action) const;
+  void collect(Range items, void* entries, std::size_t entryBytes, const std::function<void()>& action) const;
   void add(detail::ReplicatedBytes& array, std::size_t realBytes, std::optional<int> root) const;
   void spread(int root, std::optional<std::span<const std::byte>> values,
               detail::ReplicatedBytes& array) const;

@@ -43,7 +43,6 @@ class GPUCTX_API SpreadBytes {
 
  private:
   struct Layout;
-  void requireSameItems(const Split& split) const;
 
   Split split_;
   SpreadOptions options_;

@@ -14,8 +14,8 @@ template <Scalar T>
 gpuctxStatus multiply(char transA, char transB, Index m, Index n, Index k, const void* alpha, const void* a,
                       Index lda, const void* b, Index ldb, const void* beta, void* c, Index ldc) {
   return statusOf([&] {
-    detail::gemm({typeOf<T>, transA, transB, m, n, k, required(static_cast<const T*>(alpha), "alpha"), a, lda,
-                  b, ldb, required(static_cast<const T*>(beta), "beta"), c, ldc},
+    detail::gemm({detail::typeOf<T>, transA, transB, m, n, k, required(static_cast<const T*>(alpha), "alpha"),
+                  a, lda, b, ldb, required(static_cast<const T*>(beta), "beta"), c, ldc},
                  {});
   });
 }

@@ -417,10 +417,14 @@ contains
   recursive subroutine set_active_list(list, stat)
     character(*), intent(in) :: list
     integer, intent(out), optional :: stat
-    character(len_trim(list) + 1) :: ended
-    ended = list
-    ended(len(ended):) = c_null_char
-    call finish(gpuctxSetActiveList(ended), stat)
+    character(64) :: ended ! a longer text goes by the heap
+    if (len(list) < len(ended)) then
+      ended(:len(list)) = list
+      ended(len(list) + 1:len(list) + 1) = c_null_char
+      call finish(gpuctxSetActiveList(ended), stat)
+    else
+      call finish(gpuctxSetActiveList(list // c_null_char), stat)
+    end if
   end subroutine
 
   recursive subroutine gpuctx_active_gpus(ids, stat)

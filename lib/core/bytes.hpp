@@ -8,6 +8,9 @@
 
 namespace gpuctx::detail {
 
+/// Arrays that share one allocation each begin at a multiple of this, as CUDA's own do.
+inline constexpr std::size_t partAlignment = 256;
+
 /// The size of `count` things of `each` bytes, which must fit an Index. `what` names them: "elements".
 inline std::size_t bytesOf(Index count, std::size_t each, const char* what) {
   if (count < 0) reject("the number of {} is {}, but must not be negative", what, count);

@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t leastSegmentBytes = std::size_t{4} << 20;
 constexpr Index segmentGranule = 64;
 
-std::vector<Device*> holdersOf(const std::vector<DeviceMemory>& copies) {
+std::vector<Device*> devicesOf(const std::vector<DeviceMemory>& copies) {
   std::vector<Device*> devices(copies.size());
   std::ranges::transform(copies, devices.begin(), [](const DeviceMemory& copy) { return &copy.device(); });
   return devices;
@@ -64,7 +64,7 @@ ReplicatedBytes& ReplicatedBytes::operator=(ReplicatedBytes&& other) noexcept {
   return *this;
 }
 
-DeviceList ReplicatedBytes::devices() const { return DeviceList(holdersOf(copies_)); }
+DeviceList ReplicatedBytes::devices() const { return DeviceList(devicesOf(copies_)); }
 
 const DeviceMemory& ReplicatedBytes::copyOn(const Device& device) const {
   const auto found =
@@ -101,7 +101,7 @@ std::vector<ReplicatedBytes::Segment> ReplicatedBytes::segments(const Device* fi
 void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
   requireSize(count, size(), "broadcast");
   const Location location = locate(values, count * elementBytes_, "the array");
-  collectively("broadcast", holdersOf(copies_), [&] {
+  collectively("broadcast", devicesOf(copies_), [&] {
     std::vector<Errand> errands;
     std::vector<Move> moves;
     for (const Segment& segment : segments(nullptr)) {
@@ -116,14 +116,14 @@ void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
         }
       }
     }
-    runErrands(errands, holdersOf(copies_), location);
+    runErrands(errands, devicesOf(copies_), location);
     queueMoves(moves);
   });
 }
 
 void ReplicatedBytes::broadcast(const Device& source) {
   const std::vector<Segment> list = segments(&source);
-  collectively("broadcast", holdersOf(copies_), [&] {
+  collectively("broadcast", devicesOf(copies_), [&] {
     std::vector<Move> toOwners;
     std::vector<Move> toOthers;
     for (const Segment& segment : list) {
@@ -143,7 +143,7 @@ void ReplicatedBytes::broadcast(const Device& source) {
 void ReplicatedBytes::allGather(const SpreadBytes& spread) {
   requireSize(spread.size(), size(), "allGather");
   const std::size_t itemBytes = spread.options().perItem * elementBytes_;
-  std::vector<Device*> devices = holdersOf(copies_);
+  std::vector<Device*> devices = devicesOf(copies_);
   std::vector<Move> moves;
   for (const auto [id, items] : spread.split()) {
     if (items.empty()) continue;
@@ -173,7 +173,7 @@ void ReplicatedBytes::addUp(std::size_t realBytes, std::vector<Segment>& segment
 
 void ReplicatedBytes::sum(std::size_t realBytes, const Device* target) {
   std::vector<Segment> list = segments(target);
-  collectively("a sum", holdersOf(copies_), [&] {
+  collectively("a sum", devicesOf(copies_), [&] {
     addUp(realBytes, list);
     std::vector<Move> moves;
     for (const Segment& segment : list) {
@@ -191,14 +191,14 @@ void ReplicatedBytes::sum(std::size_t realBytes, void* values, std::size_t count
     return copyBytes(values, std::vector<std::byte>(count * elementBytes_).data(), count * elementBytes_);
   const Location location = locate(values, count * elementBytes_, "the array");
   std::vector<Segment> list = segments(nullptr);
-  collectively("a sum", holdersOf(copies_), [&] {
+  collectively("a sum", devicesOf(copies_), [&] {
     addUp(realBytes, list);
     std::vector<Errand> errands;
     errands.reserve(list.size());
     for (const Segment& segment : list)
       errands.push_back(
           {segment.device, static_cast<std::byte*>(values) + segment.offset, segment.values, segment.bytes});
-    runErrands(errands, holdersOf(copies_), location);
+    runErrands(errands, devicesOf(copies_), location);
   });
 }
 

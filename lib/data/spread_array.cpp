@@ -139,16 +139,8 @@ void SpreadBytes::exchangeHalos() {
   collectively("exchangeHalos", holdersOf(split_), [&] { Layout{*this, split_, parts_}.exchangeHalos(); });
 }
 
-void SpreadBytes::requireSameItems(const Split& split) const {
-  const Range had = split_.range();
-  const Range given = split.range();
-  if (had != given)
-    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin,
-           given.end);
-}
-
 void SpreadBytes::moveTo(const Split& split) {
-  requireSameItems(split);
+  requireSameItems(split_.range(), split.range());
   std::vector<Device*> devices = holdersOf(split_);
   std::ranges::copy(holdersOf(split), std::back_inserter(devices));
   Split next = split;
@@ -180,7 +172,7 @@ void SpreadBytes::moveTo(const Split& split) {
 }
 
 bool SpreadBytes::rebalance(Balancer& balancer, std::initializer_list<SpreadBytes*> arrays) {
-  for (const SpreadBytes* array : arrays) array->requireSameItems(balancer.split());
+  for (const SpreadBytes* array : arrays) requireSameItems(array->split_.range(), balancer.split().range());
   bool moved = balancer.rebalance();
   const Split split = balancer.split();
   for (SpreadBytes* array : arrays) {

@@ -19,9 +19,8 @@ namespace {
 
 constexpr std::size_t mostSlots = 4;
 constexpr std::size_t usualBudgetBytes = std::size_t{64} << 20;
-constexpr std::size_t alignment = 256;
 /// A shorter piece costs more in calls than on the link.
-constexpr std::size_t leastPieceBytes = std::size_t{1} << 20;
+constexpr std::size_t leastChunkBytes = std::size_t{1} << 20;
 /// The first piece's upload and the last one's download overlap with nothing.
 constexpr Index piecesPerDevice = 16;
 
@@ -72,7 +71,8 @@ struct Shape {
 
   static std::size_t bytesFor(std::span<const Array> arrays, Index items) {
     std::size_t bytes = 0;
-    for (const Array& array : arrays) bytes += divideUp(items * array.itemBytes, alignment) * alignment;
+    for (const Array& array : arrays)
+      bytes += divideUp(items * array.itemBytes, partAlignment) * partAlignment;
     return bytes;
   }
 
@@ -92,9 +92,9 @@ struct Shape {
     slots = std::min(mostSlots, budget / least);
 
     const auto granules = [&](Index items) { return std::max<Index>(1, items / granule) * granule; };
-    const std::size_t padding = arrays.size() * alignment;
+    const std::size_t padding = arrays.size() * partAlignment;
     const std::size_t slotBytes = budget / slots - std::min(padding, budget / slots);
-    leastItems = granules(static_cast<Index>(leastPieceBytes / std::max<std::size_t>(1, itemBytes)));
+    leastItems = granules(static_cast<Index>(leastChunkBytes / std::max<std::size_t>(1, itemBytes)));
     slotItems =
         granules(std::min({itemBytes > 0 ? static_cast<Index>(slotBytes / itemBytes) : n,
                            options.loop.maxChunk, std::max(leastItems, n / devices / piecesPerDevice)}));

@@ -10,7 +10,6 @@
 namespace gpuctx::detail {
 namespace {
 
-constexpr std::size_t alignment = 256;
 /// A block that is kept row by row arrives in pieces of this size.
 constexpr Index transposingBytes = Index{16} << 20;
 
@@ -43,14 +42,14 @@ DenseBlocks::DenseBlocks(const Arithmetic& arithmetic, Index rows, Index columns
       firstXGraphs_([this](Device& device) { return capture(device, firstX_.value_or(nullptr)); }) {
   const bool byRows = layout.cut == Cut::rows;
   const std::size_t each = arithmetic.bytes;
-  const auto aligned = [&](Index count) { return divideUp(count * each, alignment) * alignment; };
+  const auto aligned = [&](Index count) { return divideUp(count * each, partAlignment) * partAlignment; };
   for (const auto [id, range] : layout.split) {
     Device& device = GpuContext::instance().device(id);
     if (range.empty()) continue;
     Block& block = blocks_.emplace_back(
         Block{&device, byRows ? range : Range{0, rows}, byRows ? Range{0, columns} : range});
     const Index length = (layout.transposed ? block.columns : block.rows).size();
-    const auto ld = length * each < 8 * alignment ? length : static_cast<Index>(aligned(length) / each);
+    const auto ld = length * each < 8 * partAlignment ? length : static_cast<Index>(aligned(length) / each);
     block.values = {device, nullptr, (layout.transposed ? block.rows : block.columns).size(), ld * each};
     block.ld = ld;
     block.op = layout.transposed ? 'T' : 'N';

@@ -16,7 +16,7 @@ constexpr double secondsPerPart = 150e-6;
 
 std::vector<Range> cut(Index size, std::vector<double> weights) {
   const Index granularity = size >= 1024 * std::ssize(weights) ? 64 : 1;
-  return divide(size, {.weights = std::move(weights), .granularity = granularity});
+  return gpuctx::divide(size, {.weights = std::move(weights), .granularity = granularity});
 }
 
 Box whole(const Problem& problem) {

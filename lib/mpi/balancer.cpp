@@ -13,16 +13,19 @@ struct Balancer::State {
         model(n, plan.options) {
     const detail::Offers& offers = cluster.state().offers;
     for (int rank = 0; rank < cluster.size(); ++rank) {
-      starts.push_back(offers.firstDevice(rank) + rank);
-      counts.push_back(offers.firstDevice(rank + 1) - offers.firstDevice(rank) + 1);
+      starts.push_back(offers.firstDevice(rank));
+      counts.push_back(offers.firstDevice(rank + 1) - starts.back());
     }
   }
+
+  void agree(const detail::Turn& turn) const { turn.agree({{"the Balancer's number", number}}); }
 
   Cluster cluster;
   detail::GlobalPlan plan;
   detail::BalanceModel model;
   RunReport report;
-  /// After a run each rank sends the time of each of its devices, and then whether it failed.
+  Index number = ++cluster.state().balancersMade;
+  /// Of each rank's devices.
   std::vector<int> counts;
   std::vector<int> starts;
 };
@@ -47,34 +50,26 @@ Split Balancer::split() const {
 }
 
 void Balancer::learn(const std::function<RunReport()>& run) {
-  auto& [cluster, plan, model, report, counts, starts] = state();
-  const detail::Communicator& all = cluster.state().all;
-  detail::Turn turn = cluster.state().turn("run");
+  State& self = state();
+  detail::Turn turn = self.cluster.state().turn("a Balancer's run");
   RunReport mine;
   turn.attempt([&] { mine = run(); });
-
-  std::vector<double> sent(starts.back() + counts.back(), 0.0);
+  self.agree(turn);
+  std::vector<double> seconds(self.model.ranges().size(), 0.0);
   for (std::size_t i = 0; i < mine.devices.size(); ++i)
-    sent[plan.mine[i].second + all.rank] = mine.devices[i].busySeconds;
-  sent[starts[all.rank] + counts[all.rank] - 1] = turn.hasFailed() ? 1 : 0;
-  detail::checkMpi(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DOUBLE, sent.data(), counts.data(), starts.data(),
-                                  MPI_DOUBLE, all.handle),
+    seconds[self.plan.mine[i].second] = mine.devices[i].busySeconds;
+  detail::checkMpi(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DOUBLE, seconds.data(), self.counts.data(),
+                                  self.starts.data(), MPI_DOUBLE, self.cluster.state().all.handle),
                    "gathering times");
-  std::vector<double> seconds;
-  seconds.reserve(sent.size());
-  for (int rank = 0; rank < all.size; ++rank) {
-    const auto flag = sent.begin() + starts[rank] + counts[rank] - 1;
-    if (*flag != 0) turn.throwFailureOf(rank);
-    seconds.insert(seconds.end(), sent.begin() + starts[rank], flag);
-  }
-  model.observe(seconds);
-  report = std::move(mine);
+  self.model.observe(seconds);
+  self.report = std::move(mine);
 }
 
 bool Balancer::rebalance() {
   detail::ClusterState& cluster = state().cluster.state();
   detail::BalanceModel& model = state().model;
   const detail::Turn turn = cluster.turn("rebalance");
+  state().agree(turn);
   const std::vector<Range> before = model.ranges();
   model.rebalance();
   // On unlike CPUs the model's logarithms may differ in their last bit. The least of the ranks' boundaries

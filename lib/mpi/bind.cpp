@@ -51,9 +51,31 @@ struct Node {
   std::vector<std::vector<int>> seen;
 };
 
+/// Over all ranks, since a node may have been taken for several, as with a container per rank.
+Binding bindingOf(const Communicator& all, const DeviceList& devices) {
+  std::vector<Uuid> own;
+  for (const Device& device : devices) own.push_back(sightingOf(device).uuid);
+  struct Use {
+    Index number;
+    int ranks = 0;
+  };
+  std::map<Uuid, Use> uses;
+  Binding binding;
+  for (const std::vector<Uuid>& uuids : all.gatherLists(own)) {
+    std::vector<Index>& numbers = binding.gpus.emplace_back();
+    for (const Uuid& uuid : uuids) {
+      Use& use = uses.try_emplace(uuid, std::ssize(uses)).first->second;
+      if (std::ranges::count(numbers, use.number) == 0) ++use.ranks;
+      numbers.push_back(use.number);
+    }
+  }
+  for (Device& device : devices) binding.mine.push_back({&device, uses.at(sightingOf(device).uuid).ranks});
+  return binding;
+}
+
 }  // namespace
 
-std::vector<Bound> bindToGpus(Turn turn, const Communicator& node, int nodeNumber) {
+Binding bindToGpus(Turn turn, const Communicator& all, const Communicator& node) {
   std::vector<Device*> candidates;
   std::vector<Sighting> sightings;
   turn.attempt([&] {
@@ -64,21 +86,12 @@ std::vector<Bound> bindToGpus(Turn turn, const Communicator& node, int nodeNumbe
   });
   turn.agree();
   const Node found(node.gatherLists(sightings));
-  const std::vector<std::vector<int>> dealt = bindRanks(found.seen, found.exclusive);
-
-  std::vector<Bound> mine;
-  std::vector<Device*> devices;
-  for (Device* device : candidates) {
-    const int gpu = found.numbers.at(sightingOf(*device).uuid);
-    const auto has = [&](const std::vector<int>& gpus) { return std::ranges::binary_search(gpus, gpu); };
-    if (!has(dealt[node.rank])) continue;
-    mine.push_back(
-        {device, static_cast<int>(std::ranges::count_if(dealt, has)), Index{nodeNumber} << 32 | gpu});
-    devices.push_back(device);
-  }
-  keepActive(devices);
-  std::erase_if(mine, [](const Bound& bound) { return !bound.device->isUsable(); });
-  return mine;
+  const std::vector<int> dealt = bindRanks(found.seen, found.exclusive)[node.rank];
+  std::erase_if(candidates, [&](const Device* device) {
+    return !std::ranges::binary_search(dealt, found.numbers.at(sightingOf(*device).uuid));
+  });
+  keepActive(candidates);
+  return bindingOf(all, GpuContext::instance().activeDevices());
 }
 
 }  // namespace gpuctx::detail

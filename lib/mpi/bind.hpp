@@ -4,19 +4,23 @@
 
 #include <vector>
 
-#include "mpi/ranks.hpp"
+#include "mpi/turn.hpp"
 
 namespace gpuctx::detail {
 
-/// A device of this rank.
-struct Bound {
-  Device* device;
-  int sharers;  ///< the ranks that use its GPU
-  Index gpu;    ///< tells its GPU from all others of the job
+/// Which devices the ranks have.
+struct Binding {
+  struct Own {
+    Device* device;
+    int sharers;  ///< the ranks that use its GPU
+  };
+  std::vector<Own> mine;
+  /// For each rank, a number for the GPU of each of its devices.
+  std::vector<std::vector<Index>> gpus;
 };
 
 /// Collective: deals the node's GPUs, and makes this rank's the active ones. If it throws, no rank's active
 /// set has changed.
-std::vector<Bound> bindToGpus(Turn turn, const Communicator& node, int nodeNumber);
+Binding bindToGpus(Turn turn, const Communicator& all, const Communicator& node);
 
 }  // namespace gpuctx::detail

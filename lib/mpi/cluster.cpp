@@ -13,7 +13,7 @@ constexpr const char* making = "making a Cluster";
 
 Communicator nodeOf(Turn turn, const Communicator& all, std::optional<int> node) {
   turn.attempt([&] { requireNotNegative(node.value_or(0), "the node"); });
-  turn.agree({{"the number of nodes named", node ? 1 : 0}});
+  turn.agree({{"the number of options that name the node", node ? 1 : 0}});
   return node ? all.splitBy(*node) : all.splitByMemory();
 }
 
@@ -22,22 +22,12 @@ std::vector<Place> placesOfRanks(const Communicator& all, const Communicator& no
   return all.gather(Place{node.gather(leaders.rank).front(), node.rank});
 }
 
-std::vector<std::vector<Index>> gpusOfRanks(const Communicator& all, std::span<const Bound> bound) {
-  std::vector<Index> mine(bound.size());
-  std::ranges::transform(bound, mine.begin(), &Bound::gpu);
-  return all.gatherLists(mine);
-}
-
-/// MPI has no standard way to ask. Open MPI, MPICH and their kin have this function.
+/// MPI has no standard way to ask. Open MPI, MPICH and their kin have this function. In Open MPI 4 it tells
+/// only how the library was built, and the variable tells whether that is switched on.
 bool mpiIsCudaAware() {
   const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
-  return query && query() == 1;
-}
-
-bool holdsOnAny(const Communicator& all, bool holds) {
-  int any = holds ? 1 : 0;
-  checkMpi(MPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_MAX, all.handle), "agreeing");
-  return any != 0;
+  const auto* isOn = static_cast<const bool*>(dlsym(RTLD_DEFAULT, "opal_cuda_support"));
+  return query && query() == 1 && (!isOn || *isOn);
 }
 
 }  // namespace
@@ -47,10 +37,10 @@ ClusterState::ClusterState(MPI_Comm communicator, const mpi::ClusterOptions& opt
       node(nodeOf(turn(making), all, options.node)),
       leaders(all.splitBy(node.rank == 0 ? 0 : MPI_UNDEFINED)),
       places(placesOfRanks(all, node, leaders)),
-      bound(bindToGpus(turn(making), node, places[all.rank].node)),
-      offers(gpusOfRanks(all, bound)),
-      hasTwoLevels(holdsOnAny(all, node.size > 1 && node.size < all.size)),
-      stages(!holdsOnAny(all, !(options.cudaAware ? *options.cudaAware : mpiIsCudaAware()))) {}
+      binding(bindToGpus(turn(making), all, node)),
+      offers(binding.gpus),
+      hasTwoLevels(turn(making).agree({}, {}, node.size > 1 && node.size < all.size)),
+      stages(!turn(making).agree({}, {}, !options.cudaAware.value_or(mpiIsCudaAware()))) {}
 
 }  // namespace detail
 
@@ -69,21 +59,19 @@ int Cluster::size() const { return state().all.size; }
 int Cluster::deviceCount() const { return state().offers.firstDevice(size()); }
 bool Cluster::isCudaAware() const { return state().stages.onDevice; }
 
-bool Cluster::anyOf(bool holds) const {
-  const detail::Turn turn = state().turn("anyOf");
-  return detail::holdsOnAny(state().all, holds);
-}
+bool Cluster::anyOf(bool holds) const { return state().turn("anyOf").agree({}, {}, holds); }
 
-void Cluster::attempt(const char* call, const std::function<void()>& action) const {
+void Cluster::attempt(const char* call, Range items, const std::function<void()>& action) const {
   detail::Turn turn = state().turn(call);
   turn.attempt(action);
-  turn.agree();
+  turn.agree({}, items);
 }
 
-void Cluster::collect(void* entries, std::size_t entryBytes, const std::function<void()>& action) const {
+void Cluster::collect(Range items, void* entries, std::size_t entryBytes,
+                      const std::function<void()>& action) const {
   detail::Turn turn = state().turn("sum");
   turn.attempt(action);
-  turn.agree({{"the size of a term", static_cast<Index>(entryBytes)}});
+  turn.agree({{"the size of a term", static_cast<Index>(entryBytes)}}, items);
   detail::checkMpi(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, entries, static_cast<int>(entryBytes), MPI_BYTE,
                                  state().all.handle),
                    "gathering a sum");

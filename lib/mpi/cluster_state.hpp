@@ -6,6 +6,11 @@
 #include "mpi/offers.hpp"
 #include "mpi/stages.hpp"
 
+// Note [Three levels]
+// A rank's own GPUs do their part of a sum, broadcast or gather by the arrays' own calls, so one copy per
+// rank meets MPI. Where a job has several nodes and one of them has several ranks, only a leader per node
+// meets the network.
+
 namespace gpuctx::detail {
 
 /// A global split's options, and this rank's part in it.
@@ -33,21 +38,33 @@ struct Place {
 struct ClusterState {
   ClusterState(MPI_Comm communicator, const mpi::ClusterOptions& options);
 
-  Turn turn(const char* call) { return {call, all, busy}; }
+  Turn turn(const char* call) { return {call, assembly}; }
   /// One collective.
   GlobalPlan plan(const char* call, Index n, const SplitOptions& options);
 
+  void requireRoot(int root) const {
+    if (root < 0 || root >= all.size) reject("the root is {}, but the ranks are 0 to {}", root, all.size - 1);
+  }
+  /// Whether a rank is on this node.
+  bool isNear(int rank) const { return places[rank].node == places[all.rank].node; }
+  /// Whether another rank of this node than its leader wants a result that goes to the root or, with none, to
+  /// all.
+  bool needsPassingOn(std::optional<int> root) const {
+    return !root || (isNear(*root) && places[*root].onNode > 0);
+  }
+
   const Communicator all;
-  std::atomic<bool> busy = false;
+  Assembly assembly{all};
   const Communicator node;
   /// The first rank of each node; none on the others.
   const Communicator leaders;
   const std::vector<Place> places;
-  const std::vector<Bound> bound;
+  const Binding binding;
   Offers offers;
   /// Whether there are several nodes, and one of them has several ranks.
   const bool hasTwoLevels;
   Stages stages;
+  Index balancersMade = 0;
 };
 
 }  // namespace gpuctx::detail

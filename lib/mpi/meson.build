@@ -19,8 +19,8 @@ offers = static_library(
 
 libgpuctx_mpi = shared_library(
   'gpuctx-mpi',
-  files('balancer.cpp', 'bind.cpp', 'cluster.cpp', 'collectives.cpp', 'moves.cpp', 'parts.cpp', 'ranks.cpp',
-        'split.cpp', 'stages.cpp'),
+  files('balancer.cpp', 'bind.cpp', 'cluster.cpp', 'collectives.cpp', 'communicator.cpp', 'gathers.cpp',
+        'moves.cpp', 'parts.cpp', 'split.cpp', 'stages.cpp', 'turn.cpp'),
   include_directories: private_headers,
   link_with: [libgpuctx, offers],
   dependencies: [gpuctx, mpi, dependency('dl'), fmt],

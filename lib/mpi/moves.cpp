@@ -37,10 +37,7 @@ Owners ownersBefore(const char* call, std::span<const Intent> intents, const Spr
     return Owners(joinRanges(call, std::move(ranges)), options.halo, options.periodic);
   };
   Owners owners = joined(&Intent::before);
-  if (const Range had = owners.all(), given = joined(&Intent::after).all(); had != given) {
-    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin,
-           given.end);
-  }
+  requireSameItems(owners.all(), joined(&Intent::after).all());
   return owners;
 }
 
@@ -102,11 +99,7 @@ void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Spli
   const SpreadOptions& options = array.options();
   std::optional<SpreadBytes> next;
   turn.attempt([&] {
-    if (split == array.split()) {
-      if (split.size() > 1) array.exchangeHalos();
-    } else {
-      next.emplace(split, options, array.itemBytes() / options.perItem);
-    }
+    if (split != array.split()) next.emplace(split, options, array.itemBytes() / options.perItem);
     std::vector<Device*> devices;
     addDevicesOf(array.split(), devices);
     addDevicesOf(split, devices);
@@ -118,9 +111,11 @@ void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Spli
   const std::vector<Intent> intents =
       cluster.all.gather(Intent{array.split().range(), split.range(), next ? 0 : 1});
   const Owners owners = ownersBefore(call, intents, options);
+  if (!next && split.size() > 1) turn.attempt([&] { array.exchangeHalos(); });
   for (const auto& [distance, step] :
        planSteps(turn, cluster.all, intents, owners, array, next ? *next : array))
     takeStep(turn, cluster, distance, step);
+  if (!next && split.size() > 1) turn.attempt([&] { cluster.stages.waitForDevices(); });
   turn.agree();
   if (next) array = std::move(*next);
 }

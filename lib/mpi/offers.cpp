@@ -1,12 +1,12 @@
 #include "mpi/offers.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <optional>
 
 #include "core/reject.hpp"
 #include "mpi/disagreement.hpp"
+#include "mpi/mixing.hpp"
 #include "split/memory_limit.hpp"
 
 namespace gpuctx::detail {
@@ -15,10 +15,7 @@ static_assert(sizeof(Heading) == offerWords * sizeof(Index) && sizeof(Offer) == 
 
 Heading Heading::of(Index n, const SplitOptions& options, bool failed, bool isActive) {
   std::uint64_t digest = 0;
-  const auto add = [&](auto word) {
-    digest = (digest ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
-    digest ^= digest >> 29;
-  };
+  const auto add = [&](auto word) { digest = mixed(digest, word); };
   for (const std::size_t word : {static_cast<std::size_t>(options.score), options.bytesPerItem,
                                  options.costs.size(), options.runningCosts.size()})
     add(word);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/reject.hpp"
-
 namespace gpuctx::detail {
 namespace {
 
@@ -43,6 +41,13 @@ Pieces firstCopyOf(const ReplicatedBytes& array) {
   return {{&first, array.on(first), {0, static_cast<Index>(array.bytes())}}};
 }
 
+void spreadFirstCopy(ReplicatedBytes& array) {
+  const DeviceList devices = array.devices();
+  if (devices.size() < 2) return;
+  array.broadcast(*devices.begin());
+  for (Device& device : devices) device.synchronize();
+}
+
 void addSource(const SpreadBytes& array, Range items, Index offset, Pieces& pieces) {
   const Range all = array.split().range();
   const Index halo = array.options().halo;
@@ -56,20 +61,6 @@ void addTarget(const SpreadBytes& array, Range items, Index offset, Pieces& piec
   const Index halo = array.options().halo;
   addPieces(array, items, offset, pieces,
             [&](Range range) { return Range{range.begin - halo, range.end + halo}; });
-}
-
-std::vector<Range> joinRanges(const char* call, std::vector<Range> ranges) {
-  const auto first = std::ranges::find_if_not(ranges, &Range::empty);
-  Index end = first == ranges.end() ? 0 : first->begin;
-  for (Range& range : ranges) {
-    if (range.empty()) range = {end, end};
-    if (range.begin != end) {
-      reject("in {}, the items of rank {} begin at {}, but those of the ranks before it end at {}", call,
-             &range - ranges.data(), range.begin, end);
-    }
-    end = range.end;
-  }
-  return ranges;
 }
 
 }  // namespace gpuctx::detail

@@ -14,14 +14,12 @@ void addDevicesOf(const Split& split, std::vector<Device*>& devices);
 
 /// Its first copy, if it has one.
 Pieces firstCopyOf(const ReplicatedBytes& array);
+/// Sets the others from it, and waits.
+void spreadFirstCopy(ReplicatedBytes& array);
 
 /// Adds where these items lie, as the bytes of a message from `offset` on. A source has each item once, and
 /// counts the halos beyond this rank's two ends as its own. A target has every copy of an item, in halos too.
 void addSource(const SpreadBytes& array, Range items, Index offset, Pieces& pieces);
 void addTarget(const SpreadBytes& array, Range items, Index offset, Pieces& pieces);
-
-/// The ranks' ranges as one contiguous list, in which an empty range lies where the one before it ends.
-/// Rejects gaps and overlaps.
-std::vector<Range> joinRanges(const char* call, std::vector<Range> ranges);
 
 }  // namespace gpuctx::detail

@@ -19,24 +19,24 @@ class Offering {
   Offering(const ClusterState& cluster, GlobalPlan& plan)
       : cluster_(cluster), first_(cluster.offers.firstDevice(cluster.all.rank)), mine_(plan.mine) {
     const std::vector<int> active = GpuContext::instance().activeGPUs();
-    for (std::size_t position = first_; const Bound& bound : cluster.bound) {
-      if (std::ranges::count(active, bound.device->id()) > 0)
-        mine_.emplace_back(bound.device->id(), position);
-      ++position;
+    const auto& dealt = cluster.binding.mine;
+    for (auto next = dealt.begin(); const int id : active) {
+      next =
+          std::ranges::find(next, dealt.end(), id, [](const Binding::Own& own) { return own.device->id(); });
+      if (next == dealt.end()) {
+        reject(
+            "GPU {} is active, but was not dealt to this rank, or not in this order; choose GPUs before "
+            "making the Cluster",
+            id);
+      }
+      mine_.emplace_back(id, first_ + (next - dealt.begin()));
     }
-    for (const int id : active) {
-      if (std::ranges::count(mine_, id, &std::pair<int, std::size_t>::first) == 0)
-        reject("GPU {} is active, but was not dealt to this rank; choose GPUs before making the Cluster", id);
-    }
-    // Weights follow the order of the active set, as on one node, while shares keep the order of the deal.
-    for (const auto& [id, position] : mine_)
-      places_.push_back(std::ranges::find(active, id) - active.begin());
   }
 
   void write(const SplitOptions& options, std::span<Offer> offers) const {
     for (std::size_t i = 0; i < mine_.size(); ++i) {
       const std::size_t own = mine_[i].second - first_;
-      const auto& [device, sharers, gpu] = cluster_.bound[own];
+      const auto [device, sharers] = cluster_.binding.mine[own];
       Offer& offer = offers[own];
       offer.weight = options.weights.empty() ? device->score(options.score) / sharers
                                              : entry(options.weights, i, "weights");
@@ -52,7 +52,7 @@ class Offering {
   template <class T>
   T entry(const std::vector<T>& given, std::size_t i, const char* what) const {
     const int everyRanks = cluster_.offers.firstDevice(cluster_.all.size);
-    if (given.size() == mine_.size()) return given[places_[i]];
+    if (given.size() == mine_.size()) return given[i];
     if (std::ssize(given) == everyRanks) return given[mine_[i].second];
     reject("{} {} given, but this rank has {} active GPUs, and all ranks were dealt {}", given.size(), what,
            mine_.size(), everyRanks);
@@ -61,7 +61,6 @@ class Offering {
   const ClusterState& cluster_;
   std::size_t first_;
   std::vector<std::pair<int, std::size_t>>& mine_;
-  std::vector<std::size_t> places_;
 };
 
 }  // namespace
@@ -69,7 +68,7 @@ class Offering {
 GlobalPlan ClusterState::plan(const char* call, Index n, const SplitOptions& options) {
   Turn now = turn(call);
   GlobalPlan result;
-  std::vector<Offer> own(bound.size(), {0, std::numeric_limits<Index>::max(), 0});
+  std::vector<Offer> own(binding.mine.size(), {0, std::numeric_limits<Index>::max(), 0});
   now.attempt([&] { Offering(*this, result).write(options, own); });
   offers.write(all.rank, Heading::of(n, options, now.hasFailed(), !result.mine.empty()), own);
   checkMpi(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_INT64_T, offers.words.data(), offers.counts.data(),

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/bytes.hpp"
+#include "device/status.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -22,9 +23,12 @@ void forCommon(const Piece& from, const Piece& to, const auto& copy) {
     copy(to.data + (common.begin - to.at.begin), from.data + (common.begin - from.at.begin), common.size());
 }
 
-void queueCopy(const Piece& from, const Piece& to, Device* device) {
+/// Notes the device as busy. The user's memory is copied at once.
+void queueCopy(const Piece& from, const Piece& to, Device* device, std::vector<Device*>& busy) {
   forCommon(from, to, [&](void* target, const void* source, std::size_t bytes) {
-    device ? copyBytesAsync(target, source, bytes, device->stream()) : copyBytes(target, source, bytes);
+    if (!device) return copyBytes(target, source, bytes);
+    if (std::ranges::count(busy, device) == 0) busy.push_back(device);
+    copyBytesAsync(target, source, bytes, device->stream());
   });
 }
 
@@ -51,9 +55,12 @@ Stages::Stages(bool cudaAware)
 void Stages::prepare(std::span<Device* const> devices) {
   devices_.assign(devices.begin(), devices.end());
   if (devices.empty()) withoutGpu_.resize(2 * slots * windowBytes_);
-  memory_ = devices.empty() ? withoutGpu_.data() : static_cast<std::byte*>(memories_[*devices.front()].get());
-  std::ranges::for_each(devices_, &Device::synchronize);
+  if (!devices.empty() && !home_) home_ = devices.front();
+  memory_ = devices.empty() ? withoutGpu_.data() : static_cast<std::byte*>(memories_[*home_].get());
+  waitForDevices();
 }
+
+void Stages::waitForDevices() const { std::ranges::for_each(devices_, &Device::synchronize); }
 
 void Stages::pass(Turn& turn, Index bytes, const Pieces& from, const Pieces& to, bool inPlace,
                   const Talk& talk) {
@@ -66,18 +73,26 @@ void Stages::pass(Turn& turn, Index bytes, const Pieces& from, const Pieces& to,
   };
   // A CUDA-aware MPI works in the current context.
   std::optional<DeviceGuard> guard;
-  if (onDevice && !devices_.empty()) turn.attempt([&] { guard.emplace(*devices_.front()); });
+  if (onDevice && !devices_.empty()) turn.attempt([&] { guard.emplace(*home_); });
+  std::vector<Device*> busy;
 
   for (Index window = -1; window <= windows; ++window) {
     turn.attempt([&] {
       // A window before the first or after the last has no byte in common with any piece.
-      for (const Piece& piece : to) queueCopy(stage(window - 1, true), piece, piece.device);
-      for (const Piece& piece : from) queueCopy(piece, stage(window + 1, false), piece.device);
+      for (const Piece& piece : to) queueCopy(stage(window - 1, true), piece, piece.device, busy);
+      for (const Piece& piece : from) queueCopy(piece, stage(window + 1, false), piece.device, busy);
     });
     if (window >= 0 && window < windows)
       talk(stage(window, false).data, stage(window, true).data, stage(window, true).at);
-    turn.attempt([&] { std::ranges::for_each(devices_, &Device::synchronize); });
+    turn.attempt([&] {
+      for (; !busy.empty(); busy.pop_back()) {
+        const DeviceGuard current(*busy.back());
+        check(cudaStreamSynchronize(busy.back()->stream()), "copying for MPI");
+      }
+    });
   }
+  // After a failure, no copy may still be using the stages.
+  if (!busy.empty()) ignoringErrors([&] { waitForDevices(); });
 }
 
 }  // namespace gpuctx::detail

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "mpi/ranks.hpp"
+#include "mpi/turn.hpp"
 
 namespace gpuctx::detail {
 
@@ -33,6 +33,7 @@ class Stages {
 
   /// Gets the memory, and waits for the devices. Call it before the ranks agree to go on.
   void prepare(std::span<Device* const> devices);
+  void waitForDevices() const;
 
   /// `talk(out, in, window)` makes the MPI calls for one window: what `from` has of it is at `out`, and what
   /// `to` wants of it must be left at `in`. The two are the same if `inPlace`. It is called for every window,
@@ -45,6 +46,8 @@ class Stages {
  private:
   const Index windowBytes_;
   PerDevice<std::shared_ptr<void>> memories_;
+  /// The first device that was ever used: a CUDA-aware MPI may keep to the first context that it sees.
+  Device* home_ = nullptr;
   std::vector<std::byte> withoutGpu_;
   /// For the call in progress.
   std::vector<Device*> devices_;

@@ -97,7 +97,6 @@ void divide(Index n, const SplitOptions& options, std::span<const double> weight
   if (!cost) {
     divideInProportion(n, options.granularity, weights, ends);
     if (within(capacities, ends)) return;
-    cost = [](Range range) { return static_cast<double>(range.size()); };
   }
   divideForLeastTime(n, options.granularity, weights, capacities, cost, ends);
 }

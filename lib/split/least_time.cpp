@@ -81,9 +81,7 @@ class Search : Chain {
     for (Index d = 0, end = 0; Index& bound : enough) bound = end = limit(d++, end);
     // No split beats the ideal, and most come close to it, so the deadline creeps up from there until one is
     // met.
-    double low =
-        costOf(0, granules) / std::transform_reduce(weights.begin(), weights.end(), 0.0, std::plus(),
-                                                    [&](double weight) { return weight / fastest_; });
+    double low = ideal();
     double deadline = low;
     double stride = low * static_cast<double>(weights.size()) / static_cast<double>(granules) / 4;
     for (bool first = true; low < deadline_; first = false) {
@@ -95,8 +93,10 @@ class Search : Chain {
         const Index most = std::max(begin, std::min(limit(d, begin), enough[d]));
         const Index least = std::clamp(tooShort[d], begin, most);
         const auto inTime = [&](Index at) { return time(d, begin, at) <= deadline; };
-        const Index end = first ? lastWhere(least, most, inTime)
-                                : lastWhereNear(least + std::min(drift, most - least), least, most, inTime);
+        const Index hint =
+            cost_ ? least + std::min(drift, most - least) : begin + reach(d, deadline, most - begin);
+        const Index end =
+            first && cost_ ? lastWhere(least, most, inTime) : lastWhereNear(hint, least, most, inTime);
         drift = end - least;
         finish = std::max(finish, time(d, begin, end));
         if (end < most) nextChange = std::min(nextChange, time(d, begin, end + 1));
@@ -146,7 +146,36 @@ class Search : Chain {
   }
 
  private:
-  double costOf(Index begin, Index end) const { return cost_({item(begin), item(end)}); }
+  /// The time if items could be cut at will. Where they are alike, devices that are full leave the rest to
+  /// the others.
+  double ideal() const {
+    double time = 0;
+    for (int round = 0; round < (cost_ ? 1 : 8); ++round) {
+      double left = costOf(0, granules);
+      double speed = 0;
+      for (std::size_t d = 0; d < weights.size(); ++d) {
+        const bool full =
+            !capacities.empty() && static_cast<double>(capacities[d]) < time * (weights[d] / fastest_);
+        full ? left -= static_cast<double>(capacities[d]) : speed += weights[d] / fastest_;
+      }
+      // Less what rounding may have added.
+      const double next =
+          round == 0 ? left / speed : (left - 0x1p-50 * static_cast<double>(n)) / speed * (1 - 1e-10);
+      if (speed == 0 || next <= time) break;
+      time = next;
+    }
+    return time;
+  }
+
+  /// About how many granules of like items a device does in this time, up to `most`.
+  Index reach(std::size_t device, double time, Index most) const {
+    const double count = time * (weights[device] / fastest_) / static_cast<double>(granularity);
+    return count < static_cast<double>(most) ? static_cast<Index>(count) : most;
+  }
+
+  double costOf(Index begin, Index end) const {
+    return cost_ ? cost_({item(begin), item(end)}) : static_cast<double>(item(end) - item(begin));
+  }
 
   double time(std::size_t device, Index begin, Index end) const {
     const double cost = costOf(begin, end);

@@ -14,9 +14,10 @@ using CostOf = std::function<double(Range)>;
 Index mostThatFits(Index n, Index granularity, std::span<const double> weights,
                    std::span<const Index> capacities);
 
-/// Writes where each share ends in a contiguous split with the least finishing time. The weights must be
-/// valid and the items must fit; no capacities means no limits. If a longer range can cost less than a
-/// shorter one, the result is still a cover within the capacities, but perhaps not the best.
+/// Writes where each share ends in a contiguous split with the least finishing time. An empty `cost` means
+/// that items are alike. The weights must be valid and the items must fit; no capacities means no limits. If
+/// a longer range can cost less than a shorter one, the result is still a cover within the capacities, but
+/// perhaps not the best.
 void divideForLeastTime(Index n, Index granularity, std::span<const double> weights,
                         std::span<const Index> capacities, const CostOf& cost, std::span<Index> ends);
 

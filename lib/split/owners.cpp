@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/reject.hpp"
+
 namespace gpuctx::detail {
 
 Range Owners::owned(std::size_t owner) const {
@@ -24,6 +26,12 @@ void Owners::forEachRun(Range items, const Visit& visit) const {
     visit(owner, run, real);
     item = run.end;
   }
+}
+
+void requireSameItems(Range had, Range given) {
+  if (had != given)
+    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin,
+           given.end);
 }
 
 }  // namespace gpuctx::detail

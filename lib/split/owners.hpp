@@ -29,4 +29,7 @@ class Owners {
   bool periodic_;
 };
 
+/// Rejects moving an array to a split of other items.
+void requireSameItems(Range had, Range given);
+
 }  // namespace gpuctx::detail

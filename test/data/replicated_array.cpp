@@ -98,7 +98,7 @@ TEST_CASE("a replicated array refuses wrong sizes and devices", "[any]") {
   CHECK_REJECTED("given 5 elements, but needs 4", array.broadcast(five));
   CHECK_REJECTED("given 5 elements, but needs 4", array.sumTo(five));
   CHECK_REJECTED("given 5 elements, but needs 4", array.allGather(SpreadArray<float>(gpus.split(5))));
-  CHECK_REJECTED("has none", ReplicatedArray<float>(Split(), 4));
+  CHECK(ReplicatedArray<float>(Split(), 4).devices().empty());
   if (gpus.deviceCount() > 1) CHECK_REJECTED("GPU 1 has no copy", array.sumTo(gpus.device(1)));
   checkCopies(array, std::vector<float>(4));
 }

@@ -6,6 +6,7 @@
 #include <gpuctx/gpuctx.hpp>
 #include <gpuctx/jit.hpp>
 #include <gpuctx/linalg.hpp>
+#include <gpuctx/mpi.hpp>
 
 #include <cublas_v2.h>
 #include <iostream>
@@ -54,6 +55,11 @@ extern SparseMatrix<double> matrix;
 extern SpreadArray<double> p, q, r, x;
 extern DeviceScalar<double> rho;
 }  // namespace linalgPage
+
+namespace mpiPage {
+using namespace dataPage;
+extern mpi::Cluster cluster;
+}  // namespace mpiPage
 
 namespace runningPage {
 extern float* image;

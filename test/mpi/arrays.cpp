@@ -212,7 +212,7 @@ TEST_CASE("a Balancer learns the speeds of all ranks, and arrays follow it from 
     balancer.run([&](Device& device, Range mine) {
       takeTime(device, std::chrono::microseconds(40 * slowness * mine.size()));
     });
-    CHECK(collectivesSoFar() == before + 1);
+    CHECK(collectivesSoFar() == before + 2);
     CHECK(balancer.report().items() == balancer.split().range().size());
     rebalance(balancer, array);
     CHECK(array.split() == balancer.split());

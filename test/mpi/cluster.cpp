@@ -45,6 +45,9 @@ TEST_CASE("each rank is dealt the GPUs that the launch expects", "[binding]") {
   for (const Device& device : GpuContext::instance().activeDevices()) dealt += device.uuid()[5];
   std::ranges::sort(dealt);
   CHECK((dealt.empty() ? "none" : dealt) == wanted);
+  CHECK(!world().isCudaAware());
+  CHECK(mpi::Cluster(MPI_COMM_WORLD, {.cudaAware = world().rank() == 0}).isCudaAware() ==
+        (world().size() == 1));
   CHECK(std::cmp_equal(world().deviceCount(), ofAllRanks(GpuContext::instance().activeGPUs()).size()));
 }
 
@@ -80,6 +83,10 @@ TEST_CASE("a global split is the split of one node with all the devices, and tak
   const std::vector<double> mine(myDevices(), 1.0 + cluster.rank());
   CHECK(rangesOfAllRanks(cluster.split(1000, {.weights = mine})) ==
         divide(1000, {.weights = ofAllRanks(mine)}));
+}
+
+TEST_CASE("ranks that are said to be on different nodes still share the score of one GPU", "[ranks]") {
+  CHECK(mpi::Cluster(MPI_COMM_WORLD, {.node = world().rank()}).split(100'000) == world().split(100'000));
 }
 
 TEST_CASE("ranks that share a GPU share its memory", "[ranks]") {
@@ -188,7 +195,14 @@ TEST_CASE("ranks that disagree all get an error that names one", "[ranks]") {
   ReplicatedArray<float> array(10 + odd);
   CHECK_REJECTED("size is 11 " + onRank(last), cluster.sumToAll(array));
   CHECK_REJECTED(other + " made another call", odd ? cluster.sumToAll(array) : cluster.together([] {}));
+  CHECK_REJECTED(other + " made another call", odd ? cluster.together([] {}) : void(cluster.anyOf(true)));
+  std::array balancers{mpi::Balancer(cluster, 100), mpi::Balancer(cluster, 100)};
+  CHECK_REJECTED("Balancer's number", balancers[odd].run(doNothing));
   if (const int giver = lastWithGpu(); giver > 0) {
+    const std::array splits{cluster.split(1000), cluster.split(2000)};
+    const Split& stale = splits[cluster.rank() == giver ? 1 : 0];
+    CHECK_REJECTED("the items of rank " + std::to_string(giver), cluster.run(stale, doNothing));
+    CHECK_REJECTED("the items of rank", cluster.sum(stale, [](Device&, Range) { return 1; }));
     CHECK_REJECTED(
         "rank " + std::to_string(giver) + " gives weights",
         cluster.split(9, {.weights = std::vector(cluster.rank() == giver ? myDevices() : 0, 1.0)}));
@@ -207,6 +221,8 @@ TEST_CASE("a rank may narrow its GPUs afterwards, but not take another's", "[bin
       std::ssize(mine) < gpus.deviceCount() && std::string_view(std::getenv("GPUCTX_SIM_FAULTS")).empty();
   if (widens) gpus.setActiveGPUs("all");
   if (world().anyOf(widens)) CHECK_REJECTED("was not dealt to this rank", world().split(1000));
+  if (!mine.empty()) gpus.setActiveGPUs(std::vector(mine.rbegin(), mine.rend()));
+  if (world().anyOf(mine.size() > 1)) CHECK_REJECTED("not in this order", world().split(1000));
   if (!mine.empty()) gpus.setActiveGPUs(mine);
 }
 

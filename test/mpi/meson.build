@@ -18,7 +18,7 @@ foreach name, job : {
   '8 ranks': ['all all all all all all 4,5,6 none', '0 1 2 3 4 5 6 none', ['--gpus', 'h100,a100,v100,t4,t4,a100,h100']],
   '3 ranks on 2 GPUs': ['all all 1,0', '0 0 1', ['--gpus', 'h100,t4']],
 }
-  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding],[ranks]'], env: {'DEALT': job[1]},
+  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding],[ranks]'], env: {'DEALT': job[1], 'OMPI_MCA_opal_cuda_support': '0'},
        suite: 'mpi', is_parallel: false, kwargs: common)
 endforeach
 foreach name, job : {
@@ -26,7 +26,7 @@ foreach name, job : {
   'more ranks than exclusive GPUs': ['all all all', '0 none 1', ['--gpus', '2', '--fault', 'exclusive:0', '--fault', 'exclusive:1']],
   'a busy and a prohibited GPU': ['all all', '0 2', ['--gpus', '4', '--fault', 'busy:1', '--fault', 'prohibited:3']],
 }
-  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding]'], env: {'DEALT': job[1]},
+  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding]'], env: {'DEALT': job[1], 'OMPI_MCA_opal_cuda_support': '0'},
        suite: 'mpi', is_parallel: false, kwargs: common)
 endforeach
 

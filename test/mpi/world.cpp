@@ -56,7 +56,8 @@ const mpi::Cluster& world() {
 mpi::Cluster eachKindOfCluster() {
   const int kind = GENERATE(0, 1, 2);
   if (kind == 0) return world();
-  if (kind == 1) return mpi::Cluster(MPI_COMM_WORLD, {.node = world().rank() % 3 == 1 ? 7 : 0});
+  if (kind == 1)
+    return mpi::Cluster(MPI_COMM_WORLD, {.node = world().rank() % 3 == 1 ? 7 : 0, .cudaAware = false});
   if (!simulated()) return mpi::Cluster(MPI_COMM_WORLD, {.node = world().rank()});
   return mpi::Cluster(MPI_COMM_WORLD, {.cudaAware = true});
 }

@@ -1,22 +1,8 @@
 #pragma once
 
-#include <gpuctx/range.hpp>
-
 #include <mpi.h>
-#include <atomic>
-#include <exception>
-#include <functional>
-#include <initializer_list>
 #include <numeric>
-#include <span>
 #include <vector>
-
-#include "mpi/disagreement.hpp"
-
-// Note [No rank is left waiting]
-// A rank that throws between two MPI calls leaves the others in the second for ever. So what can fail on one
-// rank alone runs under a Turn, which keeps the failure, and the rank goes on to the next collective and
-// reports it there. Whatever is thrown directly must follow from data that all ranks have.
 
 namespace gpuctx::detail {
 
@@ -35,6 +21,10 @@ class Communicator {
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
+
+  void broadcast(void* data, std::size_t bytes, int root) const {
+    checkMpi(MPI_Bcast(data, static_cast<int>(bytes), MPI_BYTE, root, handle), "broadcasting");
+  }
 
   /// Every rank's value.
   template <class T>
@@ -69,32 +59,8 @@ class Communicator {
   explicit Communicator(MPI_Comm owned);
 };
 
+bool isFinalized();
 /// Rejects a call before MPI_Init, after MPI_Finalize, or from a body.
 void requireMpi(const char* call);
-
-/// One collective call on one rank. See Note [No rank is left waiting].
-class Turn {
- public:
-  Turn(const char* name, const Communicator& ranks, std::atomic<bool>& busy);
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { busy_.store(false, std::memory_order_release); }
-
-  /// Does nothing once an action has failed.
-  void attempt(const std::function<void()>& action) noexcept;
-  bool hasFailed() const { return static_cast<bool>(failure_); }
-
-  /// One small collective. Throws on all ranks if any has failed, is in another call, or has other values.
-  void agree(std::initializer_list<Common> values = {}) const;
-  /// Collective: throws that rank's failure on all.
-  [[noreturn]] void throwFailureOf(int rank) const;
-
-  const char* const call;
-
- private:
-  const Communicator& ranks_;
-  std::atomic<bool>& busy_;
-  std::exception_ptr failure_;
-};
 
 }  // namespace gpuctx::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <initializer_list>
+
+#include "mpi/communicator.hpp"
+#include "mpi/disagreement.hpp"
+
+// Note [No rank is left waiting]
+// A rank that throws between two MPI calls leaves the others in the second for ever. So what can fail on one
+// rank alone runs under a Turn, which keeps the failure, and the rank goes on to the next collective and
+// reports it there. Whatever is thrown directly must follow from data that all ranks have.
+
+namespace gpuctx::detail {
+
+/// The means by which ranks agree.
+class Assembly {
+ public:
+  explicit Assembly(const Communicator& members);
+  Assembly(const Assembly&) = delete;
+  Assembly& operator=(const Assembly&) = delete;
+  ~Assembly();
+
+ private:
+  friend class Turn;
+  const Communicator& ranks_;
+  MPI_Datatype ballot_ = MPI_DATATYPE_NULL;
+  MPI_Op count_ = MPI_OP_NULL;
+  std::atomic<bool> busy_ = false;
+};
+
+/// One collective call on one rank. See Note [No rank is left waiting].
+class Turn {
+ public:
+  Turn(const char* name, Assembly& assembly);
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { assembly_.busy_.store(false, std::memory_order_release); }
+
+  /// Does nothing once an action has failed.
+  void attempt(const std::function<void()>& action) noexcept;
+  bool hasFailed() const { return static_cast<bool>(failure_); }
+
+  /// One small collective. Throws on all ranks if any has failed, is in another call or has other values, or
+  /// if their items leave a gap or overlap. Returns whether any has raised the flag.
+  bool agree(std::initializer_list<Common> values = {}, Range items = {}, bool flag = false) const;
+  /// Collective: throws that rank's failure on all.
+  [[noreturn]] void throwFailureOf(int rank) const;
+
+  const char* const call;
+
+ private:
+  Assembly& assembly_;
+  const Communicator& ranks_;
+  std::exception_ptr failure_;
+};
+
+/// The ranks' ranges as one contiguous list, in which an empty range lies where the one before it ends.
+/// Rejects gaps and overlaps.
+std::vector<Range> joinRanges(const char* call, std::vector<Range> ranges);
+
+}  // namespace gpuctx::detail
