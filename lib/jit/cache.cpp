@@ -43,7 +43,8 @@ void trim(const fs::path& folder, std::size_t mostBytes) {
   }
   std::ranges::sort(entries, std::greater(), &Entry::used);
   for (std::size_t total = 0; const Entry& entry : entries) {
-    if ((total += entry.bytes) > mostBytes) fs::remove(entry.path, gone);
+    total += entry.bytes;
+    if (total > mostBytes) fs::remove(entry.path, gone);
   }
 }
 

@@ -24,7 +24,7 @@ struct Toolkit {
 
 /// The NVRTC that a Python package brings may have no headers beside it.
 fs::path toolkitFolder(const fs::path& nvrtc) {
-  const std::string own = nvrtc.parent_path() / "..";
+  fs::path own = nvrtc.parent_path() / "..";
   for (const char* root : std::initializer_list<const char*>{own.c_str(), std::getenv("CUDA_PATH"),
                                                              std::getenv("CUDA_HOME"), "/usr/local/cuda"}) {
     for (const char* sign : {"include/cuda/std", "include/cccl"}) {

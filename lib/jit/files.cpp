@@ -27,7 +27,7 @@ void replaceFile(const fs::path& path, std::string_view bytes) {
   std::random_device random;
   const fs::path draft = path.parent_path() / fmt::format(".gpuctx-{:08x}{:08x}", random(), random());
   std::ofstream out(draft, std::ios::binary);
-  out.write(bytes.data(), std::ssize(bytes));
+  out << bytes;
   out.close();
   if (out && std::rename(draft.c_str(), path.c_str()) == 0) return;
   const int cause = errno;

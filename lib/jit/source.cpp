@@ -45,7 +45,8 @@ Source::Source(std::string_view text, jit::CompileOptions options) : options_(st
 
 void Source::add(fs::path path, std::string bytes) {
   std::string name = includableName(path);
-  if ((bytes_ += bytes.size()) > mostSourceBytes)
+  bytes_ += bytes.size();
+  if (bytes_ > mostSourceBytes)
     reject("with '{}' the source and its headers pass the limit of {} bytes", name, mostSourceBytes);
   std::string text = cleanText(std::move(bytes), name);
   const File& file = files_.emplace_back(File{std::move(path), std::move(name), std::move(text)});

@@ -35,7 +35,7 @@ TEST_CASE("check passes a sound node, uses every link, and times nothing that is
   const Json report = checkOn({"--gpus", "10"});
   CHECK(report["status"] == 0);
   CHECK(report["verdict"] == "healthy");
-  CHECK(testsThatAre(report, "ok").size() == 10 * (7 + 9));
+  CHECK(std::ssize(testsThatAre(report, "ok")) == 10L * (7 + 9));
   CHECK(std::ranges::all_of(report["tests"], [](const Json& test) {
     return test["measured"].is_null() && test["note"].is_null();
   }));

@@ -32,4 +32,6 @@ for page in map(Path, sys.argv[2:]):
     for line, row in enumerate(text.splitlines() if page.stem == "switching" else [], 1):
         for index, call in enumerate(re.findall(r"`([^`]*[(.<][^`]*)`", "".join(row.split("|")[2:]))):
             if not call.startswith("gpuctx "):
-                print(f'#line {line} "{page}"\nnamespace switchingPage {{ void at{line}_{index}() {{ (void)({call}); }} }}')
+                print(
+                    f'#line {line} "{page}"\nnamespace switchingPage {{ void at{line}_{index}() {{ (void)({call}); }} }}'
+                )
