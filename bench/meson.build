@@ -1,5 +1,4 @@
 benchmarks = []
-openmp = dependency('openmp', language: 'cpp', required: false)
 if has_nvcc
   support = static_library(
     'support',

@@ -11,43 +11,45 @@ exported = {
   'install_rpath': '$ORIGIN',
 }
 
+arithmetic_sources = files(
+  'core/error.cpp', 'core/range.cpp', 'core/text.cpp',
+  'split/balance_model.cpp', 'split/binding.cpp', 'split/cost_fit.cpp', 'split/dealer.cpp', 'split/divide.cpp',
+  'split/least_time.cpp', 'split/memory_limit.cpp', 'split/owners.cpp', 'split/proportional.cpp',
+  'split/run_times.cpp', 'split/split.cpp',
+)
 # The two layers that need no CUDA; their tests link them alone.
 arithmetic = static_library(
   'gpuctx-arithmetic',
-  files(
-    'core/error.cpp', 'core/range.cpp', 'core/text.cpp',
-    'split/balance_model.cpp', 'split/binding.cpp', 'split/cost_fit.cpp', 'split/dealer.cpp', 'split/divide.cpp',
-    'split/least_time.cpp', 'split/memory_limit.cpp', 'split/owners.cpp', 'split/proportional.cpp',
-    'split/run_times.cpp', 'split/split.cpp',
-  ),
+  arithmetic_sources,
   include_directories: public_headers,
   dependencies: [eigen, fmt],
   gnu_symbol_visibility: 'inlineshidden',
   pic: true,
 )
 
+library_sources = files(
+  'device/channel.cpp', 'device/device.cpp', 'device/device_state.cpp', 'device/discovery.cpp',
+  'device/driver.cpp', 'device/facts.cpp', 'device/gpu.cpp', 'device/guard.cpp', 'device/lease.cpp',
+  'device/order.cpp', 'device/peers.cpp', 'device/per_device.cpp', 'device/process.cpp',
+  'device/scores.cpp', 'device/slices.cpp', 'device/status.cpp',
+  'run/cpus.cpp', 'run/crew.cpp', 'run/job.cpp', 'run/loop.cpp', 'run/progress_bar.cpp', 'run/report.cpp',
+  'run/runner.cpp', 'run/workers.cpp',
+  'context/balancer.cpp', 'context/context.cpp', 'context/context_state.cpp', 'context/plan.cpp',
+  'context/running.cpp', 'context/selection.cpp',
+  'data/block.cpp', 'data/copy.cpp', 'data/exchange.cpp', 'data/host_copy.cpp', 'data/lane.cpp',
+  'data/location.cpp', 'data/pinned.cpp', 'data/pool.cpp', 'data/reaper.cpp', 'data/relay.cpp',
+  'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/staging.cpp', 'data/streaming.cpp',
+  'data/transfer.cpp',
+  'linalg/arithmetic.cpp', 'linalg/dense_blocks.cpp', 'linalg/dense_matrix.cpp', 'linalg/dense_search.cpp',
+  'linalg/device_scalar.cpp', 'linalg/gemm.cpp', 'linalg/gemm_blocking.cpp', 'linalg/gemm_grid.cpp',
+  'linalg/gemm_run.cpp', 'linalg/gemm_schedule.cpp', 'linalg/gemm_small.cpp', 'linalg/given_csr.cpp',
+  'linalg/graph.cpp', 'linalg/resident_matrix.cpp', 'linalg/sparse_matrix.cpp', 'linalg/sparse_rows.cpp',
+  'linalg/vector_math.cpp',
+  'c/border.cpp', 'c/data.cpp', 'c/devices.cpp', 'c/running.cpp',
+)
 libgpuctx = shared_library(
   'gpuctx',
-  files(
-    'device/channel.cpp', 'device/device.cpp', 'device/device_state.cpp', 'device/discovery.cpp',
-    'device/driver.cpp', 'device/facts.cpp', 'device/gpu.cpp', 'device/guard.cpp', 'device/lease.cpp',
-    'device/order.cpp', 'device/peers.cpp', 'device/per_device.cpp', 'device/process.cpp',
-    'device/scores.cpp', 'device/slices.cpp', 'device/status.cpp',
-    'run/cpus.cpp', 'run/crew.cpp', 'run/job.cpp', 'run/loop.cpp', 'run/progress_bar.cpp', 'run/report.cpp',
-    'run/runner.cpp', 'run/workers.cpp',
-    'context/balancer.cpp', 'context/context.cpp', 'context/context_state.cpp', 'context/plan.cpp',
-    'context/running.cpp', 'context/selection.cpp',
-    'data/block.cpp', 'data/copy.cpp', 'data/exchange.cpp', 'data/host_copy.cpp', 'data/lane.cpp',
-    'data/location.cpp', 'data/pinned.cpp', 'data/pool.cpp', 'data/reaper.cpp', 'data/relay.cpp',
-    'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/staging.cpp', 'data/streaming.cpp',
-    'data/transfer.cpp',
-    'linalg/arithmetic.cpp', 'linalg/dense_blocks.cpp', 'linalg/dense_matrix.cpp', 'linalg/dense_search.cpp',
-    'linalg/device_scalar.cpp', 'linalg/gemm.cpp', 'linalg/gemm_blocking.cpp', 'linalg/gemm_grid.cpp',
-    'linalg/gemm_run.cpp', 'linalg/gemm_schedule.cpp', 'linalg/gemm_small.cpp', 'linalg/given_csr.cpp',
-    'linalg/graph.cpp', 'linalg/resident_matrix.cpp', 'linalg/sparse_matrix.cpp', 'linalg/sparse_rows.cpp',
-    'linalg/vector_math.cpp',
-    'c/border.cpp', 'c/data.cpp', 'c/devices.cpp', 'c/running.cpp',
-  ),
+  library_sources,
   include_directories: public_headers,
   dependencies: [cuda, dependency('dl'), eigen, fmt, threads],
   link_whole: arithmetic,

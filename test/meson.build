@@ -7,11 +7,13 @@ sliced = {'GPUCTX_SLICES': '16,8,8'}
 
 test_main = static_library('test-main', 'support/main.cpp', dependencies: catch2)
 
+arithmetic_tests = files('split/balance_model.cpp', 'split/binding.cpp', 'split/dealer.cpp', 'split/divide.cpp',
+                         'split/split.cpp')
 test(
   'arithmetic',
   executable(
     'arithmetic',
-    files('split/balance_model.cpp', 'split/binding.cpp', 'split/dealer.cpp', 'split/divide.cpp', 'split/split.cpp'),
+    arithmetic_tests,
     include_directories: [public_headers, private_headers],
     link_with: arithmetic,
     link_whole: test_main,
@@ -35,24 +37,29 @@ if has_nvcc
   test('kernels, sliced', kernels, env: sliced, suite: 'gpu', is_parallel: false)
 endif
 
+suite_sources = files(
+  'support/cuda.cpp', 'support/process.cpp',
+  'device/facts.cpp', 'device/guard.cpp', 'device/handles.cpp', 'device/order.cpp', 'device/peers.cpp',
+  'device/per_device.cpp', 'device/process.cpp', 'device/slices.cpp',
+  'run/loop.cpp', 'run/run.cpp',
+  'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
+  'data/buffer.cpp', 'data/copy.cpp', 'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/streaming.cpp',
+  'linalg/dense_matrix.cpp', 'linalg/gemm.cpp', 'linalg/sparse_matrix.cpp', 'linalg/vector_math.cpp',
+  'c/interface.cpp', 'cli/check.cpp', 'cli/command.cpp',
+  'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/strictness.cpp',
+  'trust/failures.cpp', 'trust/features.cpp', 'trust/load.cpp', 'trust/typing.cpp',
+)
+if has_jit
+  suite_sources += files('jit/cache.cpp', 'jit/kernel.cpp', 'jit/source.cpp')
+endif
+build_dir = '-DGPUCTX_BUILD_DIR="@0@"'.format(meson.project_build_root())
 # [any] tests hold on any number of devices, [conformance] ones on CUDA and the simulator alike, and
 # [simulated] ones start a simulator of their own. [peers] ones move data between devices. [jit] ones need
-# NVRTC alone, and [launch] ones a real GPU too.
+# NVRTC alone, and [launch] ones a real GPU too. [failures] ones need the simulator, and [endurance] ones a real GPU.
 suite = executable(
   'suite',
-  files(
-    'support/cuda.cpp', 'support/process.cpp',
-    'device/facts.cpp', 'device/guard.cpp', 'device/handles.cpp', 'device/order.cpp', 'device/peers.cpp',
-    'device/per_device.cpp', 'device/process.cpp', 'device/slices.cpp',
-    'run/loop.cpp', 'run/run.cpp',
-    'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
-    'data/buffer.cpp', 'data/copy.cpp', 'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/streaming.cpp',
-    'linalg/dense_matrix.cpp', 'linalg/gemm.cpp', 'linalg/sparse_matrix.cpp', 'linalg/vector_math.cpp',
-    'c/interface.cpp', 'cli/check.cpp', 'cli/command.cpp',
-    'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/strictness.cpp',
-  ),
-  has_jit ? files('jit/cache.cpp', 'jit/kernel.cpp', 'jit/source.cpp') : [],
-  cpp_args: '-DGPUCTX_BUILD_DIR="@0@"'.format(meson.project_build_root()),
+  suite_sources,
+  cpp_args: build_dir,
   override_options: ['optimization=1'],
   link_whole: test_main,
   dependencies: [gpuctx, has_jit ? gpuctx_jit : [], catch2, json, dependency('dl')],
@@ -76,6 +83,8 @@ foreach name, options : {
 }
   test(name, command, args: ['simulate', options, '--', suite, '[peers]'], suite: 'simulator', kwargs: common)
 endforeach
+test('every call fails in turn', command, args: ['simulate', '--gpus', 'h100,a100', '--', suite, '[failures]'],
+     suite: 'simulator', kwargs: common)
 test('conformance', command, args: ['simulate', '--gpus', '2', '--', suite, '[conformance]'],
      suite: 'simulator', kwargs: common)
 
@@ -93,6 +102,21 @@ foreach name, env : {'whole': {}, 'sliced': sliced}
     test('run-time kernels, ' + name, on_gpu, args: [command, suite, '[launch]'], env: env, kwargs: on_real)
   endif
 endforeach
+
+test('endurance', on_gpu, args: [command, suite, '[endurance]'], env: sliced, kwargs: on_real)
+
+plugins = [executable('plugin-host', 'device/plugin_host.cpp', dependencies: dependency('dl'))]
+foreach name : ['one', 'two']
+  plugins += shared_module('plugin-' + name, 'device/plugin.cpp', dependencies: gpuctx, gnu_symbol_visibility: 'hidden')
+endforeach
+test('two plug-ins', command, args: ['simulate', '--gpus', '2', '--', plugins], suite: 'simulator', kwargs: common)
+test('two plug-ins', on_gpu, args: [command, plugins], env: sliced, kwargs: on_real)
+
+openmp = dependency('openmp', language: 'cpp', required: false)
+if openmp.found()
+  test('OMP_PROC_BIND', command, env: {'OMP_PROC_BIND': 'true', 'OMP_PLACES': 'threads'}, suite: 'simulator', kwargs: common,
+       args: ['simulate', '--gpus', '2', '--', executable('openmp', 'run/openmp.cpp', dependencies: [gpuctx, openmp])])
+endif
 
 if has_jit
   test('run-time compilation', suite, args: '[jit]', kwargs: common)
@@ -122,4 +146,8 @@ endforeach
 
 if has_nvcc and has_mpi
   subdir('docs')
+endif
+
+if get_option('sanitizers')
+  subdir('sanitized')
 endif

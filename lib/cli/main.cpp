@@ -12,6 +12,8 @@ int main(int argc, char** argv) {
   CLI::App app("gpuctx: inspect, check, split over and simulate the GPUs of a node");
   app.set_version_flag("--version", GPUCTX_VERSION);
   app.require_subcommand(1);
+  app.ignore_case();
+  app.option_defaults()->ignore_case();
 
   std::string active;
   const auto addActive = [&](CLI::App* command) {
@@ -65,7 +67,7 @@ int main(int argc, char** argv) {
   ptx->add_option("-o,--output", compilation.output, "The file to write");
   ptx->add_option("--arch", compilation.architecture, "Such as 9.0 or sm_90; by default the oldest GPU's");
   const auto addRepeated = [&](const char* name, std::vector<std::string>& values, const char* help) {
-    ptx->add_option(name, values, help)->allow_extra_args(false);
+    ptx->add_option(name, values, help)->allow_extra_args(false)->ignore_case(false);
   };
   addRepeated("-I", compilation.includeFolders, "A folder of headers");
   addRepeated("-D", compilation.macros, "A macro, as NAME or NAME=VALUE");

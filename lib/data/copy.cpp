@@ -86,8 +86,10 @@ void copyNow(const Block& block) {
   } else if (transfer.from.kind == Memory::pageable) {
     waitFor(queue);  // CUDA would read it at once
   }
-  queueTransfer(transfer, device, queue);
-  waitFor(queue);
+  leavingNothingQueued(queue, [&] {
+    queueTransfer(transfer, device, queue);
+    waitFor(queue);
+  });
 }
 
 /// The streams on which a GPU's own work goes. The first can carry a copy.
@@ -158,11 +160,13 @@ void copyInOrder(const Block& block, cudaStream_t stream) {
                 [&](Queue other) { return other != given && isCaptured(other) != isCaptured(given); });
 
   for (const Queue& other : others) order(other, carrier);
-  queueTransfer(transfer, deviceOn(*gpu), carrier);
-  if (carrier == given && !isMainStreamOf(*gpu, given)) Reaper::protect(*gpu, given);
-  if (others.empty()) return;
-  const Point done(carrier);
-  for (const Queue& other : others) done.holdBack(other);
+  leavingNothingQueued(carrier, [&] {
+    queueTransfer(transfer, deviceOn(*gpu), carrier);
+    if (carrier == given && !isMainStreamOf(*gpu, given)) Reaper::protect(*gpu, given);
+    if (others.empty()) return;
+    const Point done(carrier);
+    for (const Queue& other : others) done.holdBack(other);
+  });
 }
 
 }  // namespace

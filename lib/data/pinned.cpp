@@ -5,6 +5,8 @@
 
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
+#include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "context/context_state.hpp"
@@ -23,14 +25,33 @@ std::size_t hostBytes() {
   return info.totalram * info.mem_unit;
 }
 
-void unpin(void* memory, const Gpu& gpu, ContextId life) {
+/// Calls `free` once no GPU can be using the memory. False if CUDA still holds it.
+bool giveBack(void* memory, cudaError_t (*free)(void*), const Gpu& gpu, ContextId life) {
   for (Device* device : ContextState::instance().inventory().devices) {
     Gpu& other = DeviceState::of(*device).gpu;
     if (device == other.devices.front()) ignoringErrors([&] { other.synchronize(); });
   }
-  if (!gpu.isLive(life)) return;
+  if (!gpu.isLive(life)) return true;
   const ContextScope scope(gpu.context);
-  forget(cudaHostUnregister(memory));
+  const cudaError_t status = free(memory);
+  forget(status);
+  return status == cudaSuccess;
+}
+
+/// Where some GPU cannot use registered pages at the host's address, CUDA has to allocate them.
+bool allCanUseOwnPages() {
+  return std::ranges::all_of(ContextState::instance().inventory().devices, [](const Device* device) {
+    return !device->isUsable() || device->properties().canUseHostPointerForRegisteredMem != 0;
+  });
+}
+
+std::shared_ptr<void> allocateByCuda(std::size_t bytes, const DeviceState& state) {
+  void* memory = nullptr;
+  check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable | cudaHostAllocMapped),
+        fmt::format("pinning {} bytes", bytes));
+  return {std::memset(memory, 0, bytes), [gpu = &state.gpu, life = state.contextId.load()](void* ending) {
+            if (cudaIsAvailable()) giveBack(ending, cudaFreeHost, *gpu, life);
+          }};
 }
 
 }  // namespace
@@ -42,6 +63,8 @@ std::shared_ptr<void> allocatePinned(Index count, std::size_t elementBytes) {
   const Devices devices = current ? Devices{current} : ContextState::instance().readyOrNone();
   std::optional<DeviceGuard> guard;
   if (!devices.empty()) guard.emplace(*devices.front());
+  if (guard && bytes < hostBytes() && !allCanUseOwnPages())
+    return allocateByCuda(bytes, DeviceState::of(*devices.front()));
 
   void* memory = bytes < hostBytes()
                      ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
@@ -58,9 +81,8 @@ std::shared_ptr<void> allocatePinned(Index count, std::size_t elementBytes) {
   if (status != cudaSuccess) munmap(memory, bytes);
   check(status, fmt::format("pinning {} bytes", bytes));
   return {memory, [bytes, gpu = &state.gpu, life = state.contextId.load()](void* ending) {
-            if (!cudaIsAvailable()) return;
-            unpin(ending, *gpu, life);
-            munmap(ending, bytes);
+            // Pages that stay registered must stay mapped, or their addresses would be given out again.
+            if (cudaIsAvailable() && giveBack(ending, cudaHostUnregister, *gpu, life)) munmap(ending, bytes);
           }};
 }
 

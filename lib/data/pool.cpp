@@ -28,10 +28,12 @@ class Threshold {
   }
 
   void follow(Gpu& gpu, Index change) {
+    if (!gpu.hasPools()) return;
     const auto kept = static_cast<Index>(mostKeptBytes(gpu));
     const std::lock_guard lock(mutex_);
     used_ += change;
     if (value_ - used_ >= kept / 2 && value_ - used_ <= kept) return;
+    const OutsideCapture outside;
     Index wanted = used_ + kept * 3 / 4;
     const cudaError_t status = cudaMemPoolSetAttribute(gpu.pool(), cudaMemPoolAttrReleaseThreshold, &wanted);
     forget(status);
@@ -49,7 +51,9 @@ void* allocate(Device& device, Queue queue, std::size_t bytes) {
   Gpu& gpu = DeviceState::of(device).gpu;
   void* memory = nullptr;
   const auto attempt = [&] {
-    const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, gpu.pool(), queue.stream);
+    const cudaError_t status = gpu.hasPools()
+                                   ? cudaMallocFromPoolAsync(&memory, bytes, gpu.pool(), queue.stream)
+                                   : cudaMalloc(&memory, bytes);
     forget(status);
     if (status != cudaErrorMemoryAllocation) check(status, "allocating a buffer");
     return status == cudaSuccess;
@@ -113,7 +117,7 @@ DeviceMemory::~DeviceMemory() {
   bool freed = false;
   ignoringErrors([&] {
     Threshold::of(state.gpu).follow(state.gpu, -static_cast<Index>(held_.bytes));
-    if (!state.isReady()) return;  // it was released, and stays so
+    if (!state.isReady() || !state.gpu.hasPools()) return;  // one that was released stays so
     Reaper::of(state.device).free({held_.data, held_.bytes, isPrivate, held_.inGraph});
     freed = true;
   });
@@ -146,7 +150,9 @@ PoolUsage poolUsage(Device& device) {
   detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
   const auto read = [&](cudaMemPoolAttr attribute) {
     std::uint64_t bytes = 0;
-    check(cudaMemPoolGetAttribute(gpu.pool(), attribute, &bytes), "asking about the memory pool");
+    const detail::OutsideCapture outside;
+    if (gpu.hasPools())
+      check(cudaMemPoolGetAttribute(gpu.pool(), attribute, &bytes), "asking about the memory pool");
     return bytes;
   };
   const std::size_t used = read(cudaMemPoolAttrUsedMemCurrent);

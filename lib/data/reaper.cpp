@@ -18,12 +18,9 @@ const PerDevice<Reaper>& reapers() {
 bool isBusy(Queue queue) {
   const ContextScope scope(queue.context);
   if (isCapturing(queue.stream)) return false;
-  // Relaxed, or the question would spoil another stream's capture.
-  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-  check(cudaThreadExchangeStreamCaptureMode(&mode), "asking about a stream");
+  const OutsideCapture outside;
   const cudaError_t status = cudaStreamQuery(queue.stream);
   forget(status);
-  check(cudaThreadExchangeStreamCaptureMode(&mode), "asking about a stream");
   return status != cudaSuccess;
 }
 
@@ -32,7 +29,7 @@ bool isBusy(Queue queue) {
 void freeNow(Gpu& gpu, void* memory) {
   for (Gpu* peer : peersThatReach(gpu)) peer->synchronize();
   gpu.synchronize();
-  check(cudaFreeAsync(memory, cudaStreamLegacy), "freeing a buffer");
+  check(gpu.hasPools() ? cudaFreeAsync(memory, cudaStreamLegacy) : cudaFree(memory), "freeing a buffer");
   gpu.trimPool();
 }
 

@@ -31,11 +31,13 @@ struct Driver {
 extern Driver driver;
 void loadDriver();
 
-/// For a call whose failure cannot be thrown, and which would leave the thread on a wrong device: it gets a
-/// second try.
+/// For a call whose failure cannot be thrown, and would leave the thread on a wrong device or be taken for a
+/// reset: it gets a second try. True if one succeeds.
 template <class... Arguments>
-void insist(CUresult (*call)(Arguments...), std::type_identity_t<Arguments>... arguments) {
-  if (call(arguments...) != CUDA_SUCCESS) call(arguments...);
+bool insist(CUresult (*call)(Arguments...), std::type_identity_t<Arguments>... arguments) {
+  if (call(arguments...) == CUDA_SUCCESS) [[likely]]
+    return true;
+  return call(arguments...) == CUDA_SUCCESS;
 }
 
 /// Keeps a context current, with none of a DeviceGuard's checks, and never throws: for clean-up.

@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "device/order.hpp"
 #include "device/status.hpp"
 
 namespace gpuctx::detail {
@@ -47,11 +48,10 @@ Gpu::Gpu(int cudaOrdinal, bool peersAllowed) : ordinal(cudaOrdinal), allowsPeers
 
 bool Gpu::isRunning() const {
   ContextId id = 0;
-  if (CUcontext known = context) return driver.ctxGetId(known, &id) == CUDA_SUCCESS;
+  if (CUcontext known = context) return insist(driver.ctxGetId, known, &id);
   unsigned flags = 0;
   int active = 0;
-  return defect.empty() && driver.devicePrimaryCtxGetState(handle, &flags, &active) == CUDA_SUCCESS &&
-         active != 0;
+  return defect.empty() && insist(driver.devicePrimaryCtxGetState, handle, &flags, &active) && active != 0;
 }
 
 ContextId Gpu::start(int device) {
@@ -89,6 +89,7 @@ cudaMemPool_t Gpu::pool() {
   wanted.location.type = cudaMemLocationTypeDevice;
   wanted.location.id = ordinal;
   cudaMemPool_t made = nullptr;
+  const OutsideCapture outside;
   check(cudaMemPoolCreate(&made, &wanted), "creating a memory pool");
   return pool_ = made;
 }

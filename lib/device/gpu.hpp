@@ -42,6 +42,8 @@ struct Gpu {
   /// Waits for all its streams, if it is running.
   void synchronize();
 
+  /// Some virtual GPUs have none.
+  bool hasPools() const { return properties.memoryPoolsSupported != 0; }
   /// gpuctx's own memory pool, made on first need with a context current. Like its allocations, it outlives
   /// a reset.
   cudaMemPool_t pool();
@@ -50,8 +52,7 @@ struct Gpu {
 
   bool isLive(ContextId id) const {
     ContextId now = 0;
-    return id != 0 && driver.ctxGetId(context.load(std::memory_order_acquire), &now) == CUDA_SUCCESS &&
-           now == id;
+    return id != 0 && insist(driver.ctxGetId, context.load(std::memory_order_acquire), &now) && now == id;
   }
 
  private:

@@ -24,6 +24,19 @@ struct Queue {
 bool isCapturing(cudaStream_t stream);
 bool isCaptured(Queue queue);
 
+/// While it lasts, this thread's calls are known to have no part in any capture, so CUDA does not spoil one
+/// for them.
+class OutsideCapture {
+ public:
+  OutsideCapture() { check(cudaThreadExchangeStreamCaptureMode(&mode_), "setting the capture mode"); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+  ~OutsideCapture() { forget(cudaThreadExchangeStreamCaptureMode(&mode_)); }
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
 /// The host waits.
 void waitFor(Queue queue);
 
@@ -44,5 +57,17 @@ class Point {
 };
 
 void order(Queue first, Queue then);
+
+/// If the action throws, waits for the queue first, since the memory that its work uses may be about to end.
+void leavingNothingQueued(Queue queue, const auto& action) {
+  try {
+    action();
+  } catch (const Error&) {
+    ignoringErrors([&] {
+      if (!isCaptured(queue)) waitFor(queue);
+    });
+    throw;
+  }
+}
 
 }  // namespace gpuctx::detail

@@ -52,32 +52,27 @@ PeerLink stateOf(Gpu& from, Gpu& to) {
   return can ? PeerLink{PeerState::possible} : PeerLink{PeerState::staged, "the hardware has no link"};
 }
 
-/// Runs a call on a stream that no other thread uses, and waits for it.
-void callAndWait(Device& device, const auto& call) {
-  const DeviceGuard guard(device);
-  Lease lease = device.lease();
-  check(call(lease.stream()), "testing a peer link");
-  lease.synchronize();
-}
-
-auto allocate(Device& device, std::size_t bytes, bool pooled) {
-  const auto free = [&device, pooled](void* ending) {
+/// A block for the test pattern. Its end waits for both GPUs, since after a failure a copy may still be
+/// queued.
+auto allocate(Device& device, Gpu& other, std::size_t bytes, bool pooled) {
+  Gpu& gpu = DeviceState::of(device).gpu;
+  const auto free = [&gpu, &other, pooled](void* ending) {
+    if (std::uncaught_exceptions() > 0) {
+      for (Gpu* user : {&gpu, &other}) ignoringErrors([&] { user->synchronize(); });
+    }
+    const ContextScope scope(gpu.context);
     // cudaFree would leave it in the pool's count of what is in use.
-    ignoringErrors([&] {
-      callAndWait(device, [&](cudaStream_t stream) {
-        return pooled ? cudaFreeAsync(ending, stream) : cudaFree(ending);
-      });
-    });
+    forget(pooled ? cudaFreeAsync(ending, cudaStreamLegacy) : cudaFree(ending));
+    if (pooled) forget(cudaStreamSynchronize(cudaStreamLegacy));
   };
-  std::unique_ptr<void, decltype(free)> owner(nullptr, free);
-  callAndWait(device, [&](cudaStream_t stream) {
-    void* memory = nullptr;
-    const cudaError_t status =
-        pooled ? cudaMallocFromPoolAsync(&memory, bytes, DeviceState::of(device).gpu.pool(), stream)
-               : cudaMalloc(&memory, bytes);
-    owner.reset(memory);
-    return status;
-  });
+  const DeviceGuard guard(device);
+  void* memory = nullptr;
+  Lease lease = device.lease();
+  check(pooled ? cudaMallocFromPoolAsync(&memory, bytes, gpu.pool(), lease.stream())
+               : cudaMalloc(&memory, bytes),
+        "testing a peer link");
+  std::unique_ptr<void, decltype(free)> owner(memory, free);
+  lease.synchronize();
   return owner;
 }
 
@@ -85,22 +80,25 @@ auto allocate(Device& device, std::size_t bytes, bool pooled) {
 bool carriesPattern(Device& from, Device& to, bool pooled) {
   constexpr std::size_t words = 1 << 18;
   constexpr std::size_t bytes = words * sizeof(std::uint32_t);
-  const auto here = allocate(from, bytes, false);
-  const auto there = allocate(to, bytes, pooled);
-  const auto copy = [](Device& device, void* target, const void* source) {
-    callAndWait(device, [&](cudaStream_t stream) {
-      return cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream);
-    });
-  };
   std::vector<std::uint32_t> sent(words);
   std::vector<std::uint32_t> received(words);
+  Gpu& source = DeviceState::of(from).gpu;
+  const auto here = allocate(from, DeviceState::of(to).gpu, bytes, pooled && source.hasPools());
+  const auto there = allocate(to, source, bytes, pooled);
+  // On a stream that no other thread uses.
+  const auto copy = [](Device& device, void* target, const void* origin) {
+    const DeviceGuard guard(device);
+    Lease lease = device.lease();
+    check(cudaMemcpyAsync(target, origin, bytes, cudaMemcpyDefault, lease.stream()), "testing a peer link");
+    lease.synchronize();
+  };
   std::uint32_t next = 0;
   for (const bool writing : {true, false}) {
     for (std::uint32_t& word : sent) word = next += 0x9e3779b9;
-    void* source = writing ? here.get() : there.get();
+    void* origin = writing ? here.get() : there.get();
     void* target = writing ? there.get() : here.get();
-    copy(writing ? from : to, source, sent.data());
-    copy(from, target, source);
+    copy(writing ? from : to, origin, sent.data());
+    copy(from, target, origin);
     copy(writing ? to : from, received.data(), target);
     if (received != sent) return false;
   }
@@ -129,6 +127,7 @@ void turnOff(const Gpu& from, Gpu& to, Tried& tried) {
 std::string findFault(Device& from, Device& to, Tried& tried) {
   tried.link.corrupts = !carriesPattern(from, to, false);
   if (tried.link.corrupts) return "the link corrupted a test pattern";
+  if (!DeviceState::of(to).gpu.hasPools()) return "";
   const cudaError_t status =
       setPoolAccess(DeviceState::of(from).gpu, DeviceState::of(to).gpu, cudaMemAccessFlagsProtReadWrite);
   tried.poolIsOpen = status == cudaSuccess;
@@ -157,6 +156,11 @@ Tried tryLink(Device& from, Device& to) {
   return tried;
 }
 
+bool hasLinks(const Gpu& gpu) {
+  const std::lock_guard lock(links().mutex);
+  return std::ranges::any_of(links().tried, [&](const auto& entry) { return entry.first.first == &gpu; });
+}
+
 }  // namespace
 
 bool peersAllowed() {
@@ -170,7 +174,9 @@ bool peersAllowed() {
   reject("GPUCTX_P2P is '{}', but takes on, off, 1 or 0", word);
 }
 
-void closePeers(const Gpu& gpu) {
+void closePeers(Gpu& gpu) {
+  // Work on a stream of the user's may be using a link.
+  if (hasLinks(gpu)) ignoringErrors([&] { gpu.synchronize(); });
   const std::lock_guard lock(links().mutex);
   std::erase_if(links().tried, [&](const auto& entry) {
     auto [pair, tried] = entry;
@@ -184,7 +190,7 @@ std::vector<Gpu*> peersThatReach(const Gpu& gpu) {
   const std::lock_guard lock(links().mutex);
   std::vector<Gpu*> peers;
   for (const auto& [pair, tried] : links().tried) {
-    if (pair.second == &gpu && tried.poolIsOpen && pair.first->isLive(tried.from))
+    if (pair.second == &gpu && tried.link.direct() && pair.first->isLive(tried.from))
       peers.push_back(pair.first);
   }
   return peers;

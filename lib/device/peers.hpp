@@ -8,7 +8,7 @@ namespace gpuctx::detail {
 bool peersAllowed();
 
 /// Forgets what is known of the links from a GPU, and turns off those that gpuctx turned on.
-void closePeers(const Gpu& gpu);
+void closePeers(Gpu& gpu);
 
 /// The other GPUs that have an open link to this one's memory.
 std::vector<Gpu*> peersThatReach(const Gpu& gpu);

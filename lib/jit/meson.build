@@ -4,12 +4,13 @@ if not has_jit
   subdir_done()
 endif
 
+jit_sources = files(
+  'cache.cpp', 'compiler.cpp', 'files.cpp', 'kernel.cpp', 'loaded.cpp', 'module.cpp', 'program.cpp', 'ptx.cpp',
+  'source.cpp', 'source_text.cpp', 'symbols.cpp',
+)
 libgpuctx_jit = shared_library(
   'gpuctx-jit',
-  files(
-    'cache.cpp', 'compiler.cpp', 'files.cpp', 'kernel.cpp', 'loaded.cpp', 'module.cpp', 'program.cpp', 'ptx.cpp',
-    'source.cpp', 'source_text.cpp', 'symbols.cpp',
-  ),
+  jit_sources,
   include_directories: private_headers,
   link_with: [libgpuctx, arithmetic],
   dependencies: [gpuctx, nvrtc, dependency('dl'), fmt, json],

@@ -45,14 +45,15 @@ void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 
 
   const bool isTiny = std::cmp_less_equal(c.rows * c.columns * (arguments.beta == 0.0 ? 1 : 2),
                                           mostInPlaceBytes / arithmetic.bytes);
-  const bool isInPlace = isTiny && locations[2].kind == Memory::pinned;
+  const bool isInPlace = isTiny && locations[2].kind == Memory::pinned &&
+                         reinterpret_cast<std::uintptr_t>(arguments.c) % arithmetic.bytes == 0;
   const auto giveBack = [&](Stage* taken) { Staging::of(device).give(*taken); };
   const std::unique_ptr<Stage, decltype(giveBack)> stage(
       isTiny && locations[2].kind == Memory::pageable ? Staging::of(device).take() : nullptr, giveBack);
   const bool isOnDevice = !isInPlace && !stage;
   if (!isOnDevice)
     check(cudaHostGetDevicePointer(&result, stage ? stage->data() : arguments.c, 0), "finding C");
-  try {
+  leavingNothingQueued(main, [&] {
     queueTransfer({packing(a, left), here, locations[0]}, device, main);
     queueTransfer({packing(b, right), here, locations[1]}, device, main);
     if (arguments.beta != 0.0 && stage) copyOnHost(packing(c, stage->data()), Cached::source);
@@ -62,11 +63,8 @@ void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 
                     {left, a.rows, arguments.transA}, {right, b.rows, arguments.transB},
                     arithmetic.encode(arguments.beta), result, isInPlace ? c.ld : c.rows);
     if (isOnDevice) queueTransfer({unpacking(c, result), locations[2], here}, device, main);
-  } catch (const Error&) {
-    ignoringErrors([&] { waitFor(main); });
-    throw;
-  }
-  if (!isOnDevice || locations[2].kind != Memory::pageable) waitFor(main);
+    if (!isOnDevice || locations[2].kind != Memory::pageable) waitFor(main);
+  });
   if (stage) copyOnHost(unpacking(c, stage->data()), Cached::both);
 }
 

@@ -47,7 +47,7 @@ cudaError_t call(const std::function<void()>& body, const char* name) {
     require(!driverIsMissing(), cudaErrorInsufficientDriver);
     require(!visibleListIsInvalid(), cudaErrorInvalidDevice);
     require(!gpus().empty(), cudaErrorNoDevice);
-    require(!callIsDoomed(), cudaErrorUnknown);
+    require(!callIsDoomed(name), cudaErrorUnknown);
     body();
     return cudaSuccess;
   } catch (const Failure& failure) {

@@ -1,4 +1,4 @@
-// What a test may ask of the simulator itself. Programs find these two by dlsym.
+// What a test may ask of the simulator itself. Programs find these by dlsym.
 
 #include "census.hpp"
 
@@ -47,6 +47,11 @@ extern "C" long gpuctxSimCount(const char* what, int ordinal) {
            .contains(kind))
     refuse(fmt::format("'{}' is not counted", kind));
   return countOf(kind, context.id);
+}
+
+extern "C" const char* gpuctxSimFailedCall() {
+  const std::lock_guard lock(stateLock());
+  return failedCall();
 }
 
 /// Replaces the faults with a comma-separated list, as --fault takes them.

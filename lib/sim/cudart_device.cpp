@@ -43,8 +43,9 @@ cudaDeviceProp propertiesOf(const Gpu& gpu) {
   p.l2CacheSize = 40 << 20;
   p.asyncEngineCount = 3;
   p.pciBusID = 0x10 + gpu.slot;
-  p.unifiedAddressing = p.managedMemory = p.canMapHostMemory = p.concurrentKernels = p.memoryPoolsSupported =
-      1;
+  p.unifiedAddressing = p.managedMemory = p.canMapHostMemory = p.concurrentKernels = 1;
+  p.memoryPoolsSupported = gpu.has("no-pools") ? 0 : 1;
+  p.canUseHostPointerForRegisteredMem = gpu.has("no-host-address") ? 0 : 1;
   return p;
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 cudaMemPool_t defaultPool(int ordinal) {
   static auto& handles = *new std::map<int, cudaMemPool_t>;
-  gpuAt(ordinal);
+  require(!gpuAt(ordinal).has("no-pools"), cudaErrorNotSupported);
   if (!handles.contains(ordinal)) handles[ordinal] = pools().add(std::make_shared<Pool>(Pool{ordinal, {}}));
   return handles[ordinal];
 }
@@ -91,6 +91,8 @@ cudaError_t cudaHostUnregister(void* pointer) {
 cudaError_t cudaHostGetDevicePointer(void** onDevice, void* onHost, unsigned /*flags*/) {
   return runtimeCall([&] {
     require(find(onHost) && find(onHost)->onHost());
+    if (find(onHost)->place == Place::registered && currentContext().gpu().has("no-host-address"))
+      refuse("the device address of registered memory is not simulated where it differs from the host's");
     *onDevice = onHost;
   });
 }
@@ -139,7 +141,8 @@ cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
   return runtimeCall([&] {
     require(properties->location.type == cudaMemLocationTypeDevice);
-    gpuAt(properties->location.id);
+    require(!gpuAt(properties->location.id).has("no-pools"), cudaErrorNotSupported);
+    forbidDuringCapture();
     *pool = pools().add(std::make_shared<Pool>(Pool{properties->location.id, {}}));
   });
 }
@@ -155,12 +158,14 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
   return runtimeCall([&] {
     if (attribute != cudaMemPoolAttrReleaseThreshold)
       refuse("of a pool's settings, only the threshold is simulated");
+    forbidDuringCapture();
     pools().at(pool)->releaseThreshold = *static_cast<std::uint64_t*>(value);
   });
 }
 
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
+    forbidDuringCapture();
     const Pool& pool = *pools().at(handle);
     const std::map<cudaMemPoolAttr, std::uint64_t> values{
         {cudaMemPoolAttrReleaseThreshold, pool.releaseThreshold},

@@ -53,6 +53,8 @@ class Launch {
   auto* matrix(T* data, std::int64_t rows, std::int64_t columns, std::int64_t leading) {
     using Element = Value<std::remove_const_t<T>>;
     const Region region(data, rows * sizeof(T), columns, leading * sizeof(T));
+    if (reinterpret_cast<std::uintptr_t>(data) % alignof(T) != 0)
+      misuse(fmt::format("{} is not aligned to the {} bytes of its type", fmt::ptr(data), alignof(T)));
     work_.accesses.push_back(deviceAccess(*handle_.context, region, !std::is_const_v<T>));
     return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Element, Element>*>(data);
   }

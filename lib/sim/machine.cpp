@@ -31,8 +31,9 @@ constexpr auto models = std::to_array<Model>({
     {"future", "Unknown future GPU", 42, 0, 200, 2000, 4000, 8192, 256, 4, 2048, 256},
 });
 
-constexpr auto gpuFaults = std::to_array<std::string_view>(
-    {"busy", "exclusive", "prohibited", "no-p2p", "corrupt-p2p", "corrupt-pool", "zero-clock", "bad-access"});
+constexpr auto gpuFaults = std::to_array<std::string_view>({"busy", "exclusive", "prohibited", "no-p2p",
+                                                            "corrupt-p2p", "corrupt-pool", "zero-clock",
+                                                            "bad-access", "no-pools", "no-host-address"});
 
 struct Fault {
   std::string kind;
@@ -66,6 +67,7 @@ struct Machine {
   std::vector<Fault> faults;
   bool invalidList = false;
   long calls = 0;
+  const char* failedCall = nullptr;
 
   Machine() {
     const char* list = std::getenv("GPUCTX_SIM_GPUS");
@@ -113,6 +115,7 @@ struct Machine {
   void setFaults(std::string_view list) {
     faults.clear();
     calls = 0;
+    failedCall = nullptr;
     for (const std::string& entry : fields(list, ',')) {
       std::vector<std::string> parts = fields(entry, ':');
       const std::size_t given = parts.size();
@@ -161,7 +164,13 @@ bool Gpu::has(std::string_view kind, std::string_view call) const { return machi
 const std::vector<Gpu>& gpus() { return machine().visible; }
 bool visibleListIsInvalid() { return machine().invalidList; }
 bool driverIsMissing() { return machine().has("no-driver", 0); }
-bool callIsDoomed() { return machine().has("fail-call", ++machine().calls); }
+bool callIsDoomed(const char* name) {
+  const bool doomed = machine().has("fail-call", ++machine().calls);
+  if (doomed) machine().failedCall = name;
+  return doomed;
+}
+
+const char* failedCall() { return machine().failedCall; }
 void setFaults(std::string_view list) { machine().setFaults(list); }
 
 }  // namespace gpuctx::sim

@@ -38,7 +38,9 @@ const std::vector<Gpu>& gpus();
 bool visibleListIsInvalid();
 bool driverIsMissing();
 /// Counts a call; true for the one that "fail-call" names.
-bool callIsDoomed();
+bool callIsDoomed(const char* name);
+/// The call that was, since the faults were set; null if none.
+const char* failedCall();
 
 /// Replaces the faults with those of a comma-separated list.
 void setFaults(std::string_view list);

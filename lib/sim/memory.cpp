@@ -210,6 +210,8 @@ Access deviceAccess(const Context& context, Region region, bool writes) {
     misuse(fmt::format("memory of GPU {} is used on the wrong device: GPU {} has no access to it",
                        access.allocation->context->ordinal, context.ordinal));
   }
+  if (access.allocation->place == Place::registered && context.gpu().has("no-host-address"))
+    misuse(fmt::format("GPU {} is given registered memory by the host's address", context.ordinal));
   const Context* holder = access.allocation->onHost() ? nullptr : access.allocation->context;
   writes ? countTraffic(holder, &context, region.width * region.rows)
          : countTraffic(&context, holder, region.width * region.rows);

@@ -5,8 +5,6 @@ using namespace gpuctx::test;
 
 namespace {
 
-constexpr Index mebi = 1 << 20;
-
 /// Has `stream` copy a buffer of ones late, ends the buffer, and writes over whatever takes its place.
 void checkReaderIsSafe(Device& owner, Device& reader,
                        const std::function<void(void*, const void*, std::size_t)>& readLate) {
@@ -175,6 +173,20 @@ TEST_CASE("a buffer that ends during a capture spoils nothing, and is freed late
   CHECK(poolUsage(device).usedBytes == used);
 }
 
+TEST_CASE("a buffer that is made while another stream is captured leaves the capture whole", "[any]") {
+  if (passesAlone({})) return;
+  Device& device = lastDevice();
+  const DeviceGuard guard(device);
+  device.warmUp();
+  const auto stream = makeStream();
+  check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  CHECK_NOTHROW(poolUsage(device));
+  CHECK_NOTHROW(DeviceBuffer<char>(device, mebi));
+  cudaGraph_t graph = nullptr;
+  REQUIRE(cudaStreamEndCapture(stream.get(), &graph) == cudaSuccess);
+  check(cudaGraphDestroy(graph));
+}
+
 TEST_CASE("a thread that has only a lease does not wait for its buffers", "[simulated]") {
   if (passesAlone({"--gpus", "1"})) return;
   Lease lease = lastDevice().lease();
@@ -212,7 +224,7 @@ TEST_CASE("buffers outlive a shutdown, and leave nothing behind", "[any]") {
 }
 
 TEST_CASE("after a reset a device buffer is an error, and a pinned one keeps its values", "[any]") {
-  if (passesAlone({})) return;
+  if (passesAlone({}, withoutLeakCheck)) return;
   Device& device = allGpus().device(0);
   if (device.isSlice()) SKIP("CUDA refuses a reset while slices exist");
   const auto values = randomValues<int>(mebi);

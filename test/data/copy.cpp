@@ -11,7 +11,6 @@ using namespace gpuctx::test;
 namespace {
 
 using Bytes = std::vector<unsigned char>;
-constexpr Index mebi = 1 << 20;
 
 /// One array in each kind of memory.
 struct Places {

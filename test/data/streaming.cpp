@@ -7,8 +7,6 @@ using namespace gpuctx::test;
 
 namespace {
 
-constexpr Index mebi = 1 << 20;
-
 void doubleInto(Device& device, Range chunk, const double* x, double* y) {
   check(cublasDcopy_64(device.cublas(), chunk.size(), x, 1, y, 1));
   scale(device, y, chunk.size(), 2);

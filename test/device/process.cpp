@@ -45,7 +45,7 @@ TEST_CASE("exit with live workers and global buffers keeps the status and prints
 }
 
 TEST_CASE("a fork before first use works, and one after it gets an error", "[any]") {
-  if (passesAlone({})) return;
+  if (passesAlone({}, withoutLeakCheck)) return;
   GpuContext& gpus = GpuContext::instance();
   const int before = statusOfChild([&] { return gpus.deviceCount() == 0 || countItems(gpus) == 1000; });
   allGpus();
@@ -61,7 +61,7 @@ TEST_CASE("a fork before first use works, and one after it gets an error", "[any
 }
 
 TEST_CASE("after other code resets the GPU, the next run rebuilds", "[any]") {
-  if (passesAlone({})) return;
+  if (passesAlone({}, withoutLeakCheck)) return;
   GpuContext& gpus = allGpus();
   Device& device = gpus.device(0);
   if (device.isSlice()) SKIP("CUDA refuses a reset while slices exist");

@@ -14,8 +14,6 @@ using namespace gpuctx::test;
 
 namespace {
 
-constexpr Version hopper{9, 0};
-
 std::string sourceNumber(int number) {
   return "__global__ void store(int* x) { *x = " + std::to_string(number) + "; }";
 }

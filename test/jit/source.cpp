@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <catch2/generators/catch_generators.hpp>
 
+#include <random>
+
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/process.hpp"
@@ -14,7 +16,6 @@ using namespace gpuctx::test;
 
 namespace {
 
-constexpr Version hopper{9, 0};
 const std::string storesValue = "extern \"C\" __global__ void store(int* x) { *x = VALUE; }\n";
 
 std::string ptxOf(const Folder& folder, const fs::path& source, const jit::CompileOptions& options = {}) {
@@ -214,4 +215,44 @@ TEST_CASE("gpuctx ptx takes its options as people type them", "[jit]") {
   CHECK(refused.status == 1);
   CHECK(runProgram({built("lib/cli/gpuctx"), "ptx", folder.write("plain.cu", "__global__ void k() {}")})
             .status == 0);
+}
+
+TEST_CASE("any text loads, or is refused", "[jit]") {
+  const Folder folder;
+  folder.write("v.h", "#include \"v.h\"\n#include <v.h");
+  const Words pieces{"#",
+                     "include",
+                     "__has_include(",
+                     " ",
+                     "\"",
+                     "<",
+                     ">",
+                     "v.h",
+                     "\"v.h\"",
+                     "\n",
+                     "\r",
+                     "\\",
+                     "/*",
+                     "*/",
+                     "//",
+                     "R\"x(",
+                     ")x\"",
+                     "'",
+                     "1'0",
+                     "\xef\xbb\xbf",
+                     "\xff\xfe",
+                     std::string(1, '\0')};
+  std::mt19937 random(3);
+  int loaded = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    std::string text;
+    for (auto count = random() % 12; count > 0; --count) text += pieces[random() % pieces.size()];
+    try {
+      jit::Module::fromSource(text, {.includeFolders = {folder / "."}});
+      ++loaded;
+    } catch (const Error& error) {
+      REQUIRE_THAT(error.what(), ContainsSubstring("<source>"));
+    }
+  }
+  CHECK(loaded > 1000);
 }

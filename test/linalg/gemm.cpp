@@ -247,3 +247,13 @@ TEST_CASE("gemm gives devices work by their speed in that precision, and a small
   checkGemm<float>({'N', 'N', 64, 64, 64}, 1, 0, {});
   CHECK(liveCount("bytes-to-host", 0) == sizeof(float) * 64 * 64);
 }
+
+TEST_CASE("a complex C in pinned memory needs only the alignment of its reals", "[any]") {
+  allGpus();
+  using Complex = std::complex<double>;
+  const PinnedBuffer<double> workspace(9);
+  auto* c = reinterpret_cast<Complex*>(&workspace[1]);
+  const std::array<Complex, 2> v{{{1, 2}, {3, 0}}};
+  gemm('N', 'C', 2, 2, 1, 1, v.data(), 2, v.data(), 2, 0, c, 2);
+  CHECK(std::vector(c, c + 4) == std::vector<Complex>{{5, 0}, {3, -6}, {3, 6}, {9, 0}});
+}

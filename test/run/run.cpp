@@ -11,7 +11,7 @@ using namespace gpuctx::test;
 namespace {
 
 std::atomic<Index> countedByFunction = 0;
-void countItems(Device& /*device*/, Range range) { countedByFunction += range.size(); }
+void addUpItems(Device& /*device*/, Range range) { countedByFunction += range.size(); }
 
 /// Sets the last error, and does not throw.
 void failQuietly() {
@@ -47,10 +47,10 @@ TEST_CASE("an empty share gets no call, and a plain function is a body", "[any]"
   CHECK(gpus.sum(gpus.split(1), [](Device&, Range) { return 1; }) == 1);
   CHECK(gpus.sum(gpus.split(0), [](Device&, Range) { return 1; }) == 0);
   countedByFunction = 0;
-  gpus.run(Split({{0, {5, 12}}}), countItems);
-  gpus.run(Split(), countItems);
+  gpus.run(Split({{0, {5, 12}}}), addUpItems);
+  gpus.run(Split(), addUpItems);
   CHECK(countedByFunction == 7);
-  CHECK_REJECTED("GPU 99 requested", gpus.run(Split({{0, {0, 1}}, {99, {1, 2}}}), countItems));
+  CHECK_REJECTED("GPU 99 requested", gpus.run(Split({{0, {0, 1}}, {99, {1, 2}}}), addUpItems));
   CHECK(countedByFunction == 7);
 }
 
@@ -241,6 +241,8 @@ TEST_CASE("workers use the process's CPUs though the caller is pinned, sleep whe
   const int here = sched_getcpu();
   CPU_SET(here, &one);
   REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+  onNewThread([] {});  // ThreadSanitizer starts a thread of its own with the first
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
   const auto threadsBefore = threadCount();
   CHECK(cpusOfWorker() == CPU_COUNT(&all));
   gpus.setWorkerCPUs(std::vector{here});

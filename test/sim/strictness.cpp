@@ -25,7 +25,7 @@ cublasHandle_t makeBlas() {
   return handle;
 }
 
-const float two = 2;
+const float twice = 2;
 
 }  // namespace
 
@@ -90,7 +90,7 @@ TEST_CASE("a handle on the wrong device is reported", "[simulated]") {
   if (isReported("a cublas handle of GPU 0 is used on the wrong device")) return;
   cublasHandle_t handle = makeBlas();
   cudaSetDevice(1);
-  cublasSscal(handle, 1, &two, Array<float>(1).data(), 1);
+  cublasSscal(handle, 1, &twice, Array<float>(1).data(), 1);
 }
 
 TEST_CASE("a stream on the wrong device is reported", "[simulated]") {
@@ -99,7 +99,7 @@ TEST_CASE("a stream on the wrong device is reported", "[simulated]") {
   cudaSetDevice(1);
   cublasHandle_t handle = makeBlas();
   cublasSetStream(handle, stream.get());
-  cublasSscal(handle, 1, &two, Array<float>(1).data(), 1);
+  cublasSscal(handle, 1, &twice, Array<float>(1).data(), 1);
 }
 
 TEST_CASE("an event on the wrong device is reported", "[simulated]") {
@@ -114,7 +114,7 @@ TEST_CASE("a pointer on the wrong device is reported", "[simulated]") {
   if (isReported("memory of GPU 0 is used on the wrong device")) return;
   const Array<float> data(1);
   cudaSetDevice(1);
-  cublasSscal(makeBlas(), 1, &two, data.data(), 1);
+  cublasSscal(makeBlas(), 1, &twice, data.data(), 1);
 }
 
 TEST_CASE("memory used after its end is reported", "[simulated]") {

@@ -12,6 +12,11 @@ void setFaults(const std::string& list) {
   reinterpret_cast<void (*)(const char*)>(dlsym(RTLD_DEFAULT, "gpuctxSimSetFaults"))(list.c_str());
 }
 
+std::string failedCall() {
+  const char* name = reinterpret_cast<const char* (*)()>(dlsym(RTLD_DEFAULT, "gpuctxSimFailedCall"))();
+  return name ? name : "";
+}
+
 long liveCount(const char* kind, int ordinal) {
   return reinterpret_cast<long (*)(const char*, int)>(dlsym(RTLD_DEFAULT, "gpuctxSimCount"))(kind, ordinal);
 }

@@ -19,6 +19,8 @@ namespace gpuctx::test {
 bool simulated();
 /// Sets the simulator's faults from now on.
 void setFaults(const std::string& list);
+/// The call that the fault fail-call has failed since then; empty if none.
+std::string failedCall();
 /// The simulator's count of live objects of a kind on a GPU.
 long liveCount(const char* kind, int ordinal);
 

@@ -8,6 +8,8 @@
 
 namespace gpuctx::test {
 
+inline constexpr Index mebi = Index{1} << 20;
+
 /// In [-1, 1) for real and complex numbers.
 template <class T>
 std::vector<T> randomValues(Index count, unsigned seed = 1) {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <gpuctx/device.hpp>
+
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 
 namespace gpuctx::test {
+
+inline constexpr Version hopper{9, 0};
 
 namespace fs = std::filesystem;
 

@@ -27,4 +27,7 @@ std::optional<Outcome> rerun(const Words& simulatorOptions, const Words& environ
 /// As `rerun`, and requires that the child passes. True in the parent, which should then return.
 bool passesAlone(const Words& simulatorOptions, const Words& environment = {});
 
+/// For the environment of a child that resets a GPU or forks, after which objects are dropped by design.
+inline const Words withoutLeakCheck{"LSAN_OPTIONS=detect_leaks=0"};
+
 }  // namespace gpuctx::test

@@ -1,0 +1,90 @@
+// The simulator fails each call in turn that a feature makes.
+
+#include "support/gpus.hpp"
+#include "trust/features.hpp"
+
+using namespace gpuctx;
+using namespace gpuctx::test;
+
+namespace {
+
+long liveObjects() {
+  long count = 0;
+  for (const char* kind : {"stream", "event", "cublas", "cusparse", "green", "allocation", "peer"}) {
+    for (int ordinal = 0; ordinal < needGpus(1); ++ordinal) count += liveCount(kind, ordinal);
+  }
+  return count;
+}
+
+/// Nothing can be done about an object that CUDA will not take back.
+bool givesBack(const std::string& call) {
+  return std::ranges::any_of(std::array{"Destroy", "Free", "Unregister", "Disable"},
+                             [&](const char* verb) { return call.find(verb) != call.npos; });
+}
+
+/// Returns the name of the call that failed, which is empty once the feature makes fewer. A cold use begins
+/// and ends with a shutdown.
+std::string failOneCall(const Feature& feature, int call, bool cold) {
+  GpuContext& gpus = allGpus();
+  if (call % 2 == 0) gpus.device(gpus.deviceCount() - 1).makeCurrent();
+  CUcontext callers = currentContext();
+  setFaults("fail-call:" + std::to_string(call));
+  bool right = true;
+  try {
+    right = feature.isRight();
+    if (cold) gpus.shutdown();
+  } catch (const Error& error) {
+    right = !error.fatal();
+  }
+  std::string failed = failedCall();
+  setFaults("");
+  CAPTURE(feature.name, call, failed, cold);
+  CHECK(right);
+  CHECK(currentContext() == callers);
+  bool worksAgain = false;
+  CHECK_NOTHROW(worksAgain = feature.isRight());
+  CHECK(worksAgain);
+  return failed;
+}
+
+void sweep(bool cold, int stride) {
+  for (const Feature& feature : features()) {
+    allGpus().shutdown();
+    auto before = liveObjects();
+    if (!cold) REQUIRE(feature.isRight());
+    int call = 1;
+    for (long excused = 0; true; call += stride) {
+      const std::string failed = failOneCall(feature, call, cold);
+      excused += givesBack(failed) ? 1 : 0;
+      if (!cold && !failed.empty()) continue;
+      GpuContext::instance().shutdown();
+      CAPTURE(feature.name, call, failed, cold);
+      CHECK(liveObjects() <= std::exchange(before, liveObjects()) + std::exchange(excused, 0));
+      if (failed.empty()) break;
+    }
+    CHECK(call > 10);
+  }
+}
+
+}  // namespace
+
+TEST_CASE(
+    "whichever call fails, a feature gives an error or the right result, leaks nothing, and works again",
+    "[failures]") {
+  sweep(false, 1);
+}
+
+TEST_CASE("the same holds for a sample of the calls from a cold start", "[failures]") { sweep(true, 23); }
+
+// It takes minutes, since each start tests the peer links again.
+TEST_CASE("the same holds for every call from a cold start", "[.all-failures]") { sweep(true, 1); }
+
+TEST_CASE("every feature works on GPUs that have no pools, or cannot use the host's addresses",
+          "[simulated]") {
+  if (passesAlone(
+          {"--gpus", "3", "--fault", "no-pools:0", "--fault", "no-pools:2", "--fault", "no-host-address:1"}))
+    return;
+  for (const Feature& feature : features()) CHECK((feature.isRight() ? "" : feature.name).empty());
+  GpuContext::instance().shutdown();
+  CHECK(liveObjects() == 0);
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace gpuctx::test {
+
+/// A small use of one feature, on the active devices. It is true if its result is right, and keeps nothing.
+struct Feature {
+  std::string name;
+  std::function<bool()> isRight;
+};
+
+std::vector<Feature> features();
+
+}  // namespace gpuctx::test
