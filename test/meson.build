@@ -48,6 +48,7 @@ suite_sources = files(
   'c/interface.cpp', 'cli/check.cpp', 'cli/command.cpp',
   'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/strictness.cpp',
   'trust/failures.cpp', 'trust/features.cpp', 'trust/load.cpp', 'trust/typing.cpp',
+  'trust/waits.cpp',
 )
 if has_jit
   suite_sources += files('jit/cache.cpp', 'jit/kernel.cpp', 'jit/source.cpp')

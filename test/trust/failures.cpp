@@ -1,6 +1,6 @@
 // The simulator fails each call in turn that a feature makes.
 
-#include "support/gpus.hpp"
+#include "support/data.hpp"
 #include "trust/features.hpp"
 
 using namespace gpuctx;
@@ -10,9 +10,8 @@ namespace {
 
 long liveObjects() {
   long count = 0;
-  for (const char* kind : {"stream", "event", "cublas", "cusparse", "green", "allocation", "peer"}) {
-    for (int ordinal = 0; ordinal < needGpus(1); ++ordinal) count += liveCount(kind, ordinal);
-  }
+  for (const char* kind : {"stream", "event", "cublas", "cusparse", "green", "allocation", "peer"})
+    count += totalCount(kind);
   return count;
 }
 
@@ -47,8 +46,9 @@ std::string failOneCall(const Feature& feature, int call, bool cold) {
   return failed;
 }
 
-void sweep(bool cold, int stride) {
+void sweep(bool cold, int stride, std::string_view only = {}) {
   for (const Feature& feature : features()) {
+    if (!only.empty() && feature.name != only) continue;
     allGpus().shutdown();
     auto before = liveObjects();
     if (!cold) REQUIRE(feature.isRight());
@@ -75,6 +75,12 @@ TEST_CASE(
 }
 
 TEST_CASE("the same holds for a sample of the calls from a cold start", "[failures]") { sweep(true, 23); }
+
+TEST_CASE("the same holds where copies go through the host", "[failures]") {
+  if (passesAlone({"--gpus", "2", "--no-p2p"})) return;
+  sweep(false, 1, "copies");
+  sweep(false, 1, "arrays");
+}
 
 // It takes minutes, since each start tests the peer links again.
 TEST_CASE("the same holds for every call from a cold start", "[.all-failures]") { sweep(true, 1); }
