@@ -51,6 +51,7 @@ void* allocate(Device& device, Queue queue, std::size_t bytes) {
   Gpu& gpu = DeviceState::of(device).gpu;
   void* memory = nullptr;
   const auto attempt = [&] {
+    const OutsideCapture outside;
     const cudaError_t status = gpu.hasPools()
                                    ? cudaMallocFromPoolAsync(&memory, bytes, gpu.pool(), queue.stream)
                                    : cudaMalloc(&memory, bytes);

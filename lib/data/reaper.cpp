@@ -86,6 +86,7 @@ void Reaper::free(const Ending& ending) {
     queue = stream_.queue();
     waitingBytes_ += ending.bytes;
   }
+  const OutsideCapture outside;
   check(cudaFreeAsync(ending.memory, queue.stream), "freeing a buffer");
 }
 

@@ -47,12 +47,11 @@ Handle create(const Channel& channel, Status (*make)(Handle*), Status (*destroy)
 
 }  // namespace
 
-Channel::Channel(Device& owner, ContextId life, GreenContext green)
-    : device(owner), contextId(life), green_(std::move(green)) {
+Channel::Channel(Device& owner, ContextId life, CUgreenCtx green) : device(owner), contextId(life) {
   // A blocking stream is ordered with the default stream at no cost. A green context allows only the other
   // kind.
-  if (green_) {
-    check(driver.greenCtxStreamCreate(&stream, green_.get(), CU_STREAM_NON_BLOCKING, 0), "creating a stream");
+  if (green) {
+    check(driver.greenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0), "creating a stream");
   } else {
     check(cudaStreamCreate(&stream), "creating a stream");
   }

@@ -10,7 +10,7 @@ namespace gpuctx::detail {
 /// handles are asked for with the device current; it may be destroyed anywhere.
 class Channel {
  public:
-  Channel(Device& owner, ContextId life, GreenContext green);
+  Channel(Device& owner, ContextId life, CUgreenCtx green);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -28,9 +28,6 @@ class Channel {
   cublasHandle_t cublas = nullptr;
   cusparseHandle_t cusparse = nullptr;
   bool leased = false;
-
- private:
-  GreenContext green_;
 };
 
 }  // namespace gpuctx::detail

@@ -49,10 +49,7 @@ void DeviceState::makeMain(bool cublas, bool cusparse) {
     if (cublas) main->makeCublas();
     if (cusparse) main->makeCusparse();
   } catch (const Error& error) {
-    if (first) {
-      main.reset();
-      if (leases.empty()) green.reset();
-    }
+    if (first) main.reset();
     markFailed(error.what());
     throw;
   }
@@ -62,7 +59,10 @@ void DeviceState::makeMain(bool cublas, bool cusparse) {
 }
 
 std::unique_ptr<Channel> DeviceState::makeChannel() {
-  if (!groups.empty() && !green) green = makeGreenContext(gpu, groups, contextId);
+  if (!groups.empty() && greenLife != contextId) {
+    green = makeGreenContext(gpu, groups);
+    greenLife = contextId;
+  }
   return std::make_unique<Channel>(device, contextId, green);
 }
 
@@ -88,7 +88,6 @@ void DeviceState::dropChannels() {
   main.reset();
   publish();
   leases.clear();
-  green.reset();
 }
 
 }  // namespace gpuctx::detail

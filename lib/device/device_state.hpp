@@ -26,10 +26,13 @@ struct DeviceState {
   /// The life of the context in which all below was made; 0 while the device is not started.
   std::atomic<ContextId> contextId = 0;
 
-  /// Guards the four members below. No user code runs under it.
+  /// Guards the five members below. No user code runs under it.
   mutable std::mutex mutex;
   std::string failure;
-  GreenContext green;
+  /// It is kept for as long as the primary context, since the driver never gives back the 4 MiB that each
+  /// takes.
+  CUgreenCtx green = nullptr;
+  ContextId greenLife = 0;
   std::unique_ptr<Channel> main;
   std::vector<std::shared_ptr<Channel>> leases;
 

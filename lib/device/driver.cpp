@@ -19,7 +19,6 @@ void loadDriver() {
   driver.devSmResourceSplitByCount = entryPoint("cuDevSmResourceSplitByCount", 12040);
   driver.devResourceGenerateDesc = entryPoint("cuDevResourceGenerateDesc", 12040);
   driver.greenCtxCreate = entryPoint("cuGreenCtxCreate", 12040);
-  driver.greenCtxDestroy = entryPoint("cuGreenCtxDestroy", 12040);
   driver.greenCtxStreamCreate = entryPoint("cuGreenCtxStreamCreate", 12050);
   driver.pointerGetAttributes = entryPoint("cuPointerGetAttributes", 7000);
   driver.streamGetCtx = entryPoint("cuStreamGetCtx", 12050);

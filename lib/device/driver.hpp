@@ -21,7 +21,6 @@ struct Driver {
   PFN_cuDevSmResourceSplitByCount_v12040 devSmResourceSplitByCount;
   PFN_cuDevResourceGenerateDesc_v12040 devResourceGenerateDesc;
   PFN_cuGreenCtxCreate_v12040 greenCtxCreate;
-  PFN_cuGreenCtxDestroy_v12040 greenCtxDestroy;
   PFN_cuGreenCtxStreamCreate_v12050 greenCtxStreamCreate;
   PFN_cuPointerGetAttributes_v7000 pointerGetAttributes;
   PFN_cuStreamGetCtx_v12050 streamGetCtx;

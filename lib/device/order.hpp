@@ -24,8 +24,8 @@ struct Queue {
 bool isCapturing(cudaStream_t stream);
 bool isCaptured(Queue queue);
 
-/// While it lasts, this thread's calls are known to have no part in any capture, so CUDA does not spoil one
-/// for them.
+/// While it lasts, this thread's calls to pools and its questions about streams do not spoil the capture of
+/// another stream, as CUDA would otherwise make them.
 class OutsideCapture {
  public:
   OutsideCapture() { check(cudaThreadExchangeStreamCaptureMode(&mode_), "setting the capture mode"); }

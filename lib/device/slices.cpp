@@ -6,7 +6,6 @@
 
 #include "core/reject.hpp"
 #include "core/text.hpp"
-#include "device/process.hpp"
 
 namespace gpuctx::detail {
 
@@ -71,15 +70,13 @@ int smCount(const SmGroups& groups) {
   return groups.empty() ? 0 : static_cast<int>(groups.size() * groups[0].sm.smCount);
 }
 
-GreenContext makeGreenContext(const Gpu& gpu, SmGroups groups, ContextId life) {
+CUgreenCtx makeGreenContext(const Gpu& gpu, SmGroups groups) {
   CUdevResourceDesc description = nullptr;
   CUgreenCtx green = nullptr;
   check(driver.devResourceGenerateDesc(&description, groups.data(), groups.size()), "describing its SMs");
   check(driver.greenCtxCreate(&green, description, gpu.handle, CU_GREEN_CTX_DEFAULT_STREAM),
         "creating a green context");
-  return {green, [&gpu, life](CUgreenCtx ending) {
-            if (cudaIsAvailable() && gpu.isLive(life)) driver.greenCtxDestroy(ending);
-          }};
+  return green;
 }
 
 }  // namespace gpuctx::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -11,7 +10,6 @@ namespace gpuctx::detail {
 
 /// The groups of SMs that make one slice; none for a whole GPU.
 using SmGroups = std::vector<CUdevResource>;
-using GreenContext = std::shared_ptr<CUgreenCtx_st>;
 
 /// The counts in a value of GPUCTX_SLICES.
 std::vector<int> parseSlices(std::string_view list);
@@ -21,7 +19,6 @@ std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts);
 
 int smCount(const SmGroups& groups);
 
-/// It must outlive its streams.
-GreenContext makeGreenContext(const Gpu& gpu, SmGroups groups, ContextId life);
+CUgreenCtx makeGreenContext(const Gpu& gpu, SmGroups groups);
 
 }  // namespace gpuctx::detail

@@ -31,7 +31,9 @@ Block unpacking(const GivenMatrix& matrix, const void* from) {
 void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 3>& matrices,
                   const std::array<Location, 3>& locations, Device& device) {
   const Arithmetic& arithmetic = Arithmetic::of(arguments.type);
-  const auto& [a, b, c] = matrices;
+  const GivenMatrix& a = matrices[0];
+  const GivenMatrix& b = matrices[1];
+  const GivenMatrix& c = matrices[2];
   const auto room = [](const GivenMatrix& matrix) {
     return divideUp<Index>(matrix.rows * matrix.columns, 64) * 64;
   };

@@ -32,6 +32,7 @@ void claim(Stream& stream, const std::shared_ptr<Allocation>& allocation) {
 void* allocateOn(Stream& stream, cudaMemPool_t handle, std::size_t bytes) {
   const auto& pool = pools().at(handle);
   if (bytes == 0) return nullptr;
+  if (!stream.capture) forbidDuringCapture();
   const auto allocation = allocate(runtimeContext(pool->ordinal), Place::device, bytes, pool);
   claim(stream, allocation);
   return allocation->base;

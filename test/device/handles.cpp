@@ -169,7 +169,7 @@ TEST_CASE("shutdown frees all that gpuctx made, keeps the user's memory, and lea
   gpus.shutdown();
   for (Device& device : gpus.devices()) {
     CHECK_FALSE(device.isStarted());
-    for (const char* kind : {"stream", "event", "cublas", "cusparse", "green", "peer"}) {
+    for (const char* kind : {"stream", "event", "cublas", "cusparse", "peer"}) {
       if (simulated()) CHECK(liveCount(kind, device.ordinal()) == 0);
     }
   }

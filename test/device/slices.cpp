@@ -27,6 +27,8 @@ TEST_CASE("GPUCTX_SLICES cuts every GPU, and scores follow the SMs", "[simulated
   gpus.setActiveGPUs(gpus.device(4).uuid());
   CHECK(gpus.activeGPUs() == std::vector{4, 5, 6, 7});
   gpus.device(4).stream();
+  gpus.shutdown();
+  gpus.device(4).stream();
   CHECK(liveCount("green", 1) == 1);
   CHECK_REJECTED("must be the first call", gpus.setSlices({8}));
 }

@@ -2,10 +2,12 @@
 
 #include <gpuctx/context.hpp>
 
-#include <omp.h>
 #include <sched.h>
 #include <atomic>
 #include <cstdio>
+
+// <omp.h> belongs to one compiler, and the linter is another.
+extern "C" int omp_get_num_places();
 
 namespace {
 

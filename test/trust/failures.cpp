@@ -10,7 +10,7 @@ namespace {
 
 long liveObjects() {
   long count = 0;
-  for (const char* kind : {"stream", "event", "cublas", "cusparse", "green", "allocation", "peer"})
+  for (const char* kind : {"stream", "event", "cublas", "cusparse", "allocation", "peer"})
     count += totalCount(kind);
   return count;
 }
