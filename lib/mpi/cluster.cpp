@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* making = "making a Cluster";
 
-Communicator nodeOf(Turn turn, const Communicator& all, std::optional<int> node) {
+Communicator ranksOfNode(Turn turn, const Communicator& all, std::optional<int> node) {
   turn.attempt([&] { requireNotNegative(node.value_or(0), "the node"); });
   turn.agree({{"the number of options that name the node", node ? 1 : 0}});
   return node ? all.splitBy(*node) : all.splitByMemory();
@@ -34,7 +34,7 @@ bool mpiIsCudaAware() {
 
 ClusterState::ClusterState(MPI_Comm communicator, const mpi::ClusterOptions& options)
     : all(Communicator::duplicateOf(communicator)),
-      node(nodeOf(turn(making), all, options.node)),
+      node(ranksOfNode(turn(making), all, options.node)),
       leaders(all.splitBy(node.rank == 0 ? 0 : MPI_UNDEFINED)),
       places(placesOfRanks(all, node, leaders)),
       binding(bindToGpus(turn(making), all, node)),

@@ -45,6 +45,9 @@ struct ClusterState {
   void requireRoot(int root) const {
     if (root < 0 || root >= all.size) reject("the root is {}, but the ranks are 0 to {}", root, all.size - 1);
   }
+  std::optional<int> nodeOf(std::optional<int> root) const {
+    return root ? std::optional(places[*root].node) : std::nullopt;
+  }
   /// Whether a rank is on this node.
   bool isNear(int rank) const { return places[rank].node == places[all.rank].node; }
   /// Whether another rank of this node than its leader wants a result that goes to the root or, with none, to

@@ -9,14 +9,16 @@ namespace gpuctx {
 namespace detail {
 namespace {
 
-void reduce(void* data, int count, MPI_Datatype type, int root, const Communicator& ranks) {
-  checkMpi(MPI_Reduce(ranks.rank == root ? MPI_IN_PLACE : data, ranks.rank == root ? data : nullptr, count,
-                      type, MPI_SUM, root, ranks.handle),
+/// Adds reals in place, to one rank or to all.
+void addAmong(const Communicator& ranks, std::span<std::byte> reals, std::size_t realBytes,
+              std::optional<int> root) {
+  const auto count = static_cast<int>(reals.size() / realBytes);
+  MPI_Datatype type = realBytes == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE;
+  const bool receives = root == ranks.rank;
+  checkMpi(root ? MPI_Reduce(receives ? MPI_IN_PLACE : reals.data(), receives ? reals.data() : nullptr, count,
+                             type, MPI_SUM, *root, ranks.handle)
+                : MPI_Allreduce(MPI_IN_PLACE, reals.data(), count, type, MPI_SUM, ranks.handle),
            "adding arrays");
-}
-
-void addToAll(void* data, int count, MPI_Datatype type, const Communicator& ranks) {
-  checkMpi(MPI_Allreduce(MPI_IN_PLACE, data, count, type, MPI_SUM, ranks.handle), "adding arrays");
 }
 
 }  // namespace
@@ -50,21 +52,15 @@ void Cluster::add(ReplicatedBytes& array, std::size_t realBytes, std::optional<i
   // Only now, so that a rejected call changes nothing.
   if (receives && devices.size() > 1) turn.attempt([&] { array.sum(realBytes, devices.front()); });
 
-  MPI_Datatype type = realBytes == sizeof(float) ? MPI_FLOAT : MPI_DOUBLE;
-  cluster.stages.pass(turn, size() > 1 ? bytes : 0, copy, receives ? copy : Pieces(), true,
-                      [&](std::byte* data, std::byte*, Range window) {
-                        const auto count = static_cast<int>(window.size() / static_cast<Index>(realBytes));
-                        if (devices.empty()) std::fill_n(data, window.size(), std::byte{0});
-                        if (!cluster.hasTwoLevels)
-                          return root ? reduce(data, count, type, *root, cluster.all)
-                                      : addToAll(data, count, type, cluster.all);
-                        reduce(data, count, type, 0, cluster.node);
-                        const Place target = cluster.places[root.value_or(rank())];
-                        if (cluster.node.rank == 0)
-                          root ? reduce(data, count, type, target.node, cluster.leaders)
-                               : addToAll(data, count, type, cluster.leaders);
-                        if (cluster.needsPassingOn(root)) cluster.node.broadcast(data, window.size(), 0);
-                      });
+  const auto talk = [&](std::byte* data, std::byte* /*in*/, Range window) {
+    const std::span reals(data, window.size());
+    if (devices.empty()) std::ranges::fill(reals, std::byte{0});
+    if (!cluster.hasTwoLevels) return addAmong(cluster.all, reals, realBytes, root);
+    addAmong(cluster.node, reals, realBytes, 0);
+    if (cluster.node.rank == 0) addAmong(cluster.leaders, reals, realBytes, cluster.nodeOf(root));
+    if (cluster.needsPassingOn(root)) cluster.node.broadcast(data, reals.size(), 0);
+  };
+  cluster.stages.pass(turn, size() > 1 ? bytes : 0, copy, receives ? copy : Pieces(), true, talk);
   if (receives) turn.attempt([&] { spreadFirstCopy(array); });
   turn.agree();
 }

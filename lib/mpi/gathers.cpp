@@ -95,15 +95,15 @@ void gather(Turn& turn, ClusterState& cluster, const SpreadBytes& parts, std::op
       to.push_back({whole[0].device, data, layout.ranks[rank]});
     }
   }
-  cluster.stages.pass(
-      turn, inArray.back().end, from, to, true, [&](std::byte* data, std::byte*, Range window) {
-        if (!cluster.hasTwoLevels) return gatherWindow(data, window, layout.ranks, root, cluster.all);
-        gatherWindow(data, window, layout.near, 0, cluster.node);
-        if (cluster.node.rank == 0)
-          gatherWindow(data, window, layout.nodes,
-                       root ? std::optional(cluster.places[*root].node) : std::nullopt, cluster.leaders);
-        if (cluster.needsPassingOn(root)) cluster.node.broadcast(data, window.size(), 0);
-      });
+  cluster.stages.pass(turn, inArray.back().end, from, to, true,
+                      [&](std::byte* data, std::byte*, Range window) {
+                        if (!cluster.hasTwoLevels)
+                          return gatherWindow(data, window, layout.ranks, root, cluster.all);
+                        gatherWindow(data, window, layout.near, 0, cluster.node);
+                        if (cluster.node.rank == 0)
+                          gatherWindow(data, window, layout.nodes, cluster.nodeOf(root), cluster.leaders);
+                        if (cluster.needsPassingOn(root)) cluster.node.broadcast(data, window.size(), 0);
+                      });
 }
 
 }  // namespace
