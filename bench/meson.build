@@ -19,7 +19,7 @@ if has_nvcc
     extras += {'ranks': declare_dependency(include_directories: [private_headers, test_headers], link_with: offers,
                                            dependencies: gpuctx_mpi)}
   endif
-  foreach name : extras.keys() + ['allocate', 'arrays', 'copy', 'frames', 'gemm', 'handles', 'known', 'repeated',
+  foreach name : extras.keys() + ['allocate', 'arrays', 'copy', 'corners', 'frames', 'gemm', 'handles', 'known', 'repeated',
                                   'scaling', 'sparse', 'split', 'startup', 'stream', 'unknown']
     benchmarks += executable(
       name,

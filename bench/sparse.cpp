@@ -109,6 +109,13 @@ void compareProducts(Bench& bench, const Whole& whole, const std::string& what, 
   verify(std::ranges::equal(y.toVector(), all.y.toVector(),
                             [](double u, double v) { return std::abs(u - v) < 1e-12; }),
          what);
+  std::vector<double> back(csr.rows);
+  bench.add({what + ", host vectors", "us", timeWaiting([&] { matrix.multiply(1, values, 0, back); }),
+             "copy, call, copy", timeWaiting([&] {
+               check(cudaMemcpy(all.x(), values.data(), all.y.bytes(), cudaMemcpyHostToDevice));
+               all.multiply();
+               check(cudaMemcpy(back.data(), all.y.data(), all.y.bytes(), cudaMemcpyDeviceToHost));
+             })});
   if (gpus.activeGPUs().size() == 1) return;
 
   const Split equal = gpus.split(csr.rows, {.weights = std::vector(gpus.activeGPUs().size(), 1.0)});
@@ -184,7 +191,9 @@ void measure(Bench& bench) {
   };
   compareProducts(bench, whole, "2 10^7 non-zeros, scattered",
                   build(rows / 5, [](int) { return 10; }, scattered));
-  for (const int n : {10'000, rows}) compareSteps(bench, whole, n);
+  compareProducts(bench, whole, "2997 non-zeros",
+                  build(999, [](int) { return 3; }, [](int i, int j) { return (i + 77 * j) % 999; }));
+  for (const int n : {10'000, 1'000'003, rows}) compareSteps(bench, whole, n);
   check(cusparseDestroy(whole.sparse));
   check(cublasDestroy(whole.blas));
 }

@@ -1,9 +1,26 @@
+#include <mutex>
+
 #include "support/workload.hpp"
 
 using namespace gpuctx;
 using namespace gpuctx::bench;
 
 namespace {
+
+/// The usual way by hand: each device's thread takes a sixth of its share of what remains, and waits for it.
+void byGuidedChunks(GpuContext& gpus, const Split& split, const Workload& work) {
+  std::mutex mutex;
+  Index next = 0;
+  gpus.run(split, [&](Device& device, Range share) {
+    for (std::unique_lock lock(mutex); next < work.n; lock.lock()) {
+      const Range chunk{next, next + std::max<Index>(1, (work.n - next) * share.size() / work.n / 6)};
+      next = chunk.end;
+      lock.unlock();
+      work(device, chunk);
+      check(cudaStreamSynchronize(device.stream()));
+    }
+  });
+}
 
 void againstRun(Bench& bench, GpuContext& gpus, const std::string& what, Index n, double seconds) {
   const Workload work(uniform(), n, seconds);
@@ -12,6 +29,9 @@ void againstRun(Bench& bench, GpuContext& gpus, const std::string& what, Index n
   work.verify(loop);
   const auto times = timeInTurns(seconds < 0.01 ? 101 : 5, {loop, [&] { gpus.run(split, work); }});
   bench.add({what, "ms", times[0] * 1e3, "run", times[1] * 1e3});
+  if (split.size() == 1) return;
+  const auto guided = timeInTurns(21, {[&] { byGuidedChunks(gpus, split, work); }});
+  bench.add({what, "ms", times[0] * 1e3, "guided chunks", guided[0] * 1e3});
 }
 
 void measure(Bench& bench) {

@@ -80,6 +80,7 @@ test('2 sliced GPUs', command, args: ['simulate', '--gpus', '2', '--', suite, '[
      suite: 'simulator', kwargs: common)
 foreach name, options : {
   'no links': ['--gpus', '3', '--no-p2p'],
+  'no implied waits': ['--gpus', '2', '--fault', 'lazy-pageable:0', '--fault', 'lazy-pageable:1', '--fault', 'hasty-free:0'],
   'absent and corrupt links': ['--gpus', '5', '--fault', 'no-p2p:1', '--fault', 'corrupt-p2p:4', '--fault', 'corrupt-pool:2'],
 }
   test(name, command, args: ['simulate', options, '--', suite, '[peers]'], suite: 'simulator', kwargs: common)

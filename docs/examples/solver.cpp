@@ -56,7 +56,9 @@ int main() {
     exact.push_back(std::sin(i));
   }
 
-  SparseMatrix<double> a(n, n, starts, columns, values);
+  // Weights ask for all devices. Without them, so small a matrix would get one, which is faster.
+  const std::vector weights(GpuContext::instance().activeGPUs().size(), 1.0);
+  SparseMatrix<double> a(n, n, starts, columns, values, {weights});
   Vector inverseDiagonal(a.rowSplit());
   Vector solution(a.rowSplit());
   Vector r(a.rowSplit());

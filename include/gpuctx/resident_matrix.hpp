@@ -9,6 +9,11 @@
 namespace gpuctx {
 namespace detail {
 
+struct HostVector {
+  void* data;
+  bool isPinned;
+};
+
 /// A dense or sparse matrix on the GPUs, without the type.
 class GPUCTX_API Resident {
  public:
@@ -31,7 +36,7 @@ class GPUCTX_API Resident {
 
  private:
   /// Both are given checked arguments, a matrix that is not empty, and an alpha that is not 0.
-  virtual void multiplyOnHost(Number alpha, const void* x, bool xIsPinned, Number beta, void* y) = 0;
+  virtual void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) = 0;
   virtual void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) = 0;
 };
 

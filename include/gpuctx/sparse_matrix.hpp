@@ -9,7 +9,8 @@
 namespace gpuctx {
 
 struct SparseOptions {
-  /// Relative speeds, one per active GPU; empty: their memory bandwidths.
+  /// Relative speeds, one per active GPU; all that are above 0 are used. Empty: their memory bandwidths,
+  /// and only as many devices as make a product faster.
   std::vector<double> weights = {};
 };
 

@@ -97,7 +97,10 @@ void sparseProduct() {
       rows, columns.size());
   const auto values = randomValues<double>(std::ssize(columns), 3);
   const auto vector = randomValues<double>(rows, 4);
-  SparseMatrix<double> matrix(rows, rows, starts, columns, values);
+  SparseOptions options;  // left to itself, so small a matrix would take one device
+  for (const Device& device : GpuContext::instance().activeDevices())
+    options.weights.push_back(device.score(Score::bandwidth));
+  SparseMatrix<double> matrix(rows, rows, starts, columns, values, options);
   printShares(matrix.rowSplit(), "Rows");
 
   SpreadArray<double> x(matrix.columnSplit());

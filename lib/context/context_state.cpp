@@ -82,11 +82,7 @@ const Devices& ContextState::ready(const Devices& selection) {
 
 Devices ContextState::readyOrNone() { return dealtNone_ ? Devices() : ready(selected()); }
 
-std::vector<Part> ContextState::activeParts(Range range) {
-  std::vector<Part> parts;
-  for (Device* device : ready(selected())) parts.push_back({device, range});
-  return parts;
-}
+std::vector<Part> ContextState::activeParts(Range range) { return partsOn(ready(selected()), range); }
 
 std::unique_lock<std::mutex> ContextState::takeTurn(const char* call) {
   requireNotForked();

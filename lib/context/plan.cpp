@@ -32,6 +32,7 @@ Plan::Plan(Index n, const SplitOptions& options)
     copyPerDevice<Index>(options.capacities, capacities, "capacities");
   }
   if (options.bytesPerItem == 0) return;
+  validate(n, options.granularity, weights);  // before any device is started
   std::vector<MemoryOfShare> memories(devices.size());
   for (std::size_t i = 0; i < devices.size(); ++i) {
     if (weights[i] > 0) memories[i] = {devices[i]->ordinal(), freeBytesForItems(*devices[i])};

@@ -31,12 +31,13 @@ std::span<const Part> partsOf(std::span<const Share> split, const detail::Invent
   return room.first(count);
 }
 
-/// Does it to every device, even after one has failed, and throws the first failure.
-void forAll(std::span<Device* const> devices, void (*action)(Device&)) {
+/// Does it to every device or GPU, even after one has failed, and throws the first failure.
+template <class Target>
+void forAll(const std::vector<Target*>& targets, void (Target::*action)()) {
   std::exception_ptr failure;
-  for (Device* device : devices) {
+  for (Target* target : targets) {
     try {
-      action(*device);
+      (target->*action)();
     } catch (const Error&) {
       if (!failure) failure = std::current_exception();
     }
@@ -44,17 +45,11 @@ void forAll(std::span<Device* const> devices, void (*action)(Device&)) {
   if (failure) std::rethrow_exception(failure);
 }
 
-/// One wait covers all the slices of a GPU, and costs less than one for each of their streams.
-void waitForGpu(Device& device) {
-  detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
-  if (&device == gpu.devices.front()) gpu.synchronize();
-}
-
 }  // namespace
 
 void GpuContext::warmUp() {
   const auto turn = state_.takeTurn("warmUp");
-  if (!state_.readyOrNone().empty()) state_.runner.start(state_.activeParts({}), true);
+  state_.runner.start(detail::partsOn(state_.readyOrNone(), {}), true);
 }
 
 void GpuContext::setWorkerCPUs(std::span<const int> cpus) {
@@ -115,7 +110,7 @@ void GpuContext::synchronize() {
   // A destructor that shutdown runs has the turn already.
   const auto turn =
       detail::thisThread.inShutdown ? std::unique_lock<std::mutex>() : state_.takeTurn("synchronize");
-  forAll(state_.inventory().devices, waitForGpu);
+  forAll(state_.inventory().gpus, &detail::Gpu::synchronize);
 }
 
 void GpuContext::shutdown() {
@@ -126,12 +121,12 @@ void GpuContext::shutdown() {
   // Listing the devices only to release none would rule out a later setSlices or fork.
   if (!state_.isListed()) return;
   // One device's work may use another's objects, so all of it ends before any of them does.
-  detail::ignoringErrors([&] { forAll(state_.inventory().devices, waitForGpu); });
+  detail::ignoringErrors([&] { forAll(state_.inventory().gpus, &detail::Gpu::synchronize); });
   detail::thisThread.inShutdown = true;
   detail::destroyObjects(state_.inventory().devices, nullptr);
   detail::thisThread.inShutdown = false;
   state_.runner.crew.stop();  // only now, since queued copies and destructors may call on it
-  forAll(state_.inventory().devices, [](Device& device) { device.release(); });
+  forAll(state_.inventory().devices, &Device::release);
 }
 
 }  // namespace gpuctx

@@ -47,12 +47,10 @@ void waitForOthers(const Transfer& transfer, const Gpu* own) {
   const auto either = [&](Memory kind) { return transfer.to.kind == kind || transfer.from.kind == kind; };
   const Device* current = either(Memory::pinned) && (thisThread.inBody || !own) ? currentDevice() : nullptr;
   if (!current && !either(Memory::managed) && !transfer.crossesGpus()) return;
-  for (Device* device : ContextState::instance().inventory().devices) {
-    const Gpu& gpu = DeviceState::of(*device).gpu;
-    if (&gpu == own || device != gpu.devices.front()) continue;
-    if (&gpu == transfer.from.gpu || (current && current->ordinal() == gpu.ordinal) ||
-        (either(Memory::managed) && gpu.isRunning())) {
-      waitForStreams(gpu);
+  for (const Gpu* gpu : ContextState::instance().inventory().gpus) {
+    if (gpu != own && (gpu == transfer.from.gpu || (current && current->ordinal() == gpu->ordinal) ||
+                       (either(Memory::managed) && gpu->isRunning()))) {
+      waitForStreams(*gpu);
     }
   }
 }
@@ -86,7 +84,7 @@ void copyNow(const Block& block) {
   } else if (transfer.from.kind == Memory::pageable) {
     waitFor(queue);  // CUDA would read it at once
   }
-  leavingNothingQueued(queue, [&] {
+  leavingNothingQueued(std::array{queue}, [&] {
     queueTransfer(transfer, device, queue);
     waitFor(queue);
   });
@@ -160,7 +158,7 @@ void copyInOrder(const Block& block, cudaStream_t stream) {
                 [&](Queue other) { return other != given && isCaptured(other) != isCaptured(given); });
 
   for (const Queue& other : others) order(other, carrier);
-  leavingNothingQueued(carrier, [&] {
+  leavingNothingQueued(std::array{carrier}, [&] {
     queueTransfer(transfer, deviceOn(*gpu), carrier);
     if (carrier == given && !isMainStreamOf(*gpu, given)) Reaper::protect(*gpu, given);
     if (others.empty()) return;

@@ -15,14 +15,10 @@
 namespace gpuctx::detail {
 namespace {
 
-/// Less has been copied before the workers could wake.
-constexpr std::size_t leastThreadedBytes = std::size_t{512} << 10;
-
 /// With the target's device current.
 void copy(const Move& move, void* target, Queue queue) {
-  const Transfer transfer{Block::line(target, move.source, move.bytes),
-                          {Memory::device, &DeviceState::of(*move.to).gpu},
-                          {Memory::device, &DeviceState::of(*move.from).gpu}};
+  const Transfer transfer{Block::line(target, move.source, move.bytes), memoryOf(*move.to),
+                          memoryOf(*move.from)};
   queueTransfer(transfer, *move.to, queue);
 }
 
@@ -65,63 +61,30 @@ void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwh
   for (const auto& [to, other] : pairs) ready.try_emplace(other, Queue::mainOf(*other));
   if (meanwhile) meanwhile();
   for (const auto& [to, other] : pairs) ready.at(other).holdBack(inlet(to));
-  try {
+  std::vector<Queue> inlets;
+  inlets.reserve(pairs.size());
+  for (const auto& pair : pairs) inlets.push_back(inlet(pair.first));
+  leavingNothingQueued(inlets, [&] {
     for (const Move& move : moves) {
       if (move.bytes > 0) carryOut(move, inlet(move.to));
     }
     std::map<Device*, Point> done;
     for (const auto& [to, other] : pairs) done.try_emplace(to, inlet(to));
     for (const auto& [to, other] : pairs) done.at(to).holdBack(Queue::mainOf(*other));
-  } catch (const Error&) {
-    for (const auto& pair : pairs) ignoringErrors([&] { waitFor(inlet(pair.first)); });
-    throw;
-  }
+  });
 }
 
-void collectively(const char* call, std::span<Device* const> devices, const std::function<void()>& action) {
+void collectively(const char* call, std::vector<Device*> devices, const std::function<void()>& action) {
   ContextState& context = ContextState::instance();
   const auto turn = context.takeTurn(call);
-  std::vector<Part> parts;
-  for (Device* device : std::set(devices.begin(), devices.end())) parts.push_back({device, {}});
-  std::ranges::sort(parts, {}, [](const Part& part) { return part.device->id(); });
-  context.runner.inOrder(parts, action);
-}
-
-std::vector<Device*> holdersOf(const Split& split) {
-  std::vector<Device*> devices;
-  for (const Share& share : split) {
-    Device& device = GpuContext::instance().device(share.device);
-    if (!share.range.empty()) devices.push_back(&device);
-  }
-  return devices;
+  std::ranges::sort(devices, {}, &Device::id);  // so that the slices of a GPU lie together
+  context.runner.inOrder(partsOn(devices, {}), action);
 }
 
 void fillWithZeros(const DeviceMemory& memory) {
   if (memory.bytes() == 0) return;
   const DeviceGuard guard(memory.device());
   check(cudaMemsetAsync(memory.data(), 0, memory.bytes(), memory.device().stream()), "clearing an array");
-}
-
-void runErrands(std::span<const Errand> errands, std::span<Device* const> devices, const Location& other) {
-  for (Device* device : devices) device->synchronize();
-  if (other.gpu) std::ranges::for_each(other.gpu->devices, &Device::synchronize);
-  std::vector<Part> parts;
-  std::size_t bytes = 0;
-  for (const Errand& errand : errands) {
-    bytes += errand.bytes;
-    if (errand.bytes > 0 && std::ranges::count(parts, errand.device, &Part::device) == 0)
-      parts.push_back({errand.device, {}});
-  }
-  if (parts.size() == 1 || bytes < leastThreadedBytes) {
-    for (const Errand& errand : errands) copyBytes(errand.to, errand.from, errand.bytes);
-    return;
-  }
-  const auto body = [&](Device& device, Range /*range*/) {
-    for (const Errand& errand : errands) {
-      if (errand.device == &device) copyBytes(errand.to, errand.from, errand.bytes);
-    }
-  };
-  ContextState::instance().runner.run(parts, BodyRef(body), nullptr);
 }
 
 }  // namespace gpuctx::detail

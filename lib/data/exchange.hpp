@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "data/holders.hpp"
 #include "data/location.hpp"
 
 namespace gpuctx::detail {
@@ -30,24 +31,9 @@ void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwh
 
 /// Takes the context's turn for `call`, and lets `action` queue work on these devices' main streams, in order
 /// with their default streams.
-void collectively(const char* call, std::span<Device* const> devices, const std::function<void()>& action);
-
-/// The devices that have items.
-std::vector<Device*> holdersOf(const Split& split);
+void collectively(const char* call, std::vector<Device*> devices, const std::function<void()>& action);
 
 /// With the device's main stream.
 void fillWithZeros(const DeviceMemory& memory);
-
-/// A copy between one device's memory and memory of any kind.
-struct Errand {
-  Device* device;
-  void* to;
-  const void* from;
-  std::size_t bytes;
-};
-
-/// Waits for the devices, whose work may be using the memory at `other`, and for the GPU of that. Then does
-/// the errands, the devices side by side. The caller has the turn.
-void runErrands(std::span<const Errand> errands, std::span<Device* const> devices, const Location& other);
 
 }  // namespace gpuctx::detail

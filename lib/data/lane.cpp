@@ -24,6 +24,8 @@ constexpr std::size_t helpersToFillTheLink = 7;
 /// Even a short transfer has several pieces, so that the link and the threads work side by side.
 constexpr std::size_t leastPieces = 8;
 constexpr std::size_t leastPieceBytes = std::size_t{256} << 10;
+/// CUDA sends so short an upload along with its commands, and waits for nothing.
+constexpr std::size_t mostInlineBytes = std::size_t{32} << 10;
 
 }  // namespace
 
@@ -32,6 +34,7 @@ Lane::Lane(Device& device, Direction direction, cudaStream_t stream, std::size_t
       crew_(ContextState::instance().runner.crew),
       queue_{device.cudaContext(), stream},
       up_(direction == Direction::up),
+      readsAtOnce_(readsPageableAtOnce(device)),
       mostStages_(std::min(up_ ? upStages : downStages, divideUp<std::size_t>(staging_.most(), 2))),
       pieceBytes_(std::clamp(std::bit_ceil(bytes / leastPieces), leastPieceBytes, Staging::stageBytes)),
       expectedBytes_(bytes) {}
@@ -40,13 +43,15 @@ Lane::~Lane() {
   for (const Step& step : steps_) {
     if (step.chore) crew_.finish(*step.chore);
   }
-  if (!hasPassed(ticket())) ignoringErrors([&] { waitFor(queue_); });
+  if (!isFlushed()) ignoringErrors([&] { waitFor(queue_); });
   for (Stage* stage : held_) staging_.give(*stage);
 }
 
 void Lane::push(const Transfer& transfer) {
   const Block& block = transfer.block;
-  if (!transfer.isPageableUpload() && !transfer.isPageableDownload())
+  if (block.bytes() == 0) return;
+  const bool isInline = readsAtOnce_ && block.rows == 1 && block.width <= mostInlineBytes;
+  if ((!transfer.isPageableUpload() || isInline) && !transfer.isPageableDownload())
     return steps_.push_back({Kind::plain, block});
   for (std::size_t i = 0; i < block.pieceCount(pieceBytes_); ++i)
     steps_.push_back({Kind::staged, block.piece(i, pieceBytes_)});
@@ -120,7 +125,7 @@ void Lane::idle() const {
 }
 
 void Lane::flush() {
-  while (!hasPassed(ticket())) {
+  while (!isFlushed()) {
     if (!advance()) idle();
   }
 }

@@ -36,6 +36,7 @@ class Lane {
   std::size_t ticket() const { return retired_ + steps_.size(); }
   /// Whether all of that is on the stream, and its pageable memory has been read or written.
   bool hasPassed(std::size_t ticket) const;
+  bool isFlushed() const { return hasPassed(ticket()); }
 
   /// Does what can be done without waiting; false if that was nothing.
   bool advance();
@@ -67,6 +68,7 @@ class Lane {
   Crew& crew_;
   const Queue queue_;
   const bool up_;
+  const bool readsAtOnce_;
   const std::size_t mostStages_;
   const std::size_t pieceBytes_;
   const std::size_t expectedBytes_;

@@ -12,9 +12,11 @@
 
 namespace gpuctx::detail {
 
+Location memoryOf(const Device& device) { return {Memory::device, &DeviceState::of(device).gpu}; }
+
 Location locate(const void* first, std::size_t bytes, std::string_view name) {
-  const std::vector<Device*>& devices = ContextState::instance().inventory().devices;
-  if (devices.empty() || bytes == 0) return {};
+  const std::vector<Gpu*>& gpus = ContextState::instance().inventory().gpus;
+  if (gpus.empty() || bytes == 0) return {};
   unsigned type = 0;
   unsigned managed = 0;
   int ordinal = 0;
@@ -31,9 +33,28 @@ Location locate(const void* first, std::size_t bytes, std::string_view name) {
   if (const std::size_t offset = address - start; offset < size && bytes > size - offset)
     reject("{} has {} bytes, but its allocation ends after {}", name, bytes, size - offset);
   if (type == CU_MEMORYTYPE_HOST && !managed) return {Memory::pinned};
-  const auto owner = std::ranges::find(devices, ordinal, &Device::ordinal);
-  if (owner == devices.end()) reject("{} is memory of a GPU that this process cannot see", name);
-  return {managed ? Memory::managed : Memory::device, &DeviceState::of(**owner).gpu};
+  if (ordinal < 0 || ordinal >= std::ssize(gpus))
+    reject("{} is memory of a GPU that this process cannot see", name);
+  return {managed ? Memory::managed : Memory::device, gpus[ordinal]};
+}
+
+Location locateOnHost(const void* first, std::size_t bytes, std::string_view name) {
+  if (bytes > 0 && !first) reject("{} is a null pointer", name);
+  const Location location = locate(first, bytes, name);
+  if (location.kind == Memory::device) reject("{} is in a GPU's memory, but must be in the host's", name);
+  return location;
+}
+
+bool isCoveredByLinks(const void* address, const Location& location) {
+  if (location.kind != Memory::device) return true;
+  CUmemoryPool pool = nullptr;
+  unsigned isPlain = 0;
+  std::array asked{CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};
+  std::array<void*, asked.size()> answers{static_cast<void*>(&pool), &isPlain};
+  check(driver.pointerGetAttributes(asked.size(), asked.data(), answers.data(),
+                                    reinterpret_cast<CUdeviceptr>(address)),
+        "asking where memory lies");
+  return pool ? location.gpu->owns(pool) : isPlain != 0;
 }
 
 Device& deviceOn(const Gpu& gpu) {

@@ -14,8 +14,17 @@ struct Location {
   bool onHost() const { return !gpu; }
 };
 
+Location memoryOf(const Device& device);
+
 /// Starts no GPU. Rejects bytes that run past the end of one of CUDA's allocations; `name` is theirs.
 Location locate(const void* first, std::size_t bytes, std::string_view name);
+
+/// The same for an argument that may be neither null nor in a GPU's memory.
+Location locateOnHost(const void* first, std::size_t bytes, std::string_view name);
+
+/// A peer link covers what cudaMalloc made, and gpuctx opens its own pool. Other pools and mapped virtual
+/// memory have their own lists of who may use them, and CUDA refuses a plain copy by any other GPU.
+bool isCoveredByLinks(const void* address, const Location& location);
 
 /// The device that is to work on a GPU: this thread's if it is one of its slices.
 Device& deviceOn(const Gpu& gpu);

@@ -27,10 +27,7 @@ std::size_t hostBytes() {
 
 /// Calls `free` once no GPU can be using the memory. False if CUDA still holds it.
 bool giveBack(void* memory, cudaError_t (*free)(void*), const Gpu& gpu, ContextId life) {
-  for (Device* device : ContextState::instance().inventory().devices) {
-    Gpu& other = DeviceState::of(*device).gpu;
-    if (device == other.devices.front()) ignoringErrors([&] { other.synchronize(); });
-  }
+  for (Gpu* other : ContextState::instance().inventory().gpus) ignoringErrors([&] { other->synchronize(); });
   if (!gpu.isLive(life)) return true;
   const ContextScope scope(gpu.context);
   const cudaError_t status = free(memory);

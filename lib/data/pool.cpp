@@ -23,7 +23,7 @@ std::size_t mostKeptBytes(const Gpu& gpu) { return gpu.properties.totalGlobalMem
 class Threshold {
  public:
   static Threshold& of(const Gpu& gpu) {
-    static auto& all = *new std::vector<Threshold>(ContextState::instance().inventory().devices.size());
+    static auto& all = *new std::vector<Threshold>(ContextState::instance().inventory().gpus.size());
     return all[gpu.ordinal];
   }
 
@@ -49,21 +49,9 @@ class Threshold {
 /// With the device current.
 void* allocate(Device& device, Queue queue, std::size_t bytes) {
   Gpu& gpu = DeviceState::of(device).gpu;
-  void* memory = nullptr;
-  const auto attempt = [&] {
-    const OutsideCapture outside;
-    const cudaError_t status = gpu.hasPools()
-                                   ? cudaMallocFromPoolAsync(&memory, bytes, gpu.pool(), queue.stream)
-                                   : cudaMalloc(&memory, bytes);
-    forget(status);
-    if (status != cudaErrorMemoryAllocation) check(status, "allocating a buffer");
-    return status == cudaSuccess;
-  };
-  if (bytes <= gpu.properties.totalGlobalMem) {
-    if (attempt()) return memory;
-    gpu.trimPool();
-    if (attempt()) return memory;
-    gpu.trimPool();  // what the attempt itself took
+  for (int attempt = 0; attempt < 2 && bytes <= gpu.properties.totalGlobalMem; ++attempt) {
+    if (void* memory = gpu.allocate(bytes, queue.stream)) return memory;
+    gpu.trimPool();  // the second time, for what the attempt itself took
   }
   throw Error(fmt::format("GPU {}: out of memory: {} bytes were asked for, and {} are free", device.id(),
                           bytes, device.memory().freeBytes),

@@ -29,7 +29,7 @@ bool isBusy(Queue queue) {
 void freeNow(Gpu& gpu, void* memory) {
   for (Gpu* peer : peersThatReach(gpu)) peer->synchronize();
   gpu.synchronize();
-  check(gpu.hasPools() ? cudaFreeAsync(memory, cudaStreamLegacy) : cudaFree(memory), "freeing a buffer");
+  gpu.free(memory, cudaStreamLegacy);
   gpu.trimPool();
 }
 
@@ -86,8 +86,7 @@ void Reaper::free(const Ending& ending) {
     queue = stream_.queue();
     waitingBytes_ += ending.bytes;
   }
-  const OutsideCapture outside;
-  check(cudaFreeAsync(ending.memory, queue.stream), "freeing a buffer");
+  DeviceState::of(device_).gpu.free(ending.memory, queue.stream);
 }
 
 void Reaper::freeParked() {

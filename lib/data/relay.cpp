@@ -35,12 +35,7 @@ void Relay::copy(const Block& block, const Gpu& to, const Gpu& from, Queue carri
   const Queue in = inletOf(to);
   Relay& relay = relays()[*from.devices.front()];
   const std::lock_guard lock(relay.mutex_);
-  try {
-    relay.send(block, in, carrier);
-  } catch (const Error&) {
-    for (const Queue& queue : {relay.out_.queue(), in}) ignoringErrors([&] { waitFor(queue); });
-    throw;
-  }
+  leavingNothingQueued(std::array{relay.out_.queue(), in}, [&] { relay.send(block, in, carrier); });
 }
 
 void Relay::send(const Block& block, Queue in, Queue carrier) {

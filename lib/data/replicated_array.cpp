@@ -9,6 +9,7 @@
 
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
+#include "data/errands.hpp"
 #include "data/exchange.hpp"
 #include "data/location.hpp"
 
@@ -116,7 +117,7 @@ void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
         }
       }
     }
-    runErrands(errands, devicesOf(copies_), location);
+    runErrands(errands, Direction::up, devicesOf(copies_), location);
     queueMoves(moves);
   });
 }
@@ -143,16 +144,15 @@ void ReplicatedBytes::broadcast(const Device& source) {
 void ReplicatedBytes::allGather(const SpreadBytes& spread) {
   requireSize(spread.size(), size(), "allGather");
   const std::size_t itemBytes = spread.options().perItem * elementBytes_;
-  std::vector<Device*> devices = devicesOf(copies_);
   std::vector<Move> moves;
   for (const auto [id, items] : spread.split()) {
     if (items.empty()) continue;
-    Device* owner = devices.emplace_back(&GpuContext::instance().device(id));
+    Device* owner = &GpuContext::instance().device(id);
     const Segment segment{0, owner, (items.begin - spread.split().range().begin) * itemBytes,
                           items.size() * itemBytes, spread.part(*owner, items)};
     for (const DeviceMemory& copy : copies_) moves.push_back(segment.to(copy));
   }
-  collectively("allGather", devices, [&] { queueMoves(moves); });
+  collectively("allGather", holdersOf(spread.split(), devicesOf(copies_)), [&] { queueMoves(moves); });
 }
 
 /// Leaves each segment's values at its sum.
@@ -198,7 +198,7 @@ void ReplicatedBytes::sum(std::size_t realBytes, void* values, std::size_t count
     for (const Segment& segment : list)
       errands.push_back(
           {segment.device, static_cast<std::byte*>(values) + segment.offset, segment.values, segment.bytes});
-    runErrands(errands, devicesOf(copies_), location);
+    runErrands(errands, Direction::down, devicesOf(copies_), location);
   });
 }
 

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "context/context_state.hpp"
 #include "core/bytes.hpp"
+#include "core/ranges.hpp"
+#include "data/errands.hpp"
 #include "data/exchange.hpp"
 #include "data/location.hpp"
 #include "split/owners.hpp"
@@ -31,9 +34,7 @@ struct SpreadBytes::Layout {
   Index halo() const { return array.options_.halo; }
   std::size_t bytes(Range items) const { return static_cast<std::size_t>(items.size()) * array.itemBytes_; }
   /// The items that a share has room for.
-  Range stored(std::size_t share) const {
-    return {split[share].range.begin - halo(), split[share].range.end + halo()};
-  }
+  Range stored(std::size_t share) const { return withHalos(split[share].range, halo()); }
   std::byte* at(std::size_t share, Index item) const {
     return parts[share].data() + bytes({stored(share).begin, item});
   }
@@ -54,32 +55,30 @@ struct SpreadBytes::Layout {
       fetch(items, deviceOf(split[share]), at(share, items.begin), moves);
   }
 
-  void exchangeHalos() const {
-    std::vector<Move> moves;
-    for (std::size_t share = 0; share < split.size(); ++share) fetchHalos(share, moves);
-    queueMoves(moves);
-  }
-
   DeviceMemory allocate(std::size_t share) const {
     const Index items = split[share].range.empty() ? 0 : stored(share).size();
     return {deviceOf(split[share]), nullptr, items, array.itemBytes_};
   }
 
-  /// Copies between the parts and the whole array at `values`.
-  void copy(const void* values, std::size_t count, bool toValues, const char* call) const {
+  /// Copies between the parts and the whole array at `values`. Toward the parts, that fills their halos too.
+  void copy(const void* values, std::size_t count, Direction direction, const char* call) const {
     requireSize(count, array.size(), call);
-    const Location location = locate(values, bytes(split.range()), "the array");
-    std::vector<Errand> list;
+    const auto turn = ContextState::instance().takeTurn(call);
+    const Range all = split.range();
+    const Location location = locate(values, bytes(all), "the array");
+    const Owners whole({all}, 0, array.options_.periodic);
+    const bool up = direction == Direction::up;
+    std::vector<Errand> errands;
     for (std::size_t share = 0; share < split.size(); ++share) {
-      const Range items = split[share].range;
-      if (items.empty()) continue;
-      auto* whole =
-          static_cast<std::byte*>(const_cast<void*>(values)) + bytes({split.range().begin, items.begin});
-      std::byte* part = at(share, items.begin);
-      list.push_back(
-          {&deviceOf(split[share]), toValues ? whole : part, toValues ? part : whole, bytes(items)});
+      if (split[share].range.empty()) continue;
+      const Range held = array.options_.periodic ? stored(share) : common(stored(share), all);
+      whole.forEachRun(up ? held : split[share].range, [&](std::size_t /*owner*/, Range run, Index real) {
+        auto* there = static_cast<std::byte*>(const_cast<void*>(values)) + bytes({all.begin, real});
+        std::byte* here = at(share, run.begin);
+        errands.push_back({&deviceOf(split[share]), up ? here : there, up ? there : here, bytes(run)});
+      });
     }
-    runErrands(list, holdersOf(split), location);
+    runErrands(errands, direction, holdersOf(split), location);
   }
 };
 
@@ -123,30 +122,37 @@ std::byte* SpreadBytes::part(const Device& device, Range range) const {
 }
 
 void SpreadBytes::scatter(const void* values, std::size_t count) {
-  const Layout layout{*this, split_, parts_};
-
-  collectively("scatter", holdersOf(split_), [&] {
-    layout.copy(values, count, false, "scatter");
-    layout.exchangeHalos();
-  });
+  Layout{*this, split_, parts_}.copy(values, count, Direction::up, "scatter");
+  // A halo that is wider than the share at an end has some of the boundary values too.
+  const Range all = split_.range();
+  const auto reachesPast = [&](const Share& share) {
+    const Range stored = withHalos(share.range, options_.halo);
+    return !share.range.empty() && ((stored.begin < all.begin && share.range.begin > all.begin) ||
+                                    (stored.end > all.end && share.range.end < all.end));
+  };
+  if (!options_.periodic && std::ranges::any_of(split_, reachesPast)) exchangeHalos();
 }
 
 void SpreadBytes::gather(void* values, std::size_t count) const {
-  collectively("gather", {}, [&] { Layout{*this, split_, parts_}.copy(values, count, true, "gather"); });
+  Layout{*this, split_, parts_}.copy(values, count, Direction::down, "gather");
 }
 
 void SpreadBytes::exchangeHalos() {
-  collectively("exchangeHalos", holdersOf(split_), [&] { Layout{*this, split_, parts_}.exchangeHalos(); });
+  collectively("exchangeHalos", holdersOf(split_), [&] {
+    const Layout layout{*this, split_, parts_};
+    std::vector<Move> moves;
+    for (std::size_t share = 0; share < split_.size(); ++share) layout.fetchHalos(share, moves);
+    queueMoves(moves);
+  });
 }
 
 void SpreadBytes::moveTo(const Split& split) {
   requireSameItems(split_.range(), split.range());
-  std::vector<Device*> devices = holdersOf(split_);
-  std::ranges::copy(holdersOf(split), std::back_inserter(devices));
+
   Split next = split;
   // Out here, so that after a failure the devices are waited for before it ends.
   std::vector<DeviceMemory> parts(split.size());
-  collectively("moveTo", devices, [&] {
+  collectively("moveTo", holdersOf(split, holdersOf(split_)), [&] {
     const Layout before{*this, split_, parts_};
     const Layout after{*this, next, parts};
     const auto oldPlace = [&](const Share& share) -> std::size_t {

@@ -36,17 +36,17 @@ bool isWorthStaging(const Transfer& transfer) {
 
 void queueTransfer(const Transfer& transfer, Device& device, Queue queue) {
   if (transfer.crossesGpus()) {
-    const Gpu& other = *(transfer.to.gpu->ordinal == device.ordinal() ? transfer.from : transfer.to).gpu;
-    if (!device.openPeer(deviceOn(other)).direct())
+    const bool pulls = transfer.to.gpu->ordinal == device.ordinal();
+    const Location& other = pulls ? transfer.from : transfer.to;
+    if (!isCoveredByLinks(pulls ? transfer.block.from : transfer.block.to, other) ||
+        !device.openPeer(deviceOn(*other.gpu)).direct())
       return Relay::copy(transfer.block, *transfer.to.gpu, *transfer.from.gpu, queue);
   }
   if (!isWorthStaging(transfer) || isCaptured(queue)) {
     queuePlain(transfer.block, queue);
-    // CUDA does not promise to be done with pageable memory. It has read it unless the GPU can do so by
-    // itself.
-    const bool mayLag =
-        transfer.to.kind == Memory::pageable || (transfer.from.kind == Memory::pageable &&
-                                                 device.properties().pageableMemoryAccessUsesHostPageTables);
+    // CUDA does not promise to be done with pageable memory.
+    const bool mayLag = transfer.to.kind == Memory::pageable ||
+                        (transfer.from.kind == Memory::pageable && !readsPageableAtOnce(device));
     if (mayLag && !isCaptured(queue)) waitFor(queue);
     return;
   }

@@ -21,6 +21,12 @@ struct Transfer {
 /// CUDA's own copy.
 void queuePlain(const Block& block, Queue queue);
 
+/// Whether CUDA's own copy has read pageable memory when it returns. A GPU that can reach that by itself
+/// reads later.
+inline bool readsPageableAtOnce(const Device& device) {
+  return device.properties().pageableMemoryAccessUsesHostPageTables == 0;
+}
+
 /// Whether stages and the crew would beat CUDA's own copy.
 bool isWorthStaging(const Transfer& transfer);
 

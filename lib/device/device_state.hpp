@@ -2,7 +2,9 @@
 
 #include <gpuctx/per_device.hpp>
 
+#include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "device/channel.hpp"
 
@@ -37,7 +39,6 @@ struct DeviceState {
   std::vector<std::shared_ptr<Channel>> leases;
 
   struct Object {
-    const void* key;
     void* object;
     ObjectPerDevice::Destroy destroy;
     ContextId contextId;
@@ -45,7 +46,8 @@ struct DeviceState {
   };
   /// No user code runs under this one either.
   std::mutex objectsMutex;
-  std::vector<Object> objects;
+  std::unordered_map<const void*, Object> objects;
+  std::map<std::uint64_t, const void*> keysBySerial;
 
   /// The primary context, with the device started in its present life.
   CUcontext enter() {

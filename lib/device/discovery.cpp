@@ -32,12 +32,12 @@ Inventory discover(std::span<const int> slices) {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   forget(status);
-  if (status != cudaSuccess || count == 0) return {{}, whyNoGpu(status)};
+  if (status != cudaSuccess || count == 0) return {{}, {}, whyNoGpu(status)};
   watchProcess();
   try {
     loadDriver();
   } catch (const Error& error) {
-    return {{}, error.what()};
+    return {{}, {}, error.what()};
   }
 
   // All that can throw comes before anything is made for good.
@@ -52,7 +52,7 @@ Inventory discover(std::span<const int> slices) {
   }
   Inventory inventory;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    Gpu& gpu = *gpus[ordinal].release();
+    Gpu& gpu = *inventory.gpus.emplace_back(gpus[ordinal].release());
     for (SmGroups& slice : cuts[ordinal]) {
       auto* state = new DeviceState(static_cast<int>(inventory.devices.size()), gpu, std::move(slice));
       gpu.devices.push_back(inventory.devices.emplace_back(&state->device));

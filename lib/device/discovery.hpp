@@ -8,8 +8,11 @@
 
 namespace gpuctx::detail {
 
+struct Gpu;
+
 struct Inventory {
   std::vector<Device*> devices;  ///< by id; never freed
+  std::vector<Gpu*> gpus;        ///< by ordinal
   std::string whyEmpty;
 };
 

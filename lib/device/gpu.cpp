@@ -94,6 +94,22 @@ cudaMemPool_t Gpu::pool() {
   return pool_ = made;
 }
 
+void* Gpu::allocate(std::size_t bytes, cudaStream_t stream) {
+  const OutsideCapture outside;
+  void* memory = nullptr;
+  const cudaError_t status = stream && hasPools() ? cudaMallocFromPoolAsync(&memory, bytes, pool(), stream)
+                                                  : cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) return forget(status), nullptr;
+  check(status, "allocating a buffer");
+  return memory;
+}
+
+void Gpu::free(void* memory, cudaStream_t stream) const {
+  const OutsideCapture outside;
+  // cudaFree would leave it in the pool's count of what is in use.
+  check(stream && hasPools() ? cudaFreeAsync(memory, stream) : cudaFree(memory), "freeing a buffer");
+}
+
 void Gpu::trimPool() {
   if (!pool_ || !isRunning()) return;
   const ContextScope scope(context);

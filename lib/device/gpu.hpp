@@ -39,7 +39,7 @@ struct Gpu {
   /// Whether anyone in the process has started it.
   bool isRunning() const;
 
-  /// Waits for all its streams, if it is running.
+  /// Waits for all its streams, if it is running. For slices that costs less than a wait for each.
   void synchronize();
 
   /// Some virtual GPUs have none.
@@ -47,6 +47,12 @@ struct Gpu {
   /// gpuctx's own memory pool, made on first need with a context current. Like its allocations, it outlives
   /// a reset.
   cudaMemPool_t pool();
+  bool owns(cudaMemPool_t pool) const { return pool == pool_; }
+  /// With its context current: from the pool in stream order or, for a null stream or where there is no pool,
+  /// by cudaMalloc. Null if memory is out.
+  void* allocate(std::size_t bytes, cudaStream_t stream);
+  /// The reverse, with a null stream if and only if that had one.
+  void free(void* memory, cudaStream_t stream) const;
   /// Waits for the GPU, and gives back what the pool keeps, if there is one.
   void trimPool();
 

@@ -2,7 +2,9 @@
 
 #include <gpuctx/device.hpp>
 
+#include <array>
 #include <memory>
+#include <span>
 
 #include "device/driver.hpp"
 #include "device/event.hpp"
@@ -28,13 +30,23 @@ bool isCaptured(Queue queue);
 /// another stream, as CUDA would otherwise make them.
 class OutsideCapture {
  public:
-  OutsideCapture() { check(cudaThreadExchangeStreamCaptureMode(&mode_), "setting the capture mode"); }
+  OutsideCapture() : isSet_(exchange()) {}
   OutsideCapture(const OutsideCapture&) = delete;
   OutsideCapture& operator=(const OutsideCapture&) = delete;
-  ~OutsideCapture() { forget(cudaThreadExchangeStreamCaptureMode(&mode_)); }
+  ~OutsideCapture() {
+    if (isSet_) exchange();
+  }
 
  private:
+  /// A failure is not thrown, since that would keep memory from being freed.
+  bool exchange() {
+    const cudaError_t status = cudaThreadExchangeStreamCaptureMode(&mode_);
+    forget(status);
+    return status == cudaSuccess;
+  }
+
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+  const bool isSet_;
 };
 
 /// The host waits.
@@ -58,14 +70,17 @@ class Point {
 
 void order(Queue first, Queue then);
 
-/// If the action throws, waits for the queue first, since the memory that its work uses may be about to end.
-void leavingNothingQueued(Queue queue, const auto& action) {
+/// If the action throws, waits for the queues first, since the memory that their work uses may be about to
+/// end.
+void leavingNothingQueued(std::span<const Queue> queues, const auto& action) {
   try {
     action();
   } catch (const Error&) {
-    ignoringErrors([&] {
-      if (!isCaptured(queue)) waitFor(queue);
-    });
+    for (const Queue& queue : queues) {
+      ignoringErrors([&] {
+        if (!isCaptured(queue)) waitFor(queue);
+      });
+    }
     throw;
   }
 }

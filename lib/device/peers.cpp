@@ -9,6 +9,7 @@
 #include "core/reject.hpp"
 #include "core/text.hpp"
 #include "device/device_state.hpp"
+#include "device/order.hpp"
 #include "device/process.hpp"
 #include "device/status.hpp"
 
@@ -61,16 +62,15 @@ auto allocate(Device& device, Gpu& other, std::size_t bytes, bool pooled) {
       for (Gpu* user : {&gpu, &other}) ignoringErrors([&] { user->synchronize(); });
     }
     const ContextScope scope(gpu.context);
-    // cudaFree would leave it in the pool's count of what is in use.
-    forget(pooled ? cudaFreeAsync(ending, cudaStreamLegacy) : cudaFree(ending));
-    if (pooled) forget(cudaStreamSynchronize(cudaStreamLegacy));
+    ignoringErrors([&] {
+      gpu.free(ending, pooled ? cudaStreamLegacy : nullptr);
+      waitFor({gpu.context, cudaStreamLegacy});  // only then does the pool give it back
+    });
   };
   const DeviceGuard guard(device);
-  void* memory = nullptr;
   Lease lease = device.lease();
-  check(pooled ? cudaMallocFromPoolAsync(&memory, bytes, gpu.pool(), lease.stream())
-               : cudaMalloc(&memory, bytes),
-        "testing a peer link");
+  void* memory = gpu.allocate(bytes, pooled ? lease.stream() : nullptr);
+  if (!memory) check(cudaErrorMemoryAllocation, "testing a peer link");
   std::unique_ptr<void, decltype(free)> owner(memory, free);
   lease.synchronize();
   return owner;
@@ -83,7 +83,7 @@ bool carriesPattern(Device& from, Device& to, bool pooled) {
   std::vector<std::uint32_t> sent(words);
   std::vector<std::uint32_t> received(words);
   Gpu& source = DeviceState::of(from).gpu;
-  const auto here = allocate(from, DeviceState::of(to).gpu, bytes, pooled && source.hasPools());
+  const auto here = allocate(from, DeviceState::of(to).gpu, bytes, pooled);
   const auto there = allocate(to, source, bytes, pooled);
   // On a stream that no other thread uses.
   const auto copy = [](Device& device, void* target, const void* origin) {

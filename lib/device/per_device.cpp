@@ -22,16 +22,18 @@ std::pair<Device*, DeviceState::Object> takeNewest(std::span<Device* const> devi
   for (Device* device : devices) {
     DeviceState& holder = DeviceState::of(*device);
     const std::lock_guard lock(holder.objectsMutex);
-    for (const DeviceState::Object& object : holder.objects) {
-      if ((!key || object.key == key) && object.serial > newest.second.serial) newest = {device, object};
-    }
+    if (holder.objects.empty()) continue;
+    const auto found = holder.objects.find(key ? key : holder.keysBySerial.rbegin()->second);
+    if (found != holder.objects.end() && found->second.serial > newest.second.serial)
+      newest = {device, found->second};
   }
   if (!newest.first) return newest;
   DeviceState& holder = DeviceState::of(*newest.first);
   std::unique_lock lock(holder.objectsMutex);
-  if (std::erase_if(holder.objects,
-                    [&](const auto& object) { return object.serial == newest.second.serial; }) > 0)
+  if (const auto entry = holder.keysBySerial.extract(newest.second.serial)) {
+    holder.objects.erase(entry.mapped());
     return newest;
+  }
   lock.unlock();
   return takeNewest(devices, key);  // another thread took it
 }
@@ -63,10 +65,9 @@ struct ObjectPerDevice::State {
   void* find(const Device& device) const {
     DeviceState& holder = DeviceState::of(device);
     const std::lock_guard lock(holder.objectsMutex);
-    const auto found = std::ranges::find_if(holder.objects, [&](const DeviceState::Object& object) {
-      return object.key == this && holder.gpu.isLive(object.contextId);
-    });
-    return found == holder.objects.end() ? nullptr : found->object;
+    const auto found = holder.objects.find(this);
+    return found != holder.objects.end() && holder.gpu.isLive(found->second.contextId) ? found->second.object
+                                                                                       : nullptr;
   }
 };
 
@@ -96,7 +97,9 @@ void* ObjectPerDevice::get(Device& device) const {
   std::unique_ptr<void, Destroy> object(state_->make(device), state_->destroy);
   DeviceState& holder = DeviceState::of(device);
   const std::lock_guard objectsLock(holder.objectsMutex);
-  holder.objects.push_back({state_.get(), object.get(), state_->destroy, holder.contextId, ++lastSerial});
+  const std::uint64_t serial = ++lastSerial;
+  holder.objects[state_.get()] = {object.get(), state_->destroy, holder.contextId, serial};
+  holder.keysBySerial[serial] = state_.get();
   return object.release();
 }
 

@@ -5,6 +5,8 @@
 
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
+#include "core/ranges.hpp"
+#include "core/scratch.hpp"
 #include "data/transfer.hpp"
 
 namespace gpuctx::detail {
@@ -16,7 +18,8 @@ constexpr Index transposingBytes = Index{16} << 20;
 /// An x up to this size is copied in less time than any shortcut takes.
 constexpr std::size_t mostSmallBytes = std::size_t{16} << 10;
 
-Range common(Range a, Range b) { return {std::max(a.begin, b.begin), std::min(a.end, b.end)}; }
+/// A longer y takes the host more time to finish than a graph saves.
+constexpr std::size_t mostCombinedBytes = std::size_t{64} << 10;
 
 /// Does each block's action on a thread of its own, and waits.
 RunReport runOnEach(std::span<const DenseBlocks::Block> blocks,
@@ -105,7 +108,7 @@ void DenseBlocks::write(Range rows, Range columns, const void* a, Index lda) con
   });
 }
 
-void DenseBlocks::queueProduct(const Block& block, const void* x, cublasHandle_t handle,
+void DenseBlocks::queueProduct(const Block& block, const void* x, const Target& target, cublasHandle_t handle,
                                cudaStream_t stream) const {
   const std::byte* part = static_cast<const std::byte*>(x) + block.columns.begin * arithmetic_.bytes;
   // A kernel hands over to the next one sooner than a copy engine does, but takes longer to start.
@@ -115,48 +118,64 @@ void DenseBlocks::queueProduct(const Block& block, const void* x, cublasHandle_t
   } else {
     arithmetic_.copy(handle, block.columns.size(), part, block.x.data());
   }
-  arithmetic_.gemv(handle, block.rows.size(), block.columns.size(), arithmetic_.encode(1), block.matrix(),
-                   block.x.data(), arithmetic_.encode(0), block.result);
+  arithmetic_.gemv(handle, block.rows.size(), block.columns.size(), arithmetic_.encode(target.alpha),
+                   block.matrix(), block.x.data(), arithmetic_.encode(target.beta), target.y);
 }
 
 Graph DenseBlocks::capture(Device& device, const void* x) const {
   const Block& block = *std::ranges::find(blocks_, &device, &Block::device);
-  return {device,
-          [&](cublasHandle_t handle, cudaStream_t stream) { queueProduct(block, x, handle, stream); }};
+  return {device, [&](cublasHandle_t handle, cudaStream_t stream) {
+            queueProduct(block, x, {block.result}, handle, stream);
+          }};
 }
 
 void DenseBlocks::launch(const Block& block, const void* x) const {
   Device& device = *block.device;
-  if (!layout_.graph) return queueProduct(block, x, Handles(device), device.stream());
+  if (!layout_.graph) return queueProduct(block, x, {block.result}, Handles(device), device.stream());
   const DeviceGuard guard(device);
   const Graph& staged = graphs_[device];  // made in any case, so that no later product has to
   (x == pinned_.get() ? staged : firstXGraphs_[device]).launch();
 }
 
-/// Where the GPUs are to read x: in place, or in a copy that this makes.
-const void* DenseBlocks::readable(const void* x, bool isPinned) {
-  const std::size_t bytes = columns_ * arithmetic_.bytes;
+/// Whether the GPUs can use a vector where it lies.
+bool DenseBlocks::isMapped(HostVector vector) const {
+  if (!vector.isPinned || reinterpret_cast<std::uintptr_t>(vector.data) % arithmetic_.bytes != 0)
+    return false;
+  const DeviceGuard guard(*blocks_.front().device);
   void* mapped = nullptr;
-  if (isPinned && bytes > mostSmallBytes && reinterpret_cast<std::uintptr_t>(x) % arithmetic_.bytes == 0) {
-    const DeviceGuard guard(*blocks_.front().device);
-    forget(cudaHostGetDevicePointer(&mapped, const_cast<void*>(x), 0));
-  }
-  if (!firstX_) firstX_ = mapped;
-  if (mapped == x && (!layout_.graph || firstX_ == x)) return x;
-  return std::memcpy(pinned_.get(), x, bytes);
+  forget(cudaHostGetDevicePointer(&mapped, vector.data, 0));
+  return mapped == vector.data;
 }
 
-void DenseBlocks::multiply(Number alpha, const void* x, bool xIsPinned, Number beta, void* y) {
-  const void* source = readable(x, xIsPinned);
-  const auto wait = [](const Block& block) { waitFor(Queue::mainOf(*block.device)); };
-  try {
-    for (const Block& block : blocks_) launch(block, source);
-    std::ranges::for_each(blocks_, wait);
-  } catch (const Error&) {
-    for (const Block& block : blocks_) ignoringErrors([&] { wait(block); });
-    throw;
-  }
-  arithmetic_.combine(rows_, alpha, terms_, beta, y);
+/// Where the GPUs are to read x: in place, or in a copy that this makes.
+const void* DenseBlocks::readable(HostVector x, bool byGraph) {
+  const std::size_t bytes = columns_ * arithmetic_.bytes;
+  const bool inPlace = bytes > mostSmallBytes && isMapped(x);
+  if (!firstX_) firstX_ = inPlace ? x.data : nullptr;
+  if (inPlace && (!byGraph || firstX_ == x.data)) return x.data;
+  return std::memcpy(pinned_.get(), x.data, bytes);
+}
+
+void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y) {
+  const std::size_t each = arithmetic_.bytes;
+  const bool inPlace = terms_.size() == 1 && rows_ * each > mostCombinedBytes &&
+                       !overlap({x.data, columns_ * each}, {y.data, rows_ * each}) && isMapped(y);
+  const void* source = readable(x, layout_.graph && !inPlace);
+  Scratch<Queue> queues(blocks_.size());
+  std::ranges::transform(blocks_, queues.begin(),
+                         [](const Block& block) { return Queue::mainOf(*block.device); });
+  leavingNothingQueued(queues, [&] {
+    for (const Block& block : blocks_) {
+      if (!inPlace) {
+        launch(block, source);
+        continue;
+      }
+      const Target part{static_cast<std::byte*>(y.data) + block.rows.begin * each, alpha, beta};
+      queueProduct(block, source, part, Handles(*block.device), block.device->stream());
+    }
+    std::ranges::for_each(queues, waitFor);
+  });
+  if (!inPlace) arithmetic_.combine(rows_, alpha, terms_, beta, y.data);
 }
 
 std::vector<double> DenseBlocks::secondsByShare() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gpuctx/resident_matrix.hpp>
+
 #include <gpuctx/dense_matrix.hpp>
 #include <gpuctx/per_device.hpp>
 
@@ -12,7 +14,7 @@ namespace gpuctx::detail {
 ///
 /// In a product with host vectors each device reads x from pinned memory and writes its part, or its term, of
 /// A x there. The host applies alpha and beta. So no GPU waits for another, and one graph serves all
-/// products.
+/// products. Only a long y that is pinned and cut by rows is finished by the GPUs, where it lies.
 class DenseBlocks {
  public:
   /// The values are not set.
@@ -34,16 +36,25 @@ class DenseBlocks {
 
   /// `a` is at the first of these rows and columns.
   void write(Range rows, Range columns, const void* a, Index lda) const;
-  void multiply(Number alpha, const void* x, bool xIsPinned, Number beta, void* y);
+  void multiply(Number alpha, HostVector x, Number beta, HostVector y);
   /// Each share's time for its part of that, all running at once.
   std::vector<double> secondsByShare() const;
 
  private:
+  /// Where a block's product goes, and how.
+  struct Target {
+    void* y;
+    Number alpha = 1;
+    Number beta = 0;
+  };
+
   /// `x` is the whole vector, where a GPU can read it.
-  void queueProduct(const Block& block, const void* x, cublasHandle_t handle, cudaStream_t stream) const;
+  void queueProduct(const Block& block, const void* x, const Target& target, cublasHandle_t handle,
+                    cudaStream_t stream) const;
   Graph capture(Device& device, const void* x) const;
   void launch(const Block& block, const void* x) const;
-  const void* readable(const void* x, bool isPinned);
+  bool isMapped(HostVector vector) const;
+  const void* readable(HostVector x, bool byGraph);
 
   const Arithmetic& arithmetic_;
   const Index rows_;

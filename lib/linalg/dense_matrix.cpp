@@ -32,9 +32,9 @@ class Dense final : public Resident {
   std::unique_ptr<DenseBlocks> blocks;  ///< null if it has no elements
 
  private:
-  void multiplyOnHost(Number alpha, const void* x, bool xIsPinned, Number beta, void* y) override {
+  void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
     const auto turn = ContextState::instance().takeTurn("multiply");
-    blocks->multiply(alpha, x, xIsPinned, beta, y);
+    blocks->multiply(alpha, x, beta, y);
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
@@ -88,7 +88,9 @@ class Dense final : public Resident {
 bool validate(const GivenMatrix& matrix) {
   matrix.validateShape();
   if (matrix.rows == 0 || matrix.columns == 0) return false;
-  if (const Gpu* gpu = matrix.location().gpu) std::ranges::for_each(gpu->devices, &Device::synchronize);
+  if (!matrix.data) reject("{} is a null pointer", matrix.name);
+  if (const Gpu* gpu = locate(matrix.data, matrix.bytes(), matrix.name).gpu)
+    std::ranges::for_each(gpu->devices, &Device::synchronize);
   return true;
 }
 

@@ -39,11 +39,7 @@ struct Candidate {
 class Search {
  public:
   Search(const Arithmetic& arithmetic, Index rows, Index columns)
-      : arithmetic_(arithmetic),
-        rows_(rows),
-        columns_(columns),
-
-        y_(rows * arithmetic.bytes) {
+      : arithmetic_(arithmetic), rows_(rows), columns_(columns) {
     ContextState& context = ContextState::instance();
     const std::vector<Part> parts = context.activeParts({});
     context.runner.start(parts, true);
@@ -53,6 +49,7 @@ class Search {
     });
     const DeviceGuard guard(*devices_.front());
     x_ = PinnedBuffer<std::byte>(static_cast<Index>(columns * arithmetic.bytes));
+    y_ = PinnedBuffer<std::byte>(static_cast<Index>(rows * arithmetic.bytes));
     for (Device* device : devices_) room_.push_back(roomOn(*device));
   }
 
@@ -94,7 +91,7 @@ class Search {
       DenseBlocks blocks(arithmetic_, rows_, columns_, layout);
       const auto time = [&] {
         const Clock::time_point start = Clock::now();
-        blocks.multiply(1, x_.data(), true, 0, y_.data());
+        blocks.multiply(1, {x_.data(), true}, 0, {y_.data(), true});
         return Seconds(Clock::now() - start).count();
       };
       std::vector times{time()};  // it loads the kernels
@@ -152,8 +149,7 @@ class Search {
   const Arithmetic& arithmetic_;
   const Index rows_;
   const Index columns_;
-  PinnedBuffer<std::byte> x_;
-  std::vector<std::byte> y_;
+  PinnedBuffer<std::byte> x_, y_;
   std::vector<Device*> devices_;
   std::vector<std::size_t> room_;
   Clock::time_point deadline_ = Clock::time_point::max();

@@ -97,10 +97,7 @@ Prepared prepare(const gemm_plan::Problem& problem, const Plan& plan, std::vecto
 }
 
 Location hostLocation(const GivenMatrix& matrix) {
-  const Location location = matrix.location();
-  if (location.kind == Memory::device)
-    reject("{} is in a GPU's memory, but gemm takes matrices in the host's", matrix.name);
-  return location;
+  return locateOnHost(matrix.data, matrix.bytes(), matrix.name);
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ struct Station {
     return {staging.up.queue(), staging.across.queue(), Queue::mainOf(device), staging.down.queue()};
   }
   Queue queue(Track track) const { return queues[static_cast<std::size_t>(track)]; }
-  Location location() const { return {Memory::device, &DeviceState::of(device).gpu}; }
+  Location location() const { return memoryOf(device); }
 
   Device& device;
   const DeviceMemory& memory;
@@ -81,7 +81,7 @@ class Run {
   }
 
   void toTheEnd() {
-    const auto isHome = [](const Station& station) { return station.down.hasPassed(station.down.ticket()); };
+    const auto isHome = [](const Station& station) { return station.down.isFlushed(); };
     while (issued_ < steps_.size() || !std::ranges::all_of(stations_, isHome)) {
       bool advanced = false;
       for (Station& station : stations_) advanced = advance(station) || advanced;

@@ -39,7 +39,7 @@ void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 
   };
   const Handles handles(device);
   const Queue main = Queue::mainOf(device);
-  const Location here{Memory::device, &DeviceState::of(device).gpu};
+  const Location here = memoryOf(device);
   const DeviceMemory memory(device, nullptr, room(a) + room(b) + room(c), arithmetic.bytes);
   std::byte* const left = memory.data();
   std::byte* const right = left + room(a) * arithmetic.bytes;
@@ -55,7 +55,7 @@ void runSmallGemm(const GemmArguments& arguments, const std::array<GivenMatrix, 
   const bool isOnDevice = !isInPlace && !stage;
   if (!isOnDevice)
     check(cudaHostGetDevicePointer(&result, stage ? stage->data() : arguments.c, 0), "finding C");
-  leavingNothingQueued(main, [&] {
+  leavingNothingQueued(std::array{main}, [&] {
     queueTransfer({packing(a, left), here, locations[0]}, device, main);
     queueTransfer({packing(b, right), here, locations[1]}, device, main);
     if (arguments.beta != 0.0 && stage) copyOnHost(packing(c, stage->data()), Cached::source);

@@ -24,9 +24,7 @@ void GivenCsr::validateSizes() const {
   bytesOf(columns, values.elementBytes, "columns");
   for (const auto& [name, array] :
        {std::pair{"rowPointers", rowPointers}, {"columnIndices", columnIndices}, {"values", values}}) {
-    if (array.size > 0 && !array.data) reject("{} is a null pointer", name);
-    if (locate(array.data, array.size * array.elementBytes, name).kind == Memory::device)
-      reject("{} is in a GPU's memory, but must be in the host's", name);
+    locateOnHost(array.data, array.size * array.elementBytes, name);
   }
   if (rowPointers.size - 1 != rows)
     reject("rowPointers has {} entries, but needs one more than the {} rows", rowPointers.size, rows);

@@ -26,10 +26,7 @@ struct GivenMatrix {
   Footprint footprint() const {
     return {data, rows * elementBytes, static_cast<std::size_t>(columns), ld * elementBytes};
   }
-  Location location() const {
-    if (!data) reject("{} is a null pointer", name);
-    return locate(data, ((columns - 1) * ld + rows) * elementBytes, name);
-  }
+  std::size_t bytes() const { return ((columns - 1) * ld + rows) * elementBytes; }
 };
 
 }  // namespace gpuctx::detail

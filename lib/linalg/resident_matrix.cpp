@@ -15,14 +15,11 @@
 namespace gpuctx::detail {
 namespace {
 
-Memory validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
-                      const char* side, std::size_t each) {
+HostVector validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
+                          const char* side, std::size_t each) {
   if (std::cmp_not_equal(size, split.range().size()))
     reject("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
-  if (size > 0 && !data) reject("{} is a null pointer", name);
-  const Memory kind = locate(data, size * each, name).kind;
-  if (kind == Memory::device) reject("{} is in a GPU's memory; pass host memory, or a SpreadArray", name);
-  return kind;
+  return {const_cast<void*>(data), locateOnHost(data, size * each, name).kind == Memory::pinned};
 }
 
 void validateSpread(const char* name, const SpreadBytes& vector, const Split& split, const char* getter) {
@@ -32,6 +29,10 @@ void validateSpread(const char* name, const SpreadBytes& vector, const Split& sp
     reject("{} is on another split than the matrix's {}: {} against {}", name, getter,
            fmt::streamed(vector.split()), fmt::streamed(split));
   }
+}
+
+std::vector<Device*> holdersOfEither(const Resident& matrix) {
+  return holdersOf(matrix.columnSplit, holdersOf(matrix.rowSplit));
 }
 
 }  // namespace
@@ -46,15 +47,10 @@ Split alongOtherSide(const Split& split, Index size) {
   return Split(std::move(shares));
 }
 
-void warmUp(const Resident& matrix) {
-  for (const Split* split : {&matrix.rowSplit, &matrix.columnSplit})
-    std::ranges::for_each(holdersOf(*split), &Device::warmUp);
-}
+void warmUp(const Resident& matrix) { std::ranges::for_each(holdersOfEither(matrix), &Device::warmUp); }
 
 void onDevicesOf(const Resident& matrix, const std::function<void()>& action) {
-  std::vector<Device*> devices = holdersOf(matrix.rowSplit);
-  std::ranges::copy(holdersOf(matrix.columnSplit), std::back_inserter(devices));
-  collectively("multiply", devices, action);
+  collectively("multiply", holdersOfEither(matrix), action);
 }
 
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
@@ -76,11 +72,11 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
                         std::size_t ySize) {
   requireOutsideBody("multiply");
   const Arithmetic& arithmetic = Arithmetic::of(type);
-  const Memory xKind = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
-  validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
+  const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
+  const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
   if (alpha == 0.0 || xSize == 0 || ySize == 0)
     return arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
-  multiplyOnHost(alpha, x, xKind == Memory::pinned, beta, y);
+  multiplyOnHost(alpha, in, beta, out);
 }
 
 void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) {

@@ -5,6 +5,7 @@
 
 #include <cusparse.h>
 #include <algorithm>
+#include <numeric>
 
 #include "context/context_state.hpp"
 #include "data/exchange.hpp"
@@ -126,12 +127,33 @@ class Parcel {
   Owned<cusparseSpVecDescr> descriptor_{nullptr, cusparseDestroySpVec};
 };
 
+/// The bandwidths of the fastest devices, and 0 for the rest. One thread queues all their calls, so another
+/// device is a gain only while a product would still take longer than that.
+std::vector<double> weightsFor(double productBytes) {
+  constexpr double secondsToQueue = 25e-6;
+  const Devices& devices = ContextState::instance().ready(ContextState::instance().selected());
+  const auto bandwidth = [&](std::size_t i) { return devices[i]->score(Score::bandwidth); };
+  std::vector<std::size_t> ranked(devices.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::ranges::sort(ranked, {}, [&](std::size_t i) { return std::pair(-bandwidth(i), i); });
+  std::vector<double> weights(devices.size());
+  double total = 0;
+  for (double count = 1; const std::size_t i : ranked) {
+    if (productBytes < total * count++ * secondsToQueue) break;
+    total += weights[i] = bandwidth(i);
+  }
+  return weights;
+}
+
 /// By the bytes that a product reads and writes, a row counts as one and a half entries.
 Split splitRows(const GivenCsr& matrix, const SparseOptions& options) {
   std::vector<Index> costs(matrix.rows + 1);
   for (Index row = 0; row <= matrix.rows; ++row) costs[row] = 2 * matrix.start(row) + 3 * row;
+  const double bytes =
+      static_cast<double>(costs.back()) / 2 * static_cast<double>(matrix.values.elementBytes + 4);
   return GpuContext::instance().split(
-      matrix.rows, {.weights = options.weights, .runningCosts = costs, .score = Score::bandwidth});
+      matrix.rows,
+      {.weights = options.weights.empty() ? weightsFor(bytes) : options.weights, .runningCosts = costs});
 }
 
 class Sparse final : public Resident {
@@ -163,13 +185,13 @@ class Sparse final : public Resident {
     DeviceMemory needed = {};
   };
 
-  void multiplyOnHost(Number alpha, const void* x, bool /*xIsPinned*/, Number beta, void* y) override {
+  void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
     if (!x_) x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, arithmetic_.bytes);
     if (!y_) y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, arithmetic_.bytes);
-    x_->scatter(x, x_->size());
-    if (beta != 0.0) y_->scatter(y, y_->size());
+    x_->scatter(x.data, x_->size());
+    if (beta != 0.0) y_->scatter(y.data, y_->size());
     multiplySpread(alpha, *x_, beta, *y_);
-    y_->gather(y, y_->size());
+    y_->gather(y.data, y_->size());
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {

@@ -114,9 +114,7 @@ void mpi::Cluster::gatherToAll(const detail::SpreadBytes& parts, detail::Replica
   detail::Turn turn = cluster.turn("allGather");
   detail::Pieces target;
   turn.attempt([&] {
-    std::vector<Device*> devices = devicesOf(whole);
-    detail::addDevicesOf(parts.split(), devices);
-    cluster.stages.prepare(devices);
+    cluster.stages.prepare(detail::holdersOf(parts.split(), devicesOf(whole)));
     target = firstCopyOf(whole);
   });
   detail::gather(turn, cluster, parts, std::nullopt, whole.bytes(), target);
@@ -129,9 +127,7 @@ void mpi::Cluster::gatherTo(int root, const detail::SpreadBytes& parts, std::spa
   detail::Turn turn = cluster.turn("gather");
   turn.attempt([&] {
     cluster.requireRoot(root);
-    std::vector<Device*> devices;
-    detail::addDevicesOf(parts.split(), devices);
-    cluster.stages.prepare(devices);
+    cluster.stages.prepare(detail::holdersOf(parts.split()));
   });
   if (root == rank()) {
     detail::gather(turn, cluster, parts, root, values.size(), {{nullptr, values.data(), {}}});

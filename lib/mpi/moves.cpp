@@ -100,10 +100,7 @@ void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Spli
   std::optional<SpreadBytes> next;
   turn.attempt([&] {
     if (split != array.split()) next.emplace(split, options, array.itemBytes() / options.perItem);
-    std::vector<Device*> devices;
-    addDevicesOf(array.split(), devices);
-    addDevicesOf(split, devices);
-    cluster.stages.prepare(devices);
+    cluster.stages.prepare(holdersOf(split, holdersOf(array.split())));
   });
   turn.agree({{"the size of an item", static_cast<Index>(array.itemBytes())},
               {"the halo", options.halo},

@@ -1,6 +1,7 @@
 #include "mpi/parts.hpp"
 
 #include <algorithm>
+#include "core/ranges.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -9,13 +10,13 @@ namespace {
 void addPieces(const SpreadBytes& array, Range items, Index offset, Pieces& pieces, const auto& held) {
   const auto itemBytes = static_cast<Index>(array.itemBytes());
   for (const auto [id, range] : array.split()) {
-    const Range common{std::max(items.begin, held(range).begin), std::min(items.end, held(range).end)};
-    if (range.empty() || common.empty()) continue;
+    const Range both = common(items, held(range));
+    if (range.empty() || both.empty()) continue;
     Device& device = GpuContext::instance().device(id);
-    const Index begin = offset + (common.begin - items.begin) * itemBytes;
+    const Index begin = offset + (both.begin - items.begin) * itemBytes;
     pieces.push_back({&device,
-                      array.part(device, range) + (common.begin - range.begin) * itemBytes,
-                      {begin, begin + common.size() * itemBytes}});
+                      array.part(device, range) + (both.begin - range.begin) * itemBytes,
+                      {begin, begin + both.size() * itemBytes}});
   }
 }
 
@@ -25,13 +26,6 @@ std::vector<Device*> devicesOf(const ReplicatedBytes& array) {
   std::vector<Device*> devices;
   for (Device& device : array.devices()) devices.push_back(&device);
   return devices;
-}
-
-void addDevicesOf(const Split& split, std::vector<Device*>& devices) {
-  for (const auto [id, range] : split) {
-    Device* device = &GpuContext::instance().device(id);
-    if (!range.empty() && std::ranges::count(devices, device) == 0) devices.push_back(device);
-  }
 }
 
 Pieces firstCopyOf(const ReplicatedBytes& array) {
@@ -51,16 +45,12 @@ void spreadFirstCopy(ReplicatedBytes& array) {
 void addSource(const SpreadBytes& array, Range items, Index offset, Pieces& pieces) {
   const Range all = array.split().range();
   const Index halo = array.options().halo;
-  addPieces(array, items, offset, pieces, [&](Range range) {
-    return Range{range.begin - (range.begin == all.begin ? halo : 0),
-                 range.end + (range.end == all.end ? halo : 0)};
-  });
+  addPieces(array, items, offset, pieces, [&](Range range) { return withOuterHalos(range, halo, all); });
 }
 
 void addTarget(const SpreadBytes& array, Range items, Index offset, Pieces& pieces) {
   const Index halo = array.options().halo;
-  addPieces(array, items, offset, pieces,
-            [&](Range range) { return Range{range.begin - halo, range.end + halo}; });
+  addPieces(array, items, offset, pieces, [&](Range range) { return withHalos(range, halo); });
 }
 
 }  // namespace gpuctx::detail

@@ -2,6 +2,7 @@
 
 #include <gpuctx/replicated_array.hpp>
 
+#include "data/holders.hpp"
 #include "mpi/stages.hpp"
 
 // The arrays of this rank, as pieces of messages.
@@ -9,9 +10,6 @@
 namespace gpuctx::detail {
 
 std::vector<Device*> devicesOf(const ReplicatedBytes& array);
-/// Adds those that have items, each once.
-void addDevicesOf(const Split& split, std::vector<Device*>& devices);
-
 /// Its first copy, if it has one.
 Pieces firstCopyOf(const ReplicatedBytes& array);
 /// Sets the others from it, and waits.

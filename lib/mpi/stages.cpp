@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/bytes.hpp"
+#include "core/ranges.hpp"
 #include "device/status.hpp"
 
 namespace gpuctx::detail {
@@ -18,9 +19,9 @@ constexpr Index deviceWindowBytes = Index{32} << 20;
 
 /// `copy(to, from, bytes)` for what two pieces have in common.
 void forCommon(const Piece& from, const Piece& to, const auto& copy) {
-  const Range common{std::max(from.at.begin, to.at.begin), std::min(from.at.end, to.at.end)};
-  if (!common.empty())
-    copy(to.data + (common.begin - to.at.begin), from.data + (common.begin - from.at.begin), common.size());
+  const Range both = common(from.at, to.at);
+  if (!both.empty())
+    copy(to.data + (both.begin - to.at.begin), from.data + (both.begin - from.at.begin), both.size());
 }
 
 /// Notes the device as busy. The user's memory is copied at once.

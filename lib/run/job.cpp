@@ -47,6 +47,12 @@ cudaError_t asBody(const BodyRef& body, const auto& code) {
 
 }  // namespace
 
+std::vector<Part> partsOn(std::span<Device* const> devices, Range range) {
+  std::vector<Part> parts;
+  for (Device* device : devices) parts.push_back({device, range});
+  return parts;
+}
+
 void Job::call(Device& device, Range range) const {
   DeviceState::of(device).restoreDefaults();
   const Mark mark(device, range);

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <exception>
 #include <functional>
+#include <span>
+#include <vector>
 
 namespace gpuctx::detail {
 
@@ -13,6 +15,9 @@ struct Part {
   Device* device;
   Range range;
 };
+
+/// Each device with the same range.
+std::vector<Part> partsOn(std::span<Device* const> devices, Range range);
 
 /// What the threads of one run have in common: the body, and the first failure.
 class Job {

@@ -91,7 +91,8 @@ void setCurrent(Context* context) {
 
 const Gpu& gpuAt(int ordinal) {
   require(ordinal >= 0 && ordinal < std::ssize(gpus()), cudaErrorInvalidDevice);
-  require(!gpus()[ordinal].has("fail", callName()), cudaErrorUnknown);
+  require(!gpus()[ordinal].has("fail", callName()),
+          std::string_view(callName()) == "cudaHostAlloc" ? cudaErrorMemoryAllocation : cudaErrorUnknown);
   return gpus()[ordinal];
 }
 

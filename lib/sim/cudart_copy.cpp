@@ -41,7 +41,14 @@ bool crossesCorruptLink(const Access& to, const Access& from) {
          corrupts(*from.allocation->context, *to.allocation);
 }
 
-void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
+/// Only a copy that is told both GPUs can cross to or from a pool that its own GPU has no access to.
+void requirePoolAccess(const Context& context, const Access& to, const Access& from) {
+  if (!onDevice(to) || !onDevice(from) || to.allocation->context == from.allocation->context) return;
+  for (const Access* side : {&to, &from})
+    require(!side->allocation->pool || reaches(context, *side->allocation));
+}
+
+void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async, bool isPeerCopy = false) {
   currentContext();
   Stream& stream = streamAt(handle);
   require(kind >= cudaMemcpyHostToHost && kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
@@ -57,9 +64,11 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
   if (to.region.overlaps(from.region) && to.region != from.region)
     misuse("the source and the target overlap");
   if (!async || !to.allocation || !from.allocation) forbidDuringCapture();
+  if (!isPeerCopy) requirePoolAccess(*stream.context, to, from);
+  const bool lazy = async && (onDevice(to) || onDevice(from)) && stream.context->gpu().has("lazy-pageable");
 
   std::function<void()> run = job;
-  if (!from.allocation && onDevice(to)) {
+  if (!from.allocation && onDevice(to) && !lazy) {
     // Pageable memory is staged before the call returns; the device gets it later.
     if (!async) synchronize(*stream.context, pendingOn(stream));
     auto stage = std::make_shared<std::vector<char>>(job.width * job.rows);
@@ -76,7 +85,7 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async) {
                onDevice(from) ? from.allocation->context : nullptr, job.width * job.rows);
   const bool blocks = onDevice(to) ? !async && from.allocation && !onDevice(from)
                                    : !async || !to.allocation || !onDevice(from);
-  if (blocks && !stream.capture) synchronize(*stream.context, pendingOn(stream));
+  if (blocks && !lazy && !stream.capture) synchronize(*stream.context, pendingOn(stream));
 }
 
 void fill(void* to, size_t pitch, int value, size_t width, size_t rows, cudaStream_t handle, bool async) {
@@ -127,7 +136,7 @@ cudaError_t cudaMemcpyPeerAsync(void* to, int toDevice, const void* from, int fr
   return runtimeCall([&] {
     requireOn(toDevice, to, bytes);
     requireOn(fromDevice, from, bytes);
-    copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, stream, true);
+    copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, stream, true, true);
   });
 }
 
@@ -138,7 +147,7 @@ cudaError_t cudaMemcpyPeer(void* to, int toDevice, const void* from, int fromDev
     // It is ordered with all the work of both devices, before and after.
     Context& context = currentContext();
     for (const int ordinal : {toDevice, fromDevice}) wait(pendingIn(runtimeContext(ordinal)));
-    copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, nullptr, false);
+    copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, nullptr, false, true);
     synchronize(context, pendingIn(context));
   });
 }

@@ -46,6 +46,7 @@ cudaDeviceProp propertiesOf(const Gpu& gpu) {
   p.unifiedAddressing = p.managedMemory = p.canMapHostMemory = p.concurrentKernels = 1;
   p.memoryPoolsSupported = gpu.has("no-pools") ? 0 : 1;
   p.canUseHostPointerForRegisteredMem = gpu.has("no-host-address") ? 0 : 1;
+  p.pageableMemoryAccessUsesHostPageTables = gpu.has("lazy-pageable") ? 1 : 0;
   return p;
 }
 

@@ -10,10 +10,15 @@ using namespace gpuctx::sim;
 
 namespace {
 
+cudaMemPool_t makePool(int ordinal) {
+  require(!gpuAt(ordinal).has("no-pools"), cudaErrorNotSupported);
+  const auto pool = std::make_shared<Pool>(Pool{ordinal, {}});
+  return pool->handle = pools().add(pool);
+}
+
 cudaMemPool_t defaultPool(int ordinal) {
   static auto& handles = *new std::map<int, cudaMemPool_t>;
-  require(!gpuAt(ordinal).has("no-pools"), cudaErrorNotSupported);
-  if (!handles.contains(ordinal)) handles[ordinal] = pools().add(std::make_shared<Pool>(Pool{ordinal, {}}));
+  if (!handles.contains(ordinal)) handles.emplace(ordinal, makePool(ordinal));
   return handles[ordinal];
 }
 
@@ -44,7 +49,8 @@ void freeNow(void* base, bool onHost) {
   if (!base) return;
   forbidDuringCapture();
   const auto allocation = findToFree(base, onHost);
-  if (!allocation->pool) synchronize(*allocation->context, pendingIn(*allocation->context));
+  if (!allocation->pool && !(onHost && allocation->context->gpu().has("hasty-free")))
+    synchronize(*allocation->context, pendingIn(*allocation->context));
   for (const Use& use : allocation->uses) {
     if (isDone({{use.stream, use.position}})) continue;
     report(fmt::format("{}: race: {} is freed while a queued {} still needs it", callName(), base, use.call));
@@ -142,9 +148,8 @@ cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
   return runtimeCall([&] {
     require(properties->location.type == cudaMemLocationTypeDevice);
-    require(!gpuAt(properties->location.id).has("no-pools"), cudaErrorNotSupported);
     forbidDuringCapture();
-    *pool = pools().add(std::make_shared<Pool>(Pool{properties->location.id, {}}));
+    *pool = makePool(properties->location.id);
   });
 }
 
@@ -241,8 +246,14 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
         case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
           if (found) answer(found->bytes);
           break;
+        case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+          answer(found && found->pool ? found->pool->handle : nullptr);
+          break;
+        case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+          answer(found && found->place == Place::device && !found->pool ? 1U : 0U);
+          break;
         default:
-          refuse("of a pointer's attributes, only its kind, its GPU and its range are simulated");
+          refuse("of a pointer's attributes, only its kind, its GPU, its range and its pool are simulated");
       }
     }
   }));

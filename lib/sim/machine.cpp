@@ -31,9 +31,9 @@ constexpr auto models = std::to_array<Model>({
     {"future", "Unknown future GPU", 42, 0, 200, 2000, 4000, 8192, 256, 4, 2048, 256},
 });
 
-constexpr auto gpuFaults = std::to_array<std::string_view>({"busy", "exclusive", "prohibited", "no-p2p",
-                                                            "corrupt-p2p", "corrupt-pool", "zero-clock",
-                                                            "bad-access", "no-pools", "no-host-address"});
+constexpr auto gpuFaults = std::to_array<std::string_view>(
+    {"busy", "exclusive", "prohibited", "no-p2p", "corrupt-p2p", "corrupt-pool", "zero-clock", "bad-access",
+     "no-pools", "no-host-address", "lazy-pageable", "hasty-free"});
 
 struct Fault {
   std::string kind;

@@ -19,6 +19,7 @@ enum class Place { device, managed, pinned, registered };
 struct Pool {
   int ordinal = 0;
   std::set<int> readers;  ///< the other GPUs that were granted access
+  cudaMemPool_t handle = nullptr;
   std::uint64_t releaseThreshold = 0;
   std::uint64_t usedBytes = 0;
 

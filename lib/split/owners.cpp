@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "core/reject.hpp"
 
 namespace gpuctx::detail {
 
 Range Owners::owned(std::size_t owner) const {
-  Range items = ranges_[owner];
-  if (items.empty() || periodic_) return items;
-  if (items.begin == all().begin) items.begin -= halo_;
-  if (items.end == all().end) items.end += halo_;
-  return items;
+  const Range items = ranges_[owner];
+  return items.empty() || periodic_ ? items : withOuterHalos(items, halo_, all());
 }
 
 void Owners::forEachRun(Range items, const Visit& visit) const {

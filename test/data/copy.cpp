@@ -272,3 +272,17 @@ TEST_CASE("pinned memory grows with need, up to its bound", "[simulated]") {
   threads.clear();
   CHECK(poolUsage(device).stagingBytes <= 256 * mebi);
 }
+
+TEST_CASE("memory of the user's own pool is copied between any two devices", "[any][peers]") {
+  GpuContext& gpus = allGpus();
+  const auto values = randomValues<double>(1000);
+  const DeviceBuffer ours(gpus.device(0), values);
+  const DeviceBuffer<double> back(gpus.device(0), ours.size());
+  const DeviceGuard guard(lastDevice());
+  void* theirs = nullptr;
+  check(cudaMallocAsync(&theirs, ours.bytes(), nullptr));
+  copyBytes(theirs, ours.data(), ours.bytes());
+  copyBytes(back.data(), theirs, ours.bytes());
+  check(cudaFreeAsync(theirs, nullptr));
+  CHECK(back.toVector() == values);
+}

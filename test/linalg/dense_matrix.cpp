@@ -121,3 +121,29 @@ TEST_CASE("a frame calls for no memory", "[simulated]") {
     CHECK_NOTHROW(matrix.multiply(1, y, 0, y));
   }
 }
+
+SCALAR_TEST_CASE("a long pinned y is right, also where x lies within it", "[any][peers]") {
+  GpuContext& gpus = allGpus();
+  constexpr Index rows = 20'001;
+  constexpr Index columns = 3;
+  const auto a = randomValues<TestType>(rows * columns);
+  const auto before = randomValues<TestType>(rows, 2);
+  const PinnedBuffer<TestType> y(rows);
+  for (const bool transposed : {false, true}) {
+    DenseMatrix matrix(rows, columns, a.data(), rows,
+                       DenseLayout{Cut::rows, gpus.split(rows), transposed, true});
+    for (const TestType* x : {before.data(), static_cast<const TestType*>(y.data())}) {
+      const TestType alpha = factor<TestType>(-0.5);
+      const TestType beta = x == y.data() || transposed ? factor<TestType>(0.75) : TestType(0);
+      Exacts expected(rows);
+      for (Index i = 0; i < rows; ++i) {
+        expected[i] = Exact(beta) * Exact(before[i]);
+        for (Index j = 0; j < columns; ++j)
+          expected[i] += Exact(alpha) * Exact(a[i + j * rows]) * Exact(before[j]);
+        y[i] = beta == TestType(0) ? notANumber<TestType> : before[i];
+      }
+      matrix.multiply(alpha, std::span(x, columns), beta, y);
+      CHECK(isClose(std::vector(y.begin(), y.end()), expected, columns));
+    }
+  }
+}

@@ -26,7 +26,8 @@ struct Pattern {
 template <class T, class I>
 void checkSparse(const Pattern<I>& pattern) {
   const auto values = randomValues<T>(std::ssize(pattern.indices));
-  SparseMatrix<T> matrix(pattern.rows, pattern.columns, pattern.starts, pattern.indices, values);
+  SparseMatrix<T> matrix(pattern.rows, pattern.columns, pattern.starts, pattern.indices, values,
+                         {equalWeights()});
   INFO(pattern.rows << " x " << pattern.columns << " by " << matrix.rowSplit());
   checkProducts<T>(
       matrix,
@@ -105,7 +106,8 @@ TEST_CASE("rows are split by their non-zeros, and a device receives only what it
     std::iota(columns.begin(), columns.end(), 0);
     return columns;
   });
-  CHECK(SparseMatrix<float>(1000, 1000, uneven.starts, uneven.indices, std::vector<float>(90'000))
+  CHECK(SparseMatrix<float>(1000, 1000, uneven.starts, uneven.indices, std::vector<float>(90'000),
+                            {equalWeights()})
             .rowSplit()[0]
             .range.size() < 27);
 
@@ -113,11 +115,30 @@ TEST_CASE("rows are split by their non-zeros, and a device receives only what it
   const Pattern<int> pattern(1000, 1000, [](Index row) {
     return row % 250 == 100 ? std::vector<Index>{10, 200, row} : tridiagonal(row, 1000);
   });
-  SparseMatrix<double> matrix(1000, 1000, pattern.starts, pattern.indices, std::vector(3000, 1.0));
+  SparseMatrix<double> matrix(1000, 1000, pattern.starts, pattern.indices, std::vector(3000, 1.0),
+                              {equalWeights()});
   SpreadArray<double> x(matrix.columnSplit());
   SpreadArray<double> y(matrix.rowSplit());
   matrix.multiply(1, x, 0, y);
   CHECK(countDuring("bytes-from-peers", [&] { matrix.multiply(1, x, 0, y); }) ==
         (4 * 2 + 3 * 2) * sizeof(double));
   CHECK(countDuring("wait", [&] { matrix.multiply(1, x, 0, y); }) == 0);
+}
+
+TEST_CASE("a sparse matrix takes the fastest devices, and only those that make it faster", "[simulated]") {
+  if (passesAlone({"--gpus", "t4,gtx1080,t4,t4"})) return;
+  allGpus();
+  const auto holders = [](Index rows) {
+    std::vector<int> starts(rows + 1);
+    std::iota(starts.begin(), starts.end(), 0);
+    const SparseMatrix<double> matrix(rows, rows, starts, std::span(starts).first(rows),
+                                      std::vector(rows, 1.0));
+    std::vector<int> ids;
+    for (const Share& share : matrix.rowSplit()) {
+      if (!share.range.empty()) ids.push_back(share.device);
+    }
+    return ids;
+  };
+  CHECK(holders(1000) == std::vector{1});
+  CHECK(holders(1'000'000) == std::vector{0, 1});
 }

@@ -233,3 +233,24 @@ TEST_CASE("peer access is one-way, and enabling it twice is an error", "[conform
   check(cudaSetDevice(0));
   check(cudaDeviceDisablePeerAccess(1));
 }
+
+TEST_CASE("a pointer tells its pool, and whether cudaMalloc made it", "[conformance]") {
+  needGpus(1);
+  const auto ask = driverFunction<PFN_cuPointerGetAttributes_v7000>("cuPointerGetAttributes", 7000);
+  const auto originOf = [&](const void* pointer) {
+    std::pair<CUmemoryPool, unsigned> origin;
+    std::array asked{CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};
+    std::array<void*, 2> answers{static_cast<void*>(&origin.first), &origin.second};
+    check(ask(2, asked.data(), answers.data(), reinterpret_cast<CUdeviceptr>(pointer)));
+    return origin;
+  };
+  check(cudaSetDevice(0));
+  for (const std::size_t size : {8, 1 << 24})
+    CHECK(originOf(Array<char>(size).data() + 1) == std::pair<CUmemoryPool, unsigned>(nullptr, 1));
+  cudaMemPool_t pool = nullptr;
+  char* pooled = nullptr;
+  check(cudaDeviceGetDefaultMemPool(&pool, 0));
+  check(cudaMallocAsync(reinterpret_cast<void**>(&pooled), 8, nullptr));
+  CHECK(originOf(pooled + 1).first == pool);
+  check(cudaFreeAsync(pooled, nullptr));
+}

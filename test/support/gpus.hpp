@@ -20,10 +20,13 @@ inline GpuContext& allGpus(int leastDevices = 1) {
 
 inline Device& lastDevice() { return allGpus().device(GpuContext::instance().deviceCount() - 1); }
 
+inline std::vector<double> equalWeights() {
+  return std::vector(GpuContext::instance().activeGPUs().size(), 1.0);
+}
+
 /// One item for each active device, so that item i is share i's.
 inline Split oneEach(GpuContext& gpus) {
-  const std::size_t count = gpus.activeGPUs().size();
-  return gpus.split(static_cast<Index>(count), {.weights = std::vector(count, 1.0)});
+  return gpus.split(std::ssize(gpus.activeGPUs()), {.weights = equalWeights()});
 }
 
 inline void onNewThread(const std::function<void()>& action) { std::thread(action).join(); }

@@ -137,3 +137,116 @@ TEST_CASE("gemm follows the work of every active device, whichever way it takes"
   device.synchronize();
   CHECK(areAll(c, alpha * n + 2));
 }
+
+TEST_CASE("trimPool gives back what a queued body has freed", "[any]") {
+  GpuContext& gpus = allGpus();
+  gpus.enqueue(oneEach(gpus), [](Device& device, Range) {
+    const DeviceBuffer<char> scratch(device, 100 * mebi);
+    delay(device.stream());
+  });
+  const std::size_t kept = (trimPool(gpus.device(0)), poolUsage(gpus.device(0)).keptBytes);
+  CHECK(kept < 64 * mebi);
+}
+
+TEST_CASE("the test of a link leaves nothing in the pools", "[simulated]") {
+  if (passesAlone({"--gpus", "2"})) return;
+  allGpus().device(0).openPeer(lastDevice());
+  for (Device& device : allGpus().devices()) CHECK(poolUsage(device).keptBytes == 0);
+}
+
+TEST_CASE("a host that runs ahead reuses the buffers that wait for a reader", "[simulated]") {
+  if (passesAlone({"--gpus", "t4"})) return;
+  Device& device = lastDevice();
+  Lease reader = device.lease();
+  std::vector<double> mark(1);
+  writeLater(device, reader.stream(), mark, 1);
+  DeviceBuffer<char>(device, 1024 * mebi).data();
+  const DeviceBuffer<char> next(device, 1024 * mebi);
+  const DeviceGuard guard(device);
+  check(cudaStreamSynchronize(device.stream()));
+  CHECK(mark[0] == 1);
+}
+
+TEST_CASE("stages do not end under a copy", "[simulated]") {
+  if (passesAlone({"--gpus", "2", "--no-p2p", "--fault", "hasty-free:0"})) return;
+  Device& device = allGpus().device(0);
+  const auto values = randomValues<double>(mebi);
+  const DeviceGuard guard(device);
+  const Array<double> here(values.size());
+  const auto stream = makeStream();
+  copyBytesAsync(here.data(), values.data(), here.bytes(), stream.get());
+  device.release();
+  CHECK(here.read(stream.get()) == values);
+
+  const DeviceGuard other(lastDevice());
+  const Array<double> there(values.size());
+  copyBytesAsync(there.data(), here.data(), here.bytes(), nullptr);
+  device.release();
+  CHECK(there.read() == values);
+}
+
+TEST_CASE("CUDA's own copy is done with pageable memory on return, also where there is no stage",
+          "[simulated]") {
+  if (passesAlone({"--gpus", "1", "--fault", "lazy-pageable:0"})) return;
+  Device& device = lastDevice();
+  const Index count = GENERATE(Index{10}, mebi);
+  const Array<double> buffer = (device.makeCurrent(), Array<double>(count));
+  setFaults("lazy-pageable:0,fail:0:cudaHostAlloc");
+  std::vector values(count, 1.0);
+  copyBytesAsync(buffer.data(), values.data(), buffer.bytes(), device.stream());
+  std::ranges::fill(values, 2);
+  copyBytesAsync(values.data(), buffer.data(), buffer.bytes(), device.stream());
+  CHECK(areAll(values, 1));
+}
+
+TEST_CASE("a stage of a copy that failed serves no other until that has ended", "[simulated]") {
+  if (passesAlone({"--gpus", "1"})) return;
+  Device& device = lastDevice();
+  const DeviceGuard guard(device);
+  const auto values = randomValues<double>(mebi / 4);
+  const Array<double> source(values.size());
+  const Array<double> target(values.size());
+  const auto failing = makeStream();
+  const auto other = makeStream();
+  queue(failing.get(), [&] {
+    onNewThread([&] {
+      setFaults("");
+      copyBytesAsync(target.data(), values.data(), target.bytes(), other.get());
+    });
+  });
+  std::vector<double> lost(values.size());
+  setFaults("fail:0:cudaEventRecord");
+  CHECK_THROWS_AS(copyBytesAsync(lost.data(), source.data(), source.bytes(), failing.get()), Error);
+  CHECK(target.read(other.get()) == values);
+}
+
+TEST_CASE("a call that fails leaves no work on the caller's memory", "[simulated]") {
+  if (passesAlone({"--gpus", "2", "--no-p2p"})) return;
+  GpuContext& gpus = allGpus();
+  constexpr Index rows = 10'000;
+  const DeviceBuffer<double> here(gpus.device(0), 2 * rows);
+  const DeviceBuffer<double> there(gpus.device(1), 2 * rows);
+  const PinnedBuffer<double> x(2);
+  const PinnedBuffer<double> y(rows);
+  DenseMatrix<double> matrix(rows, 2, here.data(), rows, DenseLayout{Cut::rows, gpus.split(rows)});
+  SpreadArray<double> array(gpus.split(rows));
+  const std::vector<std::pair<double*, std::function<void()>>> calls{
+      {there.data(), [&] { copyBytes(there.data(), here.data(), here.bytes()); }},
+      {y.data(), [&] { matrix.multiply(1, x, 0, y); }},
+      {y.data(), [&] { array.gather(y); }}};
+  for (const auto& [target, call] : calls) {
+    call();
+    for (int n = 1; n == 1 || !failedCall().empty(); ++n) {
+      setFaults("no-p2p:0,fail-call:" + std::to_string(n));
+      try {
+        call();
+      } catch (const Error& error) {
+        INFO(error.what());
+        std::fill_n(target, rows, 7);  // the host can reach simulated memory
+        gpus.synchronize();
+        CHECK(std::count(target, target + rows, 7) == rows);
+      }
+    }
+    setFaults("no-p2p:0");
+  }
+}

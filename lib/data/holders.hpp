@@ -1,0 +1,19 @@
+#pragma once
+
+#include <gpuctx/context.hpp>
+
+#include <algorithm>
+#include <vector>
+
+namespace gpuctx::detail {
+
+/// The devices that have items of a split, after those that are given. None is listed twice.
+inline std::vector<Device*> holdersOf(const Split& split, std::vector<Device*> devices = {}) {
+  for (const Share& share : split) {
+    Device* device = &GpuContext::instance().device(share.device);
+    if (!share.range.empty() && std::ranges::count(devices, device) == 0) devices.push_back(device);
+  }
+  return devices;
+}
+
+}  // namespace gpuctx::detail
