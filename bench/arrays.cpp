@@ -13,11 +13,12 @@ void plainCopy(void* to, const void* from, Index floats) {
 
 void measureAt(Bench& bench, GpuContext& gpus, Index side) {
   const Index n = side * side;
-  const auto compare = [&](const char* what, const Action& ours, const Action& peer) {
+  const auto compare = [&](const char* what, const Action& ours, const Action& peer,
+                           const char* peerName = "a loop of cudaMemcpy") {
     const auto waited = [&](const Action& action) { return [&] { action(), gpus.synchronize(); }; };
     const auto samples = timeInTurns(n > 1 << 20 ? 5 : 101, {waited(peer), waited(ours)});
-    bench.add({fmt::format("{}, {}", what, bytesText(n * sizeof(float))), "us", samples[1] * 1e6,
-               "a loop of cudaMemcpy", samples[0] * 1e6});
+    bench.add({fmt::format("{}, {}", what, bytesText(n * sizeof(float))), "us", samples[1] * 1e6, peerName,
+               samples[0] * 1e6});
   };
   const auto values = randomValues<float>(n);
   std::vector<float> back(n);
@@ -41,6 +42,35 @@ void measureAt(Bench& bench, GpuContext& gpus, Index side) {
   };
   compare("scatter", [&] { spread.scatter(values); }, scatter);
   compare("exchange halos", [&] { spread.exchangeHalos(); }, halos);
+  // On main streams, as it must be written where the default stream does not order the neighbours' work.
+  const std::size_t count = split.size();
+  std::vector<cudaEvent_t> marks(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const DeviceGuard guard(gpus.device(split[i].device));
+    check(cudaEventCreateWithFlags(&marks[i], cudaEventDisableTiming));
+  }
+  const auto stream = [&](std::size_t i) { return gpus.device(split[i].device).stream(); };
+  const auto meetNeighbours = [&] {
+    for (std::size_t i = 0; i < count; ++i) check(cudaEventRecord(marks[i], stream(i)));
+    for (std::size_t i = 0; i < count; ++i) {
+      for (const std::size_t other : {i + count - 1, i + 1})
+        check(cudaStreamWaitEvent(stream(i), marks[other % count]));
+    }
+  };
+  compare(
+      "exchange halos", [&] { spread.exchangeHalos(); },
+      [&] {
+        meetNeighbours();
+        for (std::size_t i = 0; i < count; ++i) {
+          const auto [first, end] = split[i].range;
+          for (const auto& [to, from] :
+               {std::pair{row(first) - side, first + side - 1}, {row(end - 1) + side, end}})
+            check(cudaMemcpyAsync(to, row(from % side), side * sizeof(float), cudaMemcpyDefault, stream(i)));
+        }
+        meetNeighbours();
+      },
+      "copies and events");
+  for (cudaEvent_t mark : marks) check(cudaEventDestroy(mark));
   compare("gather", [&] { spread.gather(back); }, gather);
   verify(back == values, "a gather");
   const Split other = gpus.split(side, {.score = Score::bandwidth});

@@ -37,7 +37,19 @@ class Corner {
     Balancer balancer(n_);
     compare("run", [&] { gpus_.run(split_, body); }, launch);
     compare("parallelFor", [&] { gpus_.parallelFor(n_, body); }, launch);
-    compare("Balancer::run", [&] { balancer.run(body); }, launch);
+    std::array<cudaEvent_t, 2> marks{};
+    for (cudaEvent_t& mark : marks) check(cudaEventCreate(&mark));
+    compare(
+        "Balancer::run", [&] { balancer.run(body); },
+        [&] {
+          float milliseconds = 0;
+          check(cudaEventRecord(marks[0], device_.stream()));
+          body(device_, {0, n_});
+          check(cudaEventRecord(marks[1], device_.stream()));
+          wait();
+          check(cudaEventElapsedTime(&milliseconds, marks[0], marks[1]));
+        });
+    for (cudaEvent_t mark : marks) check(cudaEventDestroy(mark));
     verify(y_.toVector().back() == 2 * host_.back() + 1, "a run");
     const auto term = [&](Device& /*device*/, Range mine) { return plainDot(mine); };
     compare("sum", [&] { keep(gpus_.sum(split_, term)); }, [&] { keep(plainDot({0, n_})); });
@@ -45,7 +57,10 @@ class Corner {
 
   void arrays() {
     std::vector<float> back(n_);
-    const Action up = [&] { check(cudaMemcpy(px_, host_.data(), bytes(), cudaMemcpyHostToDevice)), wait(); };
+    const Action up = [&] {
+      check(cudaMemcpy(px_, host_.data(), bytes(), cudaMemcpyHostToDevice));
+      check(cudaStreamSynchronize(nullptr));
+    };
     const Action down = [&] { check(cudaMemcpy(back.data(), px_, bytes(), cudaMemcpyDeviceToHost)); };
     compare("scatter", [&] { x_.scatter(host_); }, up);
     compare("gather", [&] { x_.gather(back); }, down);

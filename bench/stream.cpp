@@ -19,7 +19,10 @@ void stream(std::span<const float> x, std::span<float> y) {
 
 void compare(Bench& bench, const std::string& what, std::span<const float> x, std::span<float> y,
              const char* peerName, const Action& peer) {
-  const auto samples = timeInTurns(x.size() > 1 << 26 ? 3 : 15, {peer, [&] { stream(x, y); }});
+  const auto samples = timeInTurns(x.size() > 1 << 26   ? 3
+                                   : x.size() > 1 << 20 ? 15
+                                                        : 201,
+                                   {peer, [&] { stream(x, y); }});
   std::ranges::fill(y, 0);
   stream(x, y);
   verify(std::ranges::equal(y, x, {}, {}, [](float value) { return 2 * value + 1; }), what);

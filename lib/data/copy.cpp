@@ -72,8 +72,6 @@ void copyNow(const Block& block) {
   if (isWorthStaging(transfer)) {
     // Many pieces on the default stream would hold up all other work, each in its turn.
     waitFor(queue);
-    // Implied, but compute-sanitizer would not see that this follows the making of a buffer.
-    waitFor(Queue::mainOf(device));
     const Staging& staging = Staging::of(device);
     queue = (transfer.isPageableUpload() ? staging.up : staging.down).queue();
   } else if (block.rows == 1 && !transfer.crossesGpus()) {

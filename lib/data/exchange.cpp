@@ -4,7 +4,6 @@
 
 #include <cublas_v2.h>
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "context/context_state.hpp"
@@ -14,6 +13,16 @@
 
 namespace gpuctx::detail {
 namespace {
+
+/// A device's points before and after the moves. They serve whoever has the turn.
+struct MovePoints {
+  explicit MovePoints(Device& device) : ready(Queue::mainOf(device)), done(Queue::mainOf(device)) {}
+  static MovePoints& of(Device* device) {
+    static const auto& all = *new PerDevice<MovePoints>;
+    return all[*device];
+  }
+  Point ready, done;
+};
 
 /// With the target's device current.
 void copy(const Move& move, void* target, Queue queue) {
@@ -47,6 +56,8 @@ void carryOut(const Move& move, Queue queue) {
 void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwhile) {
   // The main stream of `second` has a stake in what arrives at `first`.
   std::set<std::pair<Device*, Device*>> pairs;
+  std::set<Device*> targets;
+  std::set<Device*> others;
   for (const Move& move : moves) {
     if (move.bytes == 0) continue;
     move.to->openPeer(*move.from);
@@ -57,20 +68,20 @@ void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwh
     return meanwhile ? Staging::of(*to).across.queue() : Queue::mainOf(*to);
   };
   // All are marked before any is held back, so that no device waits for another's moves.
-  std::map<Device*, Point> ready;
-  for (const auto& [to, other] : pairs) ready.try_emplace(other, Queue::mainOf(*other));
-  if (meanwhile) meanwhile();
-  for (const auto& [to, other] : pairs) ready.at(other).holdBack(inlet(to));
   std::vector<Queue> inlets;
-  inlets.reserve(pairs.size());
-  for (const auto& pair : pairs) inlets.push_back(inlet(pair.first));
+  for (const auto& [to, other] : pairs) {
+    if (others.insert(other).second) MovePoints::of(other).ready.moveTo(Queue::mainOf(*other));
+    if (targets.insert(to).second) inlets.push_back(inlet(to));
+  }
+  if (meanwhile) meanwhile();
+  for (const auto& [to, other] : pairs) MovePoints::of(other).ready.holdBack(inlet(to));
+
   leavingNothingQueued(inlets, [&] {
     for (const Move& move : moves) {
       if (move.bytes > 0) carryOut(move, inlet(move.to));
     }
-    std::map<Device*, Point> done;
-    for (const auto& [to, other] : pairs) done.try_emplace(to, inlet(to));
-    for (const auto& [to, other] : pairs) done.at(to).holdBack(Queue::mainOf(*other));
+    for (Device* to : targets) MovePoints::of(to).done.moveTo(inlet(to));
+    for (const auto& [to, other] : pairs) MovePoints::of(to).done.holdBack(Queue::mainOf(*other));
   });
 }
 

@@ -26,7 +26,7 @@ struct Move {
 /// Queues the moves on the main streams, side by side; those to one device happen in order. Each comes after
 /// what is queued on both its devices, and before what is queued there later. No target may be another move's
 /// source. `meanwhile` may queue work that touches no target and writes no source; the moves, none of which
-/// adds, then run beside that.
+/// adds, then run beside that. The caller has the turn.
 void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwhile = {});
 
 /// Takes the context's turn for `call`, and lets `action` queue work on these devices' main streams, in order

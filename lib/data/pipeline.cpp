@@ -159,7 +159,7 @@ class Pipeline : Workplace {
   bool finish() {
     const Piece& piece = pieces_[finished_ % slots.count];
     if (finished_ == begun_ || piece.ticket == 0 || !down_.hasPassed(piece.ticket)) return false;
-    const cudaError_t status = cudaEventQuery(piece.event.get());
+    const cudaError_t status = piece.event.poll();
     if (status == cudaErrorNotReady) return false;
     checkWork(status, seat.device, piece.items);
     ++finished_;

@@ -35,7 +35,9 @@ void Stage::lendTo(cudaStream_t stream) {
 }
 
 bool Stage::isBack() {
-  lent_ = lent_ && !event_.isReached();
+  const cudaError_t status = lent_ ? event_.poll() : cudaSuccess;
+  if (status != cudaErrorNotReady) check(status, "waiting for its work");
+  lent_ = status != cudaSuccess;
   return !lent_;
 }
 

@@ -23,10 +23,11 @@ class Event {
     check(cudaStreamWaitEvent(stream, event_), "ordering two streams");
   }
 
-  bool isReached() const {
+  /// cudaErrorNotReady until the recorded point is reached.
+  cudaError_t poll() const {
     const cudaError_t status = cudaEventQuery(event_);
-    if (status != cudaErrorNotReady) check(status, "waiting for its work");
-    return status == cudaSuccess;
+    // compute-sanitizer learns nothing from a query, and would report races in the user's program.
+    return status == cudaSuccess ? cudaEventSynchronize(event_) : status;
   }
 
   /// Both must be complete.

@@ -46,6 +46,12 @@ Point::~Point() {
   event_.reset();
 }
 
+void Point::moveTo(Queue queue) {
+  const ContextScope scope(queue.context);
+  event_->record(queue.stream);
+  queue_ = queue;
+}
+
 void Point::holdBack(Queue queue) const {
   if (queue == queue_) return;
   const ContextScope scope(queue.context);

@@ -60,6 +60,8 @@ class Point {
   Point& operator=(const Point&) = delete;
   ~Point();
 
+  /// To the present end of a queue of the same context. What it has held back is not affected.
+  void moveTo(Queue queue);
   /// What is put on that queue from now on comes after this point.
   void holdBack(Queue queue) const;
 

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "context/context_state.hpp"
+#include "data/errands.hpp"
 #include "data/exchange.hpp"
 #include "linalg/arithmetic.hpp"
 #include "linalg/resident.hpp"
@@ -188,26 +189,47 @@ class Sparse final : public Resident {
   void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
     if (!x_) x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, arithmetic_.bytes);
     if (!y_) y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, arithmetic_.bytes);
-    x_->scatter(x.data, x_->size());
-    if (beta != 0.0) y_->scatter(y.data, y_->size());
-    multiplySpread(alpha, *x_, beta, *y_);
-    y_->gather(y.data, y_->size());
+    const auto carry = [&](Direction direction, HostVector vector, const SpreadBytes& spread) {
+      std::vector<Errand> errands;
+      for (Device* device : holdersOf(spread.split())) {
+        const Range items = spread.split().rangeOf(device->id());
+        void* here = spread.part(*device, items);
+        void* there = static_cast<std::byte*>(vector.data) + items.begin * arithmetic_.bytes;
+        if (direction == Direction::down) std::swap(here, there);
+        errands.push_back({device, here, there, items.size() * arithmetic_.bytes});
+      }
+      queueErrands(errands, direction, {vector.isPinned ? Memory::pinned : Memory::pageable});
+    };
+    // Its own vectors are no concern of the default stream, so this needs the turn but no ordering.
+    const auto turn = ContextState::instance().takeTurn("multiply");
+    std::vector<Queue> queues;
+    for (Device* device : holdersOf(columnSplit, holdersOf(rowSplit)))
+      queues.push_back(Queue::mainOf(*device));
+    leavingNothingQueued(queues, [&] {
+      carry(Direction::up, x, *x_);
+      if (beta != 0.0) carry(Direction::up, y, *y_);
+      queueProduct(alpha, *x_, beta, *y_);
+      carry(Direction::down, y, *y_);
+      if (x.isPinned || y.isPinned) std::ranges::for_each(queues, waitFor);
+    });
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
-    onDevicesOf(*this, [&] {
-      std::vector<Move> moves(parcels_.size());
-      std::ranges::transform(parcels_, moves.begin(), [&](const Parcel& parcel) { return parcel.pack(x); });
-      queueMoves(moves, [&] {
-        for (Rows& rows : rows_)
-          rows.own.multiply(alpha, x.part(*rows.device, columnSplit.rangeOf(rows.device->id())), beta,
-                            y.part(*rows.device, rows.own.rows));
-      });
-      for (Rows& rows : rows_) {
-        for (DeviceCsr& csr : rows.foreign)
-          csr.multiply(alpha, rows.needed.data(), 1, y.part(*rows.device, csr.rows));
-      }
+    onDevicesOf(*this, [&] { queueProduct(alpha, x, beta, y); });
+  }
+
+  void queueProduct(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) {
+    std::vector<Move> moves(parcels_.size());
+    std::ranges::transform(parcels_, moves.begin(), [&](const Parcel& parcel) { return parcel.pack(x); });
+    queueMoves(moves, [&] {
+      for (Rows& rows : rows_)
+        rows.own.multiply(alpha, x.part(*rows.device, columnSplit.rangeOf(rows.device->id())), beta,
+                          y.part(*rows.device, rows.own.rows));
     });
+    for (Rows& rows : rows_) {
+      for (DeviceCsr& csr : rows.foreign)
+        csr.multiply(alpha, rows.needed.data(), 1, y.part(*rows.device, csr.rows));
+    }
   }
 
   const Arithmetic& arithmetic_;

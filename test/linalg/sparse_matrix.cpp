@@ -142,3 +142,14 @@ TEST_CASE("a sparse matrix takes the fastest devices, and only those that make i
   CHECK(holders(1000) == std::vector{1});
   CHECK(holders(1'000'000) == std::vector{0, 1});
 }
+
+TEST_CASE("a sparse product is done with pinned vectors on return, even if they are one", "[any][peers]") {
+  allGpus();
+  const Pattern<int> pattern(100, 100, [](Index row) { return tridiagonal(row, 100); });
+  SparseMatrix<double> matrix(100, 100, pattern.starts, pattern.indices, std::vector(300, 1.0),
+                              {equalWeights()});
+  const PinnedBuffer<double> x(100);
+  std::ranges::fill(x, 1);
+  matrix.multiply(1, x, 2, x);
+  CHECK(std::ranges::count(x, 5) == 100);
+}
