@@ -79,6 +79,7 @@ TEST_CASE("an unknown architecture or a zero clock gets an estimate", "[simulate
     }
     CHECK(device.scoreIsEstimate());
   }
+  CHECK(gpus.device(1).scoreIsEstimate(Score::bandwidth));
   CHECK(gpus.split(100)[1].range.size() > 10);
 }
 

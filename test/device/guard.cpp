@@ -112,6 +112,7 @@ TEST_CASE("a GPU that is never used is never touched", "[simulated]") {
   {
     const Lease lease = gpus.device(2).lease();
   }
+  gpus.device(3).synchronize();
   gpus.synchronize();
   gpus.shutdown();
   CHECK_FALSE(hasContext(0));

@@ -33,23 +33,31 @@ void disturb(cublasHandle_t blas, cusparseHandle_t sparse) {
   check(cublasSetStream(blas, nullptr));
   check(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
   check(cublasSetMathMode(blas, CUBLAS_TF32_TENSOR_OP_MATH));
+  check(cublasSetAtomicsMode(blas, CUBLAS_ATOMICS_ALLOWED));
+  check(cublasSetSmCountTarget(blas, 1));
   check(cusparseSetStream(sparse, nullptr));
   check(cusparseSetPointerMode(sparse, CUSPARSE_POINTER_MODE_DEVICE));
 }
 
-bool hasDefaults(cublasHandle_t blas, cusparseHandle_t sparse, cudaStream_t stream) {
+bool hasDefaults(const Device& device, cublasHandle_t blas, cusparseHandle_t sparse, cudaStream_t stream) {
   cudaStream_t blasStream = nullptr;
   cudaStream_t sparseStream = nullptr;
   cublasPointerMode_t blasPointers{};
   cusparsePointerMode_t sparsePointers{};
   cublasMath_t math{};
+  cublasAtomicsMode_t atomics{};
+  int sms = -1;
   check(cublasGetStream(blas, &blasStream));
   check(cublasGetPointerMode(blas, &blasPointers));
   check(cublasGetMathMode(blas, &math));
+  check(cublasGetAtomicsMode(blas, &atomics));
+  check(cublasGetSmCountTarget(blas, &sms));
   check(cusparseGetStream(sparse, &sparseStream));
   check(cusparseGetPointerMode(sparse, &sparsePointers));
   return blasStream == stream && sparseStream == stream && blasPointers == CUBLAS_POINTER_MODE_HOST &&
-         sparsePointers == CUSPARSE_POINTER_MODE_HOST && math == CUBLAS_DEFAULT_MATH;
+         sparsePointers == CUSPARSE_POINTER_MODE_HOST && math == CUBLAS_DEFAULT_MATH &&
+         atomics == CUBLAS_ATOMICS_NOT_ALLOWED &&
+         sms == (device.isSlice() ? device.properties().multiProcessorCount : 0);
 }
 
 }  // namespace
@@ -59,8 +67,14 @@ TEST_CASE("handles belong to their own device, whichever was current when they w
   gpus.shutdown();
   gpus.device(0).makeCurrent();
   for (Device& device : gpus.devices()) {
-    CHECK(hasDefaults(device.cublas(), device.cusparse(), device.stream()));
+    CHECK(hasDefaults(device, device.cublas(), device.cusparse(), device.stream()));
     CHECK(throughIdentity(device, device.cublas(), device.stream()) == nearOne);
+    Lease lease = device.lease();
+    CHECK(hasDefaults(device, lease.cublas(), lease.cusparse(), lease.stream()));
+    if (!simulated() || device.isSlice()) continue;
+    CHECK(liveCount("cublas", device.ordinal()) == 2);
+    CHECK(liveCount("cusparse", device.ordinal()) == 2);
+    CHECK(liveCount("stream", device.ordinal()) == 2);
   }
   gpus.shutdown();
 }
@@ -89,6 +103,9 @@ TEST_CASE("precision is full unless TF32 is asked for, per device", "[any]") {
   CHECK(throughIdentity(device, device.cublas(), device.stream()) == nearOne);
   device.setMathMode(MathMode::tf32);
   CHECK(throughIdentity(device, device.cublas(), device.stream()) == 1);
+  cublasMath_t math{};
+  check(cublasGetMathMode(device.cublas(), &math));
+  CHECK(math == CUBLAS_TF32_TENSOR_OP_MATH);  // CUBLAS_TENSOR_OP_MATH would allow FP16 too
   Lease lease = device.lease();
   CHECK(throughIdentity(device, lease.cublas(), lease.stream()) == 1);
   if (Device& other = GpuContext::instance().device(0); &other != &device) {
@@ -102,7 +119,7 @@ TEST_CASE("each body and each lease starts with the defaults", "[any]") {
   GpuContext& gpus = allGpus();
   std::atomic<int> spoilt = 0;
   const auto body = [&](Device& device, Range) {
-    spoilt += hasDefaults(device.cublas(), device.cusparse(), device.stream()) ? 0 : 1;
+    spoilt += hasDefaults(device, device.cublas(), device.cusparse(), device.stream()) ? 0 : 1;
     disturb(device.cublas(), device.cusparse());
   };
   gpus.run(oneEach(gpus), body);
@@ -113,7 +130,7 @@ TEST_CASE("each body and each lease starts with the defaults", "[any]") {
   gpus.run(oneEach(gpus), doNothing);
   for (int i = 0; i < 2; ++i) {
     Lease lease = lastDevice().lease();
-    CHECK(hasDefaults(lease.cublas(), lease.cusparse(), lease.stream()));
+    CHECK(hasDefaults(lease.device(), lease.cublas(), lease.cusparse(), lease.stream()));
     disturb(lease.cublas(), lease.cusparse());
   }
 }
@@ -186,7 +203,14 @@ TEST_CASE("free memory is that of the device asked, not of the current one", "[a
   other.makeCurrent();
   const Array<char> held(std::size_t{1} << 30);
   gpus.device(0).makeCurrent();
-  CHECK(before - other.memory().freeBytes >= held.bytes());
+  CHECK(other.memory().freeBytes + held.bytes() <= before);
+}
+
+TEST_CASE("every status after which CUDA needs a new process is fatal", "[any]") {
+  for (const int status : {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}) {
+    CAPTURE(status);
+    CHECK(errorOf([&] { check(static_cast<cudaError_t>(status)); }).fatal());
+  }
 }
 
 TEST_CASE("check names the status of any library, the place and the GPU", "[any]") {

@@ -88,6 +88,19 @@ TEST_CASE("run waits for what a body put on the default stream or a lease's", "[
   CHECK(done == 2 * gpus.deviceCount());
 }
 
+TEST_CASE("after its own warm-up, a device's handles can be asked for during a capture", "[any]") {
+  Device& device = lastDevice();
+  device.release();
+  device.warmUp();
+  const auto guard = device.activate();
+  check(cudaStreamBeginCapture(device.stream(), cudaStreamCaptureModeGlobal));
+  CHECK_NOTHROW(device.cublas());
+  CHECK_NOTHROW(device.cusparse());
+  cudaGraph_t graph = nullptr;
+  check(cudaStreamEndCapture(device.stream(), &graph));
+  check(cudaGraphDestroy(graph));
+}
+
 TEST_CASE("after warm-up, work on all devices can be captured as one graph", "[any]") {
   GpuContext& gpus = allGpus();
   gpus.shutdown();

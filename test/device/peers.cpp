@@ -21,6 +21,9 @@ TEST_CASE("a link opens on first need, in one direction, and closes at shutdown"
   CHECK(gpus.peerMatrix()[1][0].state == PeerState::possible);
   CHECK(liveCount("peer", 0) == 1);
   CHECK(liveCount("peer", 1) == 0);
+  // The pattern was both written and read over it.
+  CHECK(liveCount("bytes-to-peers", 0) > 0);
+  CHECK(liveCount("bytes-from-peers", 0) > 0);
   CHECK(liveCount("allocation", 0) + liveCount("allocation", 1) == 0);
   gpus.shutdown();
   CHECK(gpus.peerMatrix()[0][1].state == PeerState::possible);
@@ -59,6 +62,18 @@ TEST_CASE("a corrupt or absent link is staged, with the reason", "[simulated]") 
   CHECK(liveCount("peer", 0) == 0);
   CHECK_FALSE(hasContext(2));
   CHECK(gpus.device(0).openPeer(gpus.device(3)).direct());
+}
+
+TEST_CASE("a link is checked without pools too, and a pool's refusal is not left as the last error",
+          "[simulated]") {
+  if (passesAlone({"--gpus", "3", "--fault", "corrupt-p2p:1", "--fault", "no-pools:1", "--fault",
+                   "fail:2:cudaMemPoolSetAccess"})) {
+    return;
+  }
+  GpuContext& gpus = allGpus();
+  CHECK_THAT(gpus.device(0).openPeer(gpus.device(1)).reason, ContainsSubstring("corrupted"));
+  CHECK(gpus.device(2).openPeer(gpus.device(0)).state == PeerState::staged);
+  CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
 TEST_CASE("GPUCTX_P2P turns links off however off is typed", "[simulated]") {

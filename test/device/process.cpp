@@ -11,6 +11,18 @@ namespace {
 
 PerDevice<Array<int>> globalBuffers([](Device&) { return Array<int>(1024); });
 
+/// It ends after the globals below, and tells if the simulator saw them call CUDA.
+struct ExitWitness {
+  bool watching = false;
+  ~ExitWitness() {
+    if (watching) std::fputs(failedCall().c_str(), stdout);
+  }
+} exitWitness;
+
+std::optional<DeviceBuffer<int>> globalOnDevice;
+std::optional<PinnedBuffer<int>> globalPinned;
+std::optional<Lease> globalLease;
+
 Index countItems(GpuContext& gpus) {
   return gpus.sum(gpus.split(1000),
                   [](Device& device, Range range) { return device.cublas() ? range.size() : 0; });
@@ -44,6 +56,31 @@ TEST_CASE("exit with live workers and global buffers keeps the status and prints
   std::exit(42);
 }
 
+TEST_CASE("at an exit from any thread, global buffers and leases leave CUDA alone", "[any]") {
+  needGpus(1);
+  bool parent = false;
+  for (const std::string thread : {"main", "other"}) {
+    const auto outcome = rerun({}, {"GPUCTX_TEST_THREAD=" + thread});
+    if (!outcome) break;
+    parent = true;
+    CAPTURE(thread);
+    CHECK(outcome->status == 42);
+    CHECK_THAT(outcome->output, Catch::Matchers::EndsWith("leaving"));
+  }
+  if (parent) return;
+  Device& device = lastDevice();
+  globalLease.emplace(device.lease()).cublas();
+  device.release();  // the lease is now the last owner of its handle
+  globalOnDevice.emplace(device, 1024);
+  globalPinned.emplace(1024);
+  exitWitness.watching = simulated();
+  if (simulated()) setFaults("fail-call:1");
+  std::fputs("leaving", stdout);
+  const char* thread = std::getenv("GPUCTX_TEST_THREAD");
+  if (thread && std::string_view(thread) == "other") onNewThread([] { std::exit(42); });
+  std::exit(42);
+}
+
 TEST_CASE("a fork before first use works, and one after it gets an error", "[any]") {
   if (passesAlone({}, withoutLeakCheck)) return;
   GpuContext& gpus = GpuContext::instance();
@@ -58,6 +95,13 @@ TEST_CASE("a fork before first use works, and one after it gets an error", "[any
           gpus.shutdown();
           return message.find("forked") != message.npos;
         }) == 0);
+  Device& device = gpus.device(0);
+  const DeviceBuffer<int> buffer(device, 1);
+  const auto isRefused = [](const auto& call) {
+    return ContainsSubstring("forked").match(errorOf(call).what());
+  };
+  CHECK(statusOfChild([&] { return isRefused([&] { device.memory(); }); }) == 0);
+  CHECK(statusOfChild([&] { return isRefused([&] { static_cast<void>(buffer.data()); }); }) == 0);
 }
 
 TEST_CASE("after other code resets the GPU, the next run rebuilds", "[any]") {
@@ -80,4 +124,12 @@ TEST_CASE("after other code resets the GPU, the next run rebuilds", "[any]") {
   objects[device];
   gpus.shutdown();
   CHECK(destroyed == 1);
+
+  // So does a guard, even on a thread where the device was current all along.
+  device.makeCurrent();
+  device.warmUp();
+  check(cudaDeviceReset());
+  check(cudaSetDevice(0));
+  const auto guard = device.activate();
+  CHECK(cudaStreamSynchronize(device.stream()) == cudaSuccess);
 }
