@@ -1,5 +1,7 @@
 #include <gpuctx/jit.hpp>
 
+#include <dlfcn.h>
+#include <nvrtc.h>
 #include <sys/resource.h>
 #include <csignal>
 #include <latch>
@@ -26,6 +28,14 @@ bool compiles(int number, const jit::CompileOptions& options = {}, Version archi
 }
 
 }  // namespace
+
+/// Takes the place of NVRTC's, so that a child can pretend to have an older compiler.
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  const auto real = reinterpret_cast<decltype(&nvrtcVersion)>(dlsym(RTLD_NEXT, "nvrtcVersion"));
+  const nvrtcResult status = real(major, minor);
+  if (std::getenv("GPUCTX_TEST_OLDER_NVRTC")) --*minor;
+  return status;
+}
 
 TEST_CASE("16 threads that ask at once cause one compilation for each architecture", "[jit]") {
   const auto module = jit::Module::fromSource(sourceNumber(1), {.cacheBytes = 0});
@@ -54,6 +64,17 @@ TEST_CASE("the cache follows the text, the options and the architecture", "[jit]
     CHECK(compiles(1, {.cacheBytes = 0}));
   }
   CHECK(folder.cacheEntries().size() == 6);
+}
+
+TEST_CASE("the cache follows the compiler's version", "[jit]") {
+  if (std::getenv("GPUCTX_TEST_CHILD")) {
+    CHECK(compiles(1) == (std::getenv("GPUCTX_TEST_OLDER_NVRTC") != nullptr));
+    return;
+  }
+  const Folder folder;
+  CHECK(compiles(1));
+  passesAlone({});
+  passesAlone({}, {"GPUCTX_TEST_OLDER_NVRTC=1"});
 }
 
 TEST_CASE("a damaged entry is rebuilt", "[jit]") {

@@ -177,8 +177,11 @@ TEST_CASE("a .ptx file is written only when it is out of date, and never half", 
   CHECK(jit::updatePtx(source, options).path == folder / "k.ptx");
   options.compile.flags = {"-DVALUE=2"};
   CHECK(writes());
+  const std::string old = folder.read("k.ptx");
+  fs::create_hard_link(folder / "k.ptx", folder / "being read");
   options.architecture = {8, 0};
   CHECK(writes());
+  CHECK(folder.read("being read") == old);
   const std::string whole = folder.read("k.ptx");
   CHECK_THAT(whole, ContainsSubstring(".target sm_80"));
   for (const std::size_t size : {whole.size() - 3, std::size_t{10}, std::size_t{0}}) {
