@@ -114,6 +114,11 @@ endforeach
 test('two plug-ins', command, args: ['simulate', '--gpus', '2', '--', plugins], suite: 'simulator', kwargs: common)
 test('two plug-ins', on_gpu, args: [command, plugins], env: sliced, kwargs: on_real)
 
+own_runtime = executable('own-runtime', 'run/own_runtime.cpp', 'run/own_error.cpp',
+                         dependencies: [gpuctx, dependency('dl')], gnu_symbol_visibility: 'hidden')
+test('a last error of its own', command, args: ['simulate', '--gpus', '2', '--', own_runtime], suite: 'simulator',
+     kwargs: common)
+
 openmp = dependency('openmp', language: 'cpp', required: false)
 if openmp.found()
   test('OMP_PROC_BIND', command, env: {'OMP_PROC_BIND': 'true', 'OMP_PLACES': 'threads'}, suite: 'simulator', kwargs: common,
