@@ -25,13 +25,11 @@ double largest(const std::vector<double>& values) { return *std::ranges::max_ele
 
 /// The options' costs, owned, and with a trace of cost on every item so that no range is free.
 CostOf ownedCosts(Index n, const SplitOptions& options) {
-  SplitOptions copy{.granularity = options.granularity, .costs = options.costs};
   std::vector<double> differences;
   for (Index i = 0; !options.runningCosts.empty() && i < n; ++i) {
     differences.push_back(options.runningCosts.cost({i, i + 1}));
   }
-  if (!differences.empty()) copy.costs = differences;
-  CostOf cost = knownCosts(n, copy);
+  CostOf cost = knownCosts(differences.empty() ? options.costs : differences, options.granularity);
   if (!cost) return [](Range range) { return static_cast<double>(range.size()); };
   const double trace = 1e-6 * cost({0, n}) / static_cast<double>(n);
   return [cost = std::move(cost), trace](Range range) {
@@ -50,7 +48,7 @@ BalanceModel::BalanceModel(Index n, const SplitOptions& options)
       speeds_(weights_),
       benched_(weights_.size()) {
   known_ = ownedCosts(n, options);
-  for (double& speed : speeds_) speed /= largest(weights_);
+  for (const double fastest = largest(weights_); double& speed : speeds_) speed /= fastest;
 }
 
 void BalanceModel::observe(std::span<const double> seconds) {

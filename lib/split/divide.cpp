@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/reject.hpp"
 #include "core/scratch.hpp"
@@ -32,18 +33,113 @@ void validateCapacities(Index n, Index granularity, std::span<const double> weig
     if (capacity < 0)
       reject("capacity {} is {}, but must not be negative", &capacity - capacities.data(), capacity);
   }
+  const Index fitting = mostThatFits(n, granularity, weights, capacities);
+  if (fitting == n) return;
   if (const Index room = mostThatFits(n, 1, weights, capacities); room < n) {
     reject("{} items do not fit: the capacities of the shares with a weight add up to {}", n, room);
   }
-  if (const Index room = mostThatFits(n, granularity, weights, capacities); room < n) {
-    reject("{} items would fit, but with a granularity of {} only {} do", n, granularity, room);
+  reject("{} items would fit, but with a granularity of {} only {} do", n, granularity, fitting);
+}
+
+/// True if some share's ideal size is too far above its capacity for any rounding to help.
+bool surelyBinds(Index n, Index granularity, std::span<const double> weights,
+                 std::span<const Index> capacities) {
+  if (capacities.empty()) return false;
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (std::size_t i = 0; i < capacities.size(); ++i) {
+    const double ideal = weights[i] / total * static_cast<double>(n);
+    if (ideal * (1 - 1e-6) > static_cast<double>(capacities[i]) + static_cast<double>(granularity))
+      return true;
   }
+  return false;
 }
 
 bool within(std::span<const Index> capacities, std::span<const Index> ends) {
   for (std::size_t i = 0; i < capacities.size(); ++i) {
     if (ends[i] - (i > 0 ? ends[i - 1] : 0) > capacities[i]) return false;
   }
+  return true;
+}
+
+/// Rejects costs that do not match the items.
+void validateCostCount(Index n, const SplitOptions& options) {
+  const auto items = static_cast<std::size_t>(n);
+  if (const RunningTotal& totals = options.runningCosts; !totals.empty()) {
+    if (!options.costs.empty()) reject("both costs and runningCosts are given, but only one may be");
+    if (totals.size() != items + 1) {
+      reject("runningCosts has {} entries, but {} items need {}", totals.size(), n, items + 1);
+    }
+  }
+  if (!options.costs.empty() && options.costs.size() != items)
+    reject("{} costs given, but there are {} items", options.costs.size(), n);
+}
+
+/// The running total of some costs, which it checks, kept at every `step` items and at the end.
+class CostSums {
+ public:
+  CostSums(std::span<const double> costs, Index step)
+      : costs_(costs), step_(step), sums_(static_cast<std::size_t>((std::ssize(costs) - 1) / step) + 2) {
+    if (addUp() && sums_.back() > 0x1p-64 && sums_.back() < 0x1p64) return;
+    const double largest = largestOf(costs, "cost");
+    if (largest == 0) return;
+    // Scaling by a power of two rounds nothing, and keeps sums and times finite.
+    scale_ = std::ldexp(1.0, -std::max(std::ilogb(largest), -1000));
+    addUp();
+  }
+
+  std::span<const double> sums() const { return sums_; }
+
+  /// Reads the costs again, unless `item` is one at which the total is kept.
+  double before(Index item) const {
+    if (item == std::ssize(costs_)) return sums_.back();
+    double sum = sums_[item / step_];
+    for (Index i = item - item % step_; i < item; ++i) sum += costs_[i] * scale_;
+    return sum;
+  }
+
+ private:
+  /// False if a cost is negative.
+  bool addUp() {
+    const double scale = scale_;
+    double sum = 0;
+    bool negative = false;
+    Index i = 0;
+    for (double& kept : std::span(sums_).subspan(1)) {
+      for (const Index end = i + std::min(step_, std::ssize(costs_) - i); i < end; ++i) {
+        sum += costs_[i] * scale;
+        negative |= costs_[i] < 0;
+      }
+      kept = sum;
+    }
+    return !negative;
+  }
+
+  std::span<const double> costs_;
+  Index step_;
+  double scale_ = 1;
+  std::vector<double> sums_;
+};
+
+CostOf costOfRanges(CostSums sums) {
+  return [sums = std::move(sums)](Range range) { return sums.before(range.end) - sums.before(range.begin); };
+}
+
+/// False, with nothing written, if the options leave all items alike.
+bool divideByCost(Index n, const SplitOptions& options, std::span<const double> weights,
+                  std::span<const Index> capacities, std::span<Index> ends) {
+  const Index granularity = options.granularity;
+  if (const RunningTotal& totals = options.runningCosts; !totals.empty() && totals.cost({0, n}) > 0) {
+    divideForLeastTime(n, granularity, weights, capacities, totals, ends);
+    return true;
+  }
+  if (options.costs.empty()) return false;
+  // Where shares are long the search reads few totals, and it is cheaper to redo those than to keep all.
+  constexpr Index sparseStep = 32;
+  const bool sparse = granularity < sparseStep && n / granularity / std::ssize(weights) > 256;
+  CostSums sums(options.costs, sparse ? sparseStep : granularity);
+  if (sums.before(n) == 0) return false;
+  const Costs costs = sparse ? Costs(costOfRanges(std::move(sums))) : Costs(sums.sums());
+  divideForLeastTime(n, granularity, weights, capacities, costs, ends);
   return true;
 }
 
@@ -57,48 +153,23 @@ void validate(Index n, Index granularity, std::span<const double> weights) {
     reject("all {} weights are 0, but one must be positive", weights.size());
 }
 
-CostOf knownCosts(Index n, const SplitOptions& options) {
-  const auto items = static_cast<std::size_t>(n);
-  if (const RunningTotal& totals = options.runningCosts; !totals.empty()) {
-    if (!options.costs.empty()) reject("both costs and runningCosts are given, but only one may be");
-    if (totals.size() != items + 1) {
-      reject("runningCosts has {} entries, but {} items need {}", totals.size(), n, items + 1);
-    }
-    if (totals.cost({0, n}) == 0) return {};
-    return [totals](Range range) { return totals.cost(range); };
-  }
-  if (options.costs.empty()) return {};
-  if (options.costs.size() != items)
-    reject("{} costs given, but there are {} items", options.costs.size(), n);
-  const double largest = largestOf(options.costs, "cost");
-  if (largest == 0) return {};
-
-  // Scaling by a power of two rounds nothing, and keeps the sum finite.
-  const double scale = std::ldexp(1.0, -std::max(std::ilogb(largest), -1000));
-  const Index granularity = std::min(options.granularity, n);
-  std::vector<double> totals{0.0};
-  totals.reserve(static_cast<std::size_t>(n / granularity) + 2);
-  double total = 0;
-  for (Index i = 0; i < n;) {
-    for (const Index end = std::min(n, i + granularity); i < end; ++i) total += options.costs[i] * scale;
-    totals.push_back(total);
-  }
-  return [totals = std::move(totals), granularity](Range range) {
-    return totals[(range.end + granularity - 1) / granularity] -
-           totals[(range.begin + granularity - 1) / granularity];
-  };
+CostOf knownCosts(std::span<const double> costs, Index granularity) {
+  if (costs.empty()) return {};
+  CostSums sums(costs, granularity);
+  return sums.sums().back() > 0 ? costOfRanges(std::move(sums)) : CostOf{};
 }
 
 void divide(Index n, const SplitOptions& options, std::span<const double> weights,
             std::span<const Index> capacities, std::span<Index> ends) {
   validate(n, options.granularity, weights);
   if (!capacities.empty()) validateCapacities(n, options.granularity, weights, capacities);
-  CostOf cost = knownCosts(n, options);
-  if (!cost) {
+  validateCostCount(n, options);
+  if (divideByCost(n, options, weights, capacities, ends)) return;
+  if (!surelyBinds(n, options.granularity, weights, capacities)) {
     divideInProportion(n, options.granularity, weights, ends);
     if (within(capacities, ends)) return;
   }
-  divideForLeastTime(n, options.granularity, weights, capacities, cost, ends);
+  divideWithinCapacities(n, options.granularity, weights, capacities, ends);
 }
 
 std::vector<Range> rangesFrom(std::span<const Index> ends) {

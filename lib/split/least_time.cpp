@@ -5,21 +5,34 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <vector>
+#include <utility>
+
+#include "core/scratch.hpp"
 
 // Whether a deadline can be met is decided greedily: each device in turn takes all that it can finish in
-// time, since ending later never hurts the devices after it. The least deadline is found by bisection.
-// Positions here count granules.
+// time, since ending later never hurts the devices after it. The least deadline is found by trials, each
+// a pass over the devices. Positions here count granules.
 
 namespace gpuctx::detail {
 namespace {
 
 constexpr double never = std::numeric_limits<double>::infinity();
 
-/// The last position in [low, high] at which `holds`, given that it does at `low`.
-Index lastWhere(Index low, Index high, const auto& holds) {
+/// The last position in [low, high] at which `holds`, given that it does at `low`. It takes two probes if
+/// that is `hint`, and more the farther off it is.
+[[gnu::always_inline]] inline Index lastWhere(Index hint, Index low, Index high, const auto& holds) {
+  hint = std::clamp(hint, low, high);
+  Index step = 1;
+  const auto grow = [&] { step += std::min(step, high - low); };
+  if (hint == low || holds(hint)) {
+    for (low = hint; step <= high - low && holds(low + step); grow()) low += step;
+    high = low + std::min(step - 1, high - low);
+  } else {
+    for (high = hint - 1; step <= high - low && !holds(high - step + 1); grow()) high -= step;
+    low = high - std::min(step - 1, high - low);
+  }
   while (low < high) {
-    const Index middle = std::midpoint(high, low);
+    const Index middle = high - (high - low) / 2;
     if (holds(middle)) {
       low = middle;
     } else {
@@ -27,21 +40,6 @@ Index lastWhere(Index low, Index high, const auto& holds) {
     }
   }
   return low;
-}
-
-/// The same, for an answer that is likely to lie near `hint`. In a large array each far probe is a cache
-/// miss.
-Index lastWhereNear(Index hint, Index low, Index high, const auto& holds) {
-  hint = std::clamp(hint, low, high);
-  const bool above = hint == low || holds(hint);
-  (above ? low : high) = above ? hint : hint - 1;
-  for (Index step = 1; step <= (high - low) / 4; step *= 4) {
-    const Index at = above ? low + step : high - step;
-    const bool held = holds(at);
-    (held ? low : high) = held ? at : at - 1;
-    if (held != above) break;
-  }
-  return lastWhere(low, high, holds);
 }
 
 /// Halfway in the order of all doubles, so that a bisection ends within 64 steps at any scale.
@@ -65,74 +63,114 @@ struct Chain {
     if (capacities.empty() || capacities[device] >= n - item(begin)) return granules;
     return begin + capacities[device] / granularity;
   }
+
+  double read(const CostOf& cost, Index begin, Index end) const { return cost({item(begin), item(end)}); }
+  double read(std::span<const double> sums, Index begin, Index end) const { return sums[end] - sums[begin]; }
+  double read(const RunningTotal& totals, Index begin, Index end) const {
+    return totals.cost({item(begin), item(end)});
+  }
 };
 
+/// `Source` is one of `Costs`.
+template <class Source>
 class Search : Chain {
  public:
-  Search(const Chain& chain, const CostOf& cost)
-      : Chain(chain), cost_(cost), fastest_(*std::ranges::max_element(weights)) {}
+  Search(const Chain& chain, const Source& source)
+      : Chain(chain),
+        source_(source),
+        fastest_(*std::ranges::max_element(weights)),
+        slowness_(weights.size()),
+        speedFrom_(weights.size()) {
+    double sum = 0;
+    for (std::size_t d = weights.size(); d-- > 0;) {
+      slowness_[d] = weights[d] > 0 ? std::min(fastest_ / weights[d], std::numeric_limits<double>::max()) : 0;
+      speedFrom_[d] = sum += speed(d);
+    }
+  }
 
-  /// The ends in a greedy split that meets the least deadline.
-  std::vector<Index> pack() {
-    // Ends only move right as the deadline grows, so those of the trials so far bound those of the next.
-    std::vector<Index> tooShort(weights.size(), 0);
-    std::vector<Index> enough(weights.size(), granules);
-    std::vector<Index> trial(weights.size());
+  void divide(std::span<Index> ends) {
+    Scratch<Index> one(ends.size());
+    Scratch<Index> other(ends.size());
+    pack(ends, one, other);
+    spread(ends, one, other);
+    for (Index& end : ends) end = item(end);
+  }
+
+ private:
+  struct Outcome {
+    bool met;
+    double bound;  ///< if met, when the split finishes; if not, the next deadline that would change it
+    double miss;   ///< the work left over, or the room to spare, as a time for all devices together
+  };
+
+  /// Finds the least deadline, and the ends in the greedy split that meets it.
+  void pack(std::span<Index> enough, std::span<Index> tooShort, std::span<Index> trial) {
+    std::ranges::fill(tooShort, 0);
+    std::ranges::fill(trial, 0);
     for (Index d = 0, end = 0; Index& bound : enough) bound = end = limit(d++, end);
-    // No split beats the ideal, and most come close to it, so the deadline creeps up from there until one is
-    // met.
-    double low = ideal();
-    double deadline = low;
-    double stride = low * static_cast<double>(weights.size()) / static_cast<double>(granules) / 4;
-    for (bool first = true; low < deadline_; first = false) {
-      double finish = 0;
-      double nextChange = never;
-      Index begin = 0;
-      Index drift = 0;
-      for (std::size_t d = 0; d < weights.size(); ++d) {
-        const Index most = std::max(begin, std::min(limit(d, begin), enough[d]));
-        const Index least = std::clamp(tooShort[d], begin, most);
-        const auto inTime = [&](Index at) { return time(d, begin, at) <= deadline; };
-        const Index hint =
-            cost_ ? least + std::min(drift, most - least) : begin + reach(d, deadline, most - begin);
-        const Index end =
-            first && cost_ ? lastWhere(least, most, inTime) : lastWhereNear(hint, least, most, inTime);
-        drift = end - least;
+    // No split beats the ideal. From there each miss tells how far to go. Where misses stop shrinking the
+    // steps grow, until bisection takes over.
+    double low = costOf(0, granules) / speedFrom_[0];
+    double lastMiss = never;
+    double boldness = 1;
+    for (double deadline = low; low < deadline_;) {
+      const auto [met, bound, miss] = attempt(deadline, tooShort, enough, trial);
+      std::ranges::copy(trial, (met ? enough : tooShort).begin());
+      if (met) {
+        deadline_ = std::clamp(bound, low, deadline);
+      } else {
+        low = std::max(bound, std::nextafter(deadline, never));
+      }
+      if (miss >= std::exchange(lastMiss, miss) / 3) boldness *= 8;
+      const double step = miss > deadline * 1e-15 ? boldness * miss : never;
+      const double middle = between(low, deadline_);
+      const double guess = met ? std::max(deadline - step, middle) : std::min(deadline + step, middle);
+      deadline = std::max(low, std::min(guess, std::nextafter(deadline_, 0.0)));
+    }
+  }
+
+  /// Packs greedily into `ends`, whose earlier shares serve as hints. Ends only move right as the deadline
+  /// grows, so those of a shorter and of a longer deadline bound them.
+  Outcome attempt(double deadline, std::span<const Index> tooShort, std::span<const Index> enough,
+                  std::span<Index> ends) const {
+    double finish = 0;
+    double nextChange = never;
+    Index begin = 0;
+    Index drift = 0;
+    for (std::size_t d = 0; d < ends.size(); ++d) {
+      const Index most = std::max(begin, std::min(limit(d, begin), enough[d]));
+      Index end = std::clamp(tooShort[d], begin, most);
+      // A share whose bounds have met finishes sooner than the least deadline.
+      if (end < most) {
+        end = lastWhere(ends[d] + std::min(drift, granules - ends[d]), end, most,
+                        [&](Index at) { return time(d, begin, at) <= deadline; });
         finish = std::max(finish, time(d, begin, end));
         if (end < most) nextChange = std::min(nextChange, time(d, begin, end + 1));
-        begin = trial[d] = end;
       }
-      if (begin == granules) {
-        enough = trial;
-        deadline_ = std::min(finish, deadline);
-      } else {
-        tooShort = trial;
-        low = std::max(nextChange, std::nextafter(deadline, never));
-      }
-      stride = std::max(8 * stride, low * 1e-15);
-      deadline = deadline_ < never ? between(low, deadline_) : low + stride;
+      drift = end - ends[d];
+      begin = ends[d] = end;
     }
-    return enough;
+    if (begin < granules) return {false, nextChange, costOf(begin, granules) / speedFrom_[0]};
+    const auto last = static_cast<std::size_t>(std::ranges::lower_bound(ends, granules) - ends.begin());
+    const double spare = deadline * speedFrom_[last] - costOf(last > 0 ? ends[last - 1] : 0, granules);
+    return {true, finish, spare / speedFrom_[0]};
   }
 
   /// Greedy packing leaves all slack to the last devices. This shares it out, within the same deadline.
-  void spread(std::vector<Index>& ends) const {
-    const std::size_t count = weights.size();
-    std::vector<Index> earliest(count, granules);  // the first end from which the later devices can finish
-    std::vector<double> speedFrom(count + 1, 0.0);
-    for (std::size_t d = count; d-- > 0;) {
-      speedFrom[d] = speedFrom[d + 1] + weights[d] / fastest_;
+  void spread(std::span<Index> ends, std::span<Index> earliest, std::span<Index> even) const {
+    const auto packed = [&](std::size_t d) { return ends[d] - (d > 0 ? ends[d - 1] : 0); };
+    earliest.back() = granules;  // the first end from which the later devices can finish
+    for (std::size_t d = ends.size(); --d > 0;) {
       const Index end = earliest[d];
-      const auto canTake = [&](Index length) { return fits(d, end - length, end); };
-      if (d > 0) earliest[d - 1] = end - lastWhereNear(ends[d] - ends[d - 1], 0, end, canTake);
+      earliest[d - 1] =
+          end - lastWhere(packed(d), 0, end, [&](Index length) { return fits(d, end - length, end); });
     }
-    std::vector<Index> even(count);
     Index begin = 0;
-    for (std::size_t d = 0; d < count; ++d) {
-      const double fair =
-          speedFrom[d] > 0 ? costOf(begin, granules) * (weights[d] / fastest_ / speedFrom[d]) : 0;
-      Index end = lastWhereNear(ends[d], std::max(begin, earliest[d]), granules,
-                                [&](Index at) { return fits(d, begin, at) && costOf(begin, at) <= fair; });
+    for (std::size_t d = 0; d < ends.size(); ++d) {
+      const double fair = speedFrom_[d] > 0 ? costOf(begin, granules) * (speed(d) / speedFrom_[d]) : 0;
+      Index end =
+          lastWhere(begin + std::min(packed(d), granules - begin), std::max(begin, earliest[d]), granules,
+                    [&](Index at) { return costOf(begin, at) <= fair && fits(d, begin, at); });
       // One more granule if that is nearer, or if the device would have none: a dear one must not block the
       // rest.
       if (end < granules && fits(d, begin, end + 1) &&
@@ -142,52 +180,24 @@ class Search : Chain {
       if (!fits(d, begin, end)) return;
       begin = even[d] = end;
     }
-    if (begin == granules) ends = even;
+    if (begin == granules) std::ranges::copy(even, ends.begin());
   }
 
- private:
-  /// The time if items could be cut at will. Where they are alike, devices that are full leave the rest to
-  /// the others.
-  double ideal() const {
-    double time = 0;
-    for (int round = 0; round < (cost_ ? 1 : 8); ++round) {
-      double left = costOf(0, granules);
-      double speed = 0;
-      for (std::size_t d = 0; d < weights.size(); ++d) {
-        const bool full =
-            !capacities.empty() && static_cast<double>(capacities[d]) < time * (weights[d] / fastest_);
-        full ? left -= static_cast<double>(capacities[d]) : speed += weights[d] / fastest_;
-      }
-      // Less what rounding may have added.
-      const double next =
-          round == 0 ? left / speed : (left - 0x1p-50 * static_cast<double>(n)) / speed * (1 - 1e-10);
-      if (speed == 0 || next <= time) break;
-      time = next;
-    }
-    return time;
-  }
+  double speed(std::size_t device) const { return weights[device] / fastest_; }
 
-  /// About how many granules of like items a device does in this time, up to `most`.
-  Index reach(std::size_t device, double time, Index most) const {
-    const double count = time * (weights[device] / fastest_) / static_cast<double>(granularity);
-    return count < static_cast<double>(most) ? static_cast<Index>(count) : most;
-  }
-
-  double costOf(Index begin, Index end) const {
-    return cost_ ? cost_({item(begin), item(end)}) : static_cast<double>(item(end) - item(begin));
-  }
-
+  double costOf(Index begin, Index end) const { return read(source_, begin, end); }
   double time(std::size_t device, Index begin, Index end) const {
-    const double cost = costOf(begin, end);
-    return cost > 0 ? cost / (weights[device] / fastest_) : 0;
+    return costOf(begin, end) * slowness_[device];
   }
 
   bool fits(std::size_t device, Index begin, Index end) const {
     return end <= limit(device, begin) && time(device, begin, end) <= deadline_;
   }
 
-  const CostOf& cost_;
+  const Source& source_;
   double fastest_;
+  Scratch<double> slowness_;
+  Scratch<double> speedFrom_;  ///< of each device and those after it
   double deadline_ = never;
 };
 
@@ -202,12 +212,9 @@ Index mostThatFits(Index n, Index granularity, std::span<const double> weights,
 }
 
 void divideForLeastTime(Index n, Index granularity, std::span<const double> weights,
-                        std::span<const Index> capacities, const CostOf& cost, std::span<Index> ends) {
+                        std::span<const Index> capacities, const Costs& costs, std::span<Index> ends) {
   const Chain chain{n, granularity, weights, capacities};
-  Search search(chain, cost);
-  std::vector<Index> positions = search.pack();
-  search.spread(positions);
-  std::ranges::transform(positions, ends.begin(), [&](Index position) { return chain.item(position); });
+  std::visit([&](const auto& source) { Search(chain, source).divide(ends); }, costs);
 }
 
 }  // namespace gpuctx::detail

@@ -1,5 +1,6 @@
 #include <gpuctx/divide.hpp>
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -62,6 +63,34 @@ double bestFinish(Index n, const SplitOptions& options, std::size_t share = 0, I
         std::min(best, std::max(timeOf(options, share, begin, end), bestFinish(n, options, share + 1, end)));
   }
   return best;
+}
+
+/// Whether some split finishes by the deadline: each share in turn takes all the granules that it can.
+bool canFinishBy(double deadline, Index n, const SplitOptions& options) {
+  Index begin = 0;
+  for (std::size_t share = 0; share < options.weights.size(); ++share) {
+    if (timeOf(options, share, begin, n) <= deadline) return true;
+    Index end = begin;
+    for (Index granules = Index{1} << 62; granules > 0; granules /= 2) {
+      if (granules <= (n - end) / options.granularity &&
+          timeOf(options, share, begin, end + granules * options.granularity) <= deadline)
+        end += granules * options.granularity;
+    }
+    begin = end;
+  }
+  return false;
+}
+
+/// Equal, similar or up to twelve orders of magnitude apart, and in some lists mostly 0.
+std::vector<double> randomWeights(std::mt19937_64& random, std::size_t count) {
+  const double orders = std::array{0.0, 0.6, 12.0}[random() % 3];
+  const bool sparse = random() % 4 == 0;
+  std::vector<double> weights(count);
+  for (double& weight : weights)
+    weight =
+        sparse && random() % 4 > 0 ? 0 : std::pow(10, orders * static_cast<double>(random() % 1000) / 1000);
+  weights[random() % count] = 1;
+  return weights;
 }
 
 }  // namespace
@@ -172,6 +201,53 @@ TEST_CASE("with costs or binding capacities no split finishes sooner") {
   CHECK(checked > 3000);
 }
 
+TEST_CASE("no split of like items within capacities finishes sooner, at any size") {
+  std::mt19937_64 random(5);
+  int checked = 0;
+  for (int trial = 0; trial < 4000; ++trial) {
+    const Index n = trial % 16 == 0 ? most : static_cast<Index>(random() >> (1 + random() % 60));
+    SplitOptions options{
+        .weights = randomWeights(random, 2 + random() % (trial % 10 == 0 ? 300 : 8)),
+        .granularity =
+            trial % 3 == 0 ? 1 : 1 + static_cast<Index>(random() >> (2 + random() % 62)) % (n / 4 + 1)};
+    const Sizes free = sizesOf(n, options);
+    bool binds = false;
+    for (const Index size : free) {
+      const auto any = static_cast<Index>(random() % (static_cast<std::uint64_t>(n) + 1));
+      binds = options.capacities.emplace_back(
+                  std::array{size, any, any / std::ssize(free), most}[random() % 4]) < size ||
+              binds;
+    }
+    if (!binds || !canFinishBy(1e300, n, options)) continue;
+    CAPTURE(n, options.weights, options.granularity, options.capacities);
+    REQUIRE_FALSE(canFinishBy(finishOf(n, options) * (1 - 1e-14), n, options));
+    ++checked;
+  }
+  CHECK(checked > 1000);
+}
+
+TEST_CASE("no split finishes sooner, for long and short shares of lopsided costs") {
+  std::mt19937_64 random(6);
+  for (int trial = 0; trial < 600; ++trial) {
+    std::vector<double> costs(1 + random() % 6000);
+    const Index n = std::ssize(costs);
+    for (Index i = 0; i < n; ++i) {
+      const auto any = static_cast<double>(random() % 100);
+      costs[i] =
+          std::array{any, i < n / 50 ? any : 0, i > n - n / 50 ? any : 0, static_cast<double>(i)}[trial % 4];
+    }
+    costs[random() % n] += trial % 5 == 0 ? 1e9 : 1;
+    SplitOptions options{randomWeights(random, 1 + random() % (trial % 3 == 0 ? 300 : 4)),
+                         std::array{1, 1, 3, 50}[random() % 4], costs};
+    for (std::size_t i = 0; trial % 7 == 0 && i < options.weights.size(); ++i)
+      options.capacities.push_back(
+          static_cast<Index>(random() % (4 * costs.size() / options.weights.size() + 2)));
+    if (!canFinishBy(1e300, n, options)) continue;
+    CAPTURE(trial);
+    REQUIRE_FALSE(canFinishBy(finishOf(n, options) * (1 - 1e-12), n, options));
+  }
+}
+
 TEST_CASE("slack is shared out, not left to the last GPU") {
   std::vector<double> costs(31, 1.0);
   costs[0] = 100;
@@ -227,6 +303,8 @@ TEST_CASE("bad costs and capacities are named") {
   const std::vector<double> two{1, 1};
   CHECK_REJECTED("cost 1 is -1", divide(2, {two, 1, std::vector{1.0, -1.0}}));
   CHECK_REJECTED("cost 0 is nan", divide(2, {two, 1, std::vector{std::nan(""), 1.0}}));
+  CHECK_REJECTED("cost 1 is inf", divide(2, {two, 1, std::vector{1.0, infinity}}));
+  CHECK_REJECTED("cost 0 is -1", divide(2, {two, 1, std::vector{-1.0, 5.0}}));
   CHECK_REJECTED("2 costs given, but there are 3 items", divide(3, {two, 1, two}));
   CHECK_REJECTED("has 2 entries, but 2 items need 3",
                  divide(2, {.weights = two, .runningCosts = std::vector{0, 1}}));
