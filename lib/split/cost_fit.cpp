@@ -1,8 +1,9 @@
 #include "split/cost_fit.hpp"
 
-#include <Eigen/SparseCholesky>
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 // Note [Telling a slow device from dear items]
 // One run cannot: each gives a long time. But when a boundary moves, the same items are timed on another
@@ -10,8 +11,14 @@
 // factors and of the devices' speeds are fitted to all timings at once, by Gauss-Newton steps. Two priors
 // settle what the timings leave open: neighbouring cells are alike, and speeds are near their weights. All
 // three kinds of term have heavy tails, so that one jump in cost, one wrong weight or one stray timing is
-// taken for what it is rather than smeared over the rest. Each timing touches few cells, so the work grows
-// with the devices.
+// taken for what it is rather than smeared over the rest.
+//
+// Note [Solving in linear time]
+// A device's speed ties together all the cells that it has held. With many devices these lie far apart, and a
+// factorization fills in. So each step is solved by conjugate gradients, and the matrix is never formed: a
+// timing covers consecutive cells, so running sums apply it in constant time. The preconditioner is
+// tridiagonal: the priors as they are, and the timings lumped on the diagonal. With many devices a step is
+// cut short, and the next one goes on from there.
 
 namespace gpuctx::detail {
 namespace {
@@ -20,41 +27,141 @@ constexpr int cellsPerShare = 4;
 constexpr int mostSteps = 24;
 constexpr double longestStep = 1.5;
 constexpr double smallestStep = 2e-3;
+/// A step's solver stops when this part of the error is left, or when its rounds times the unknowns reach the
+/// effort.
+constexpr double errorLeft = 1e-8;
+constexpr Eigen::Index effortPerDevice = 400;
+constexpr Eigen::Index leastEffort = 20'000;
 /// The usual size, in logarithms, of a weight's error and of the change in cost across all the items.
 constexpr double weightError = 0.15;
 constexpr double costChange = 2.0;
 
-/// The normal equations of a weighted least-squares step.
+/// The weight of a residual in a least-squares step. Past `tail` usual sizes it pulls with a fixed force.
+double weightOf(double residual, double usual, double tail) {
+  return 1 / (usual * std::sqrt(usual * usual + residual * residual / (tail * tail)));
+}
+
+/// The unknowns that a timing depends on: the cells in [first, end), and a speed.
+struct Reach {
+  int first;
+  int end;
+  int speed;
+};
+
+/// The normal equations of a weighted least-squares step, in the cells and then the speeds. See Note [Solving
+/// in linear time].
 class Equations {
  public:
-  using Term = std::pair<int, double>;
+  Equations(Eigen::VectorXd cellCosts, int unknowns)
+      : costs_(std::move(cellCosts)),
+        gradient_(Eigen::VectorXd::Zero(unknowns)),
+        anchors_(Eigen::VectorXd::Constant(unknowns, 1e-6)),
+        links_(Eigen::VectorXd::Zero(unknowns)),
+        lumped_(Eigen::VectorXd::Zero(unknowns)),
+        sums_(costs_.size() + 1),
+        steps_(costs_.size() + 1) {}
 
-  explicit Equations(int unknowns) : gradient_(Eigen::VectorXd::Zero(unknowns)) {
-    for (int i = 0; i < unknowns; ++i) entries_.emplace_back(i, i, 1e-6);
-  }
-
-  /// A residual, its usual size, and its derivatives. Past `tail` usual sizes it pulls with a fixed force.
-  void add(double residual, double usual, double tail, std::span<const Term> terms) {
-    const double weight = 1 / (usual * std::hypot(usual, residual / tail));
-    for (const auto& [row, slope] : terms) {
-      gradient_[row] -= weight * slope * residual;
-      for (const auto& [column, other] : terms) {
-        if (column <= row) entries_.emplace_back(row, column, weight * slope * other);
-      }
+  /// `cost` is the sum of its cells' costs.
+  void addTiming(Reach reach, double cost, double residual, double weight) {
+    rows_.push_back({reach, 1 / cost, weight});
+    for (int cell = reach.first; cell < reach.end; ++cell) {
+      const double pull = costs_[cell] * (weight / cost);
+      gradient_[cell] -= pull * residual;
+      lumped_[cell] += pull;
     }
+    gradient_[reach.speed] += weight * residual;
+    lumped_[reach.speed] += weight;
   }
 
-  Eigen::VectorXd solve() const {
-    Eigen::SparseMatrix<double> matrix(gradient_.size(), gradient_.size());
-    matrix.setFromTriplets(entries_.begin(), entries_.end());
-    const Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>> factors(matrix);
-    if (factors.info() != Eigen::Success) return Eigen::VectorXd::Zero(gradient_.size());
-    return factors.solve(gradient_);
+  /// A residual that is an unknown less the one before it.
+  void addLink(int unknown, double residual, double weight) {
+    links_[unknown] = weight;
+    gradient_[unknown] -= weight * residual;
+    gradient_[unknown - 1] += weight * residual;
+  }
+
+  /// A residual that is an unknown less a constant.
+  void addAnchor(int unknown, double residual, double weight) {
+    anchors_[unknown] += weight;
+    gradient_[unknown] -= weight * residual;
+  }
+
+  Eigen::VectorXd solve() {
+    const Eigen::Index size = gradient_.size();
+    // The preconditioner, as L D L' with -carry below the diagonal of L.
+    Eigen::VectorXd pivots = anchors_ + lumped_ + links_;
+    Eigen::VectorXd carry = Eigen::VectorXd::Zero(size);
+    for (Eigen::Index i = 1; i < size; ++i) {
+      pivots[i - 1] += links_[i];
+      carry[i] = links_[i] / pivots[i - 1];
+      pivots[i] -= carry[i] * links_[i];
+    }
+    pivots = pivots.cwiseInverse();
+
+    Eigen::VectorXd solution = Eigen::VectorXd::Zero(size);
+    Eigen::VectorXd direction = solution;
+    Eigen::VectorXd residual = gradient_;
+    Eigen::VectorXd work(size);
+    double error = 1;
+    double goal = 0;
+    const Eigen::Index rounds = (leastEffort + effortPerDevice * (size - costs_.size())) / size;
+    for (Eigen::Index round = 0; round < rounds; ++round) {
+      double last = 0;
+      for (Eigen::Index i = 0; i < size; ++i) work[i] = last = residual[i] + carry[i] * last;
+      last = 0;
+      for (Eigen::Index i = size; i-- > 0;) {
+        work[i] = work[i] * pivots[i] + last;
+        last = carry[i] * work[i];
+      }
+      const double before = std::exchange(error, residual.dot(work));
+      if (round == 0) goal = error * errorLeft;
+      if (!(error > goal)) break;
+      direction = work + error / before * direction;
+      multiply(direction, work);
+      const double length = error / direction.dot(work);
+      solution += length * direction;
+      residual -= length * work;
+    }
+    return solution;
   }
 
  private:
-  std::vector<Eigen::Triplet<double>> entries_;
+  struct Row : Reach {
+    double perCost;
+    double weight;
+  };
+
+  void multiply(const Eigen::VectorXd& x, Eigen::VectorXd& product) {
+    const Eigen::Index cells = costs_.size();
+    double sum = sums_[0] = 0;
+    for (Eigen::Index cell = 0; cell < cells; ++cell) sums_[cell + 1] = sum += costs_[cell] * x[cell];
+    product = anchors_.cwiseProduct(x);
+    steps_.setZero();
+    for (const Row& row : rows_) {
+      const double pull = row.weight * ((sums_[row.end] - sums_[row.first]) * row.perCost - x[row.speed]);
+      steps_[row.first] += pull * row.perCost;
+      steps_[row.end] -= pull * row.perCost;
+      product[row.speed] -= pull;
+    }
+    sum = 0;
+    double tension = 0;
+    for (Eigen::Index cell = 0; cell < cells; ++cell) {
+      const double next = links_[cell + 1] * (x[cell + 1] - x[cell]);
+      sum += steps_[cell];
+      product[cell] += costs_[cell] * sum + std::exchange(tension, next) - next;
+    }
+  }
+
+  Eigen::VectorXd costs_;
   Eigen::VectorXd gradient_;
+  Eigen::VectorXd anchors_;
+  Eigen::VectorXd links_;
+  Eigen::VectorXd lumped_;  ///< the timings' part of the matrix, as a diagonal
+  std::vector<Row> rows_;
+  /// For `multiply`: a running sum over the cells, and how the timings' pull changes from one cell to the
+  /// next.
+  Eigen::VectorXd sums_;
+  Eigen::VectorXd steps_;
 };
 
 struct Cells {
@@ -92,7 +199,6 @@ CostFit fitCosts(Index n, Index granularity, std::span<const double> weights, co
   const Cells cells = cutCells(n, granularity, known, timings);
   const int firstSpeed = cells.size();
   const int unknowns = firstSpeed + static_cast<int>(weights.size());
-  const auto speedOf = [&](const Timing& timing) { return firstSpeed + static_cast<int>(timing.device); };
   const double largest = *std::ranges::max_element(weights);
   const auto expected = [&](int speed) {
     return std::log(std::max(weights[speed - firstSpeed] / largest, 1e-12));
@@ -101,34 +207,33 @@ CostFit fitCosts(Index n, Index granularity, std::span<const double> weights, co
   // Start with the weights as speeds, and the cost that the newest timing of each cell then implies.
   Eigen::VectorXd logs(unknowns);
   for (int speed = firstSpeed; speed < unknowns; ++speed) logs[speed] = expected(speed);
-  for (const Timing& timing : timings) {
-    const int first = cells.at(timing.range.begin);
-    logs.segment(first, cells.at(timing.range.end) - first)
-        .setConstant(std::log(timing.seconds / known(timing.range)) + logs[speedOf(timing)]);
+  std::vector<Reach> reaches;
+  for (const auto& [device, range, seconds, error] : timings) {
+    const Reach reach{cells.at(range.begin), cells.at(range.end), firstSpeed + static_cast<int>(device)};
+    logs.segment(reach.first, reach.end - reach.first)
+        .setConstant(std::log(seconds / known(range)) + logs[reach.speed]);
+    reaches.push_back(reach);
   }
 
-  std::vector<Equations::Term> terms;
   for (int step = 0; step < mostSteps; ++step) {
-    Equations equations(unknowns);
-    for (const Timing& timing : timings) {
-      terms.clear();
-      double cost = 0;
-      for (int cell = cells.at(timing.range.begin); cells.edges[cell] < timing.range.end; ++cell) {
-        cost += terms.emplace_back(cell, cells.knownCost[cell] * std::exp(logs[cell])).second;
-      }
-      for (auto& term : terms) term.second /= cost;
-      terms.emplace_back(speedOf(timing), -1);
-      equations.add(std::log(cost / timing.seconds) - logs[speedOf(timing)], timing.error, 2, terms);
+    const Eigen::VectorXd costs =
+        Eigen::ArrayXd::Map(cells.knownCost.data(), cells.size()) * logs.head(cells.size()).array().exp();
+    Equations equations(costs, unknowns);
+    for (std::size_t i = 0; i < timings.size(); ++i) {
+      const Reach reach = reaches[i];
+      const double cost = costs.segment(reach.first, reach.end - reach.first).sum();
+      const double residual = std::log(cost / timings[i].seconds) - logs[reach.speed];
+      equations.addTiming(reach, cost, residual, weightOf(residual, timings[i].error, 2));
     }
     for (int cell = 1; cell < cells.size(); ++cell) {
       const double apart =
           static_cast<double>(cells.edges[cell + 1] - cells.edges[cell - 1]) / 2 / static_cast<double>(n);
-      terms = {{cell, 1}, {cell - 1, -1}};
-      equations.add(logs[cell] - logs[cell - 1], costChange * std::sqrt(apart + 1e-6), 1, terms);
+      const double residual = logs[cell] - logs[cell - 1];
+      equations.addLink(cell, residual, weightOf(residual, costChange * std::sqrt(apart + 1e-6), 1));
     }
     for (int speed = firstSpeed; speed < unknowns; ++speed) {
-      terms = {{speed, 1}};
-      equations.add(logs[speed] - expected(speed), weightError, 0.3, terms);
+      const double residual = logs[speed] - expected(speed);
+      equations.addAnchor(speed, residual, weightOf(residual, weightError, 0.3));
     }
     const Eigen::VectorXd change = equations.solve();
     if (!change.allFinite()) break;
