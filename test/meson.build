@@ -105,6 +105,19 @@ foreach name, env : {'whole': {}, 'sliced': sliced}
   endif
 endforeach
 
+# [process] tests fork, exit or hide the GPUs, which the tool does not survive. [greedy] ones take all memory.
+memcheck = find_program('compute-sanitizer', required: false)
+foreach name, env : memcheck.found() ? {'whole': {}, 'sliced': sliced} : {}
+  checked = [command, memcheck.full_path(), '--error-exitcode=1', '--report-api-errors=no',
+             '--track-stream-ordered-races=all', '--print-limit=3', suite]
+  foreach shard : range(6)
+    test('@0@, part @1@'.format(name, shard + 1), on_gpu, env: env, suite: 'memcheck', kwargs: common,
+         args: [checked, '[any]~[process]~[greedy]', '--shard-count=6', '--shard-index=@0@'.format(shard)])
+  endforeach
+  test(name + ', all memory', on_gpu, args: [checked, '[greedy]'], env: env, suite: 'memcheck', is_parallel: false,
+       kwargs: common)
+endforeach
+
 test('endurance', on_gpu, args: [command, suite, '[endurance]'], env: sliced, kwargs: on_real)
 
 plugins = [executable('plugin-host', 'device/plugin_host.cpp', dependencies: dependency('dl'))]

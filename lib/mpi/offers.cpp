@@ -15,7 +15,9 @@ static_assert(sizeof(Heading) == offerWords * sizeof(Index) && sizeof(Offer) == 
 
 Heading Heading::of(Index n, const SplitOptions& options, bool failed, bool isActive) {
   std::uint64_t digest = 0;
-  const auto add = [&](auto word) { digest = mixed(digest, word); };
+  // A sum of words that are each hashed with their place, so that none has to wait for the one before.
+  std::uint64_t place = 0;
+  const auto add = [&](auto word) { digest += mixed(place += 0x9e3779b97f4a7c15, word); };
   for (const std::size_t word : {static_cast<std::size_t>(options.score), options.bytesPerItem,
                                  options.costs.size(), options.runningCosts.size()})
     add(word);

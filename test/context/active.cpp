@@ -76,7 +76,7 @@ TEST_CASE("the list is CUDA's, and identity is the UUID", "[simulated]") {
   CHECK_REJECTED("ambiguous", gpus.setActiveGPUs("GPU-a"));
 }
 
-TEST_CASE("hidden GPUs are named as the reason for none", "[any]") {
+TEST_CASE("hidden GPUs are named as the reason for none", "[any][process]") {
   GpuContext& gpus = GpuContext::instance();
   if (gpus.driverVersion() == Version{}) SKIP("there is no driver");
   bool parent = false;

@@ -18,7 +18,7 @@ TEST_CASE("a split follows the scores of the active devices, and keeps its devic
   CHECK_REJECTED("77 capacities given", gpus.split(10, {.capacities = std::vector<Index>(77, 1)}));
 }
 
-TEST_CASE("what does not fit the memory is an error that gives the bytes", "[any]") {
+TEST_CASE("what does not fit the memory is an error that gives the bytes", "[any][greedy]") {
   GpuContext& gpus = allGpus();
   CHECK(gpus.split(1000, {.bytesPerItem = 8}) == gpus.split(1000));
   const Index most = std::numeric_limits<Index>::max();

@@ -68,7 +68,7 @@ TEST_CASE("a pinned buffer is zeros that every device can use, and outlives the 
   CHECK(currentContext() == nullptr);
 }
 
-TEST_CASE("the pool reuses memory, keeps a bounded amount, and gives it back", "[any]") {
+TEST_CASE("the pool reuses memory, keeps a bounded amount, and gives it back", "[any][greedy]") {
   Device& device = lastDevice();
   const auto total = static_cast<Index>(device.properties().totalGlobalMem);
   const std::size_t used = poolUsage(device).usedBytes;
@@ -92,7 +92,7 @@ TEST_CASE("the pool reuses memory, keeps a bounded amount, and gives it back", "
   CHECK_NOTHROW(GpuContext::instance().split(free - total / 40, {.bytesPerItem = 1}));
 }
 
-TEST_CASE("out of memory names the GPU and the bytes, after the pool gave back its own", "[any]") {
+TEST_CASE("out of memory names the GPU and the bytes, after the pool gave back its own", "[any][greedy]") {
   Device& device = lastDevice();
   trimPool(device);
   const auto free = static_cast<Index>(device.memory().freeBytes);

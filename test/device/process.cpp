@@ -39,7 +39,7 @@ int statusOfChild(const std::function<bool()>& succeeds) {
 
 }  // namespace
 
-TEST_CASE("exit with live workers and global buffers keeps the status and prints nothing", "[any]") {
+TEST_CASE("exit with live workers and global buffers keeps the status and prints nothing", "[any][process]") {
   needGpus(1);
   if (const auto outcome = rerun({})) {
     CHECK(outcome->status == 42);
@@ -56,16 +56,17 @@ TEST_CASE("exit with live workers and global buffers keeps the status and prints
   std::exit(42);
 }
 
-TEST_CASE("at an exit from any thread, global buffers and leases leave CUDA alone", "[any]") {
+TEST_CASE("at an exit from any thread or a return from main, global buffers and leases leave CUDA alone",
+          "[any][process]") {
   needGpus(1);
   bool parent = false;
-  for (const std::string thread : {"main", "other"}) {
+  for (const std::string thread : {"main", "other", "return"}) {
     const auto outcome = rerun({}, {"GPUCTX_TEST_THREAD=" + thread});
     if (!outcome) break;
     parent = true;
     CAPTURE(thread);
-    CHECK(outcome->status == 42);
-    CHECK_THAT(outcome->output, Catch::Matchers::EndsWith("leaving"));
+    CHECK(outcome->status == (thread == "return" ? 0 : 42));
+    CHECK_THAT(outcome->output, Catch::Matchers::EndsWith(thread == "return" ? "\n\n" : "leaving"));
   }
   if (parent) return;
   Device& device = lastDevice();
@@ -77,11 +78,12 @@ TEST_CASE("at an exit from any thread, global buffers and leases leave CUDA alon
   if (simulated()) setFaults("fail-call:1");
   std::fputs("leaving", stdout);
   const char* thread = std::getenv("GPUCTX_TEST_THREAD");
+  if (thread && std::string_view(thread) == "return") return;
   if (thread && std::string_view(thread) == "other") onNewThread([] { std::exit(42); });
   std::exit(42);
 }
 
-TEST_CASE("a fork before first use works, and one after it gets an error", "[any]") {
+TEST_CASE("a fork before first use works, and one after it gets an error", "[any][process]") {
   if (passesAlone({}, withoutLeakCheck)) return;
   GpuContext& gpus = GpuContext::instance();
   const int before = statusOfChild([&] { return gpus.deviceCount() == 0 || countItems(gpus) == 1000; });
@@ -104,7 +106,7 @@ TEST_CASE("a fork before first use works, and one after it gets an error", "[any
   CHECK(statusOfChild([&] { return isRefused([&] { static_cast<void>(buffer.data()); }); }) == 0);
 }
 
-TEST_CASE("after other code resets the GPU, the next run rebuilds", "[any]") {
+TEST_CASE("after other code resets the GPU, the next run rebuilds", "[any][process]") {
   if (passesAlone({}, withoutLeakCheck)) return;
   GpuContext& gpus = allGpus();
   Device& device = gpus.device(0);

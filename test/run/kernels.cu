@@ -83,7 +83,8 @@ int main() {
   expect(used.size() == granted, "no two devices share an SM");
 
   const auto badAccess = [](Device& device, Range) { store<<<1, 1, 0, device.stream()>>>(nullptr); };
-  expect(errorOf([&] { gpus.run(split, badAccess); }).fatal(), "a bad access is fatal");
+  const Error first = errorOf([&] { gpus.run(split, badAccess); });
+  expect(first.fatal() && std::string_view(first.what()).ends_with("must restart"), "a bad access is fatal");
   expect(errorOf([&] { gpus.run(split, badAccess); }).fatal(), "so is the next run");
   const auto libraryFails = [](Device&) { check(CUBLAS_STATUS_EXECUTION_FAILED); };
   expect(errorOf([&] { gpus.forEachActive(libraryFails); }).fatal(), "so is a failure of cuBLAS after it");
