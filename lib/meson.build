@@ -36,7 +36,7 @@ library_sources = files(
   'run/runner.cpp', 'run/workers.cpp',
   'context/balancer.cpp', 'context/context.cpp', 'context/context_state.cpp', 'context/plan.cpp',
   'context/running.cpp', 'context/selection.cpp',
-  'data/block.cpp', 'data/copy.cpp', 'data/errands.cpp', 'data/exchange.cpp', 'data/host_copy.cpp', 'data/lane.cpp',
+  'data/block.cpp', 'data/collective.cpp', 'data/copy.cpp', 'data/errands.cpp', 'data/exchange.cpp', 'data/host_copy.cpp', 'data/lane.cpp',
   'data/location.cpp', 'data/pinned.cpp', 'data/pipeline.cpp', 'data/pool.cpp', 'data/reaper.cpp', 'data/relay.cpp',
   'data/replicated_array.cpp', 'data/spread_array.cpp', 'data/staging.cpp', 'data/streaming.cpp',
   'data/transfer.cpp',
@@ -44,6 +44,7 @@ library_sources = files(
   'linalg/device_scalar.cpp', 'linalg/gemm.cpp', 'linalg/gemm_blocking.cpp', 'linalg/gemm_grid.cpp',
   'linalg/gemm_run.cpp', 'linalg/gemm_schedule.cpp', 'linalg/gemm_small.cpp', 'linalg/given_csr.cpp',
   'linalg/graph.cpp', 'linalg/resident_matrix.cpp', 'linalg/sparse_matrix.cpp', 'linalg/sparse_rows.cpp',
+  'linalg/sparse_split.cpp',
   'linalg/vector_math.cpp',
   'c/border.cpp', 'c/data.cpp', 'c/devices.cpp', 'c/running.cpp',
 )

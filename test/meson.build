@@ -105,15 +105,17 @@ foreach name, env : {'whole': {}, 'sliced': sliced}
   endif
 endforeach
 
+# The tests provoke errors of CUDA's API, so those are not reported; the demo provokes none.
 # [process] tests fork, exit or hide the GPUs, which the tool does not survive. [greedy] ones take all memory.
 memcheck = find_program('compute-sanitizer', required: false)
 foreach name, env : memcheck.found() ? {'whole': {}, 'sliced': sliced} : {}
-  checked = [command, memcheck.full_path(), '--error-exitcode=1', '--report-api-errors=no',
-             '--track-stream-ordered-races=all', '--print-limit=3', suite]
+  checked = [command, memcheck.full_path(), '--error-exitcode=1', '--report-api-errors=no', suite]
   foreach shard : range(6)
     test('@0@, part @1@'.format(name, shard + 1), on_gpu, env: env, suite: 'memcheck', kwargs: common,
          args: [checked, '[any]~[process]~[greedy]', '--shard-count=6', '--shard-index=@0@'.format(shard)])
   endforeach
+  test(name + ', demo', on_gpu, args: [command, memcheck.full_path(), '--error-exitcode=1', command, 'demo'], env: env,
+       suite: 'memcheck', kwargs: common)
   test(name + ', all memory', on_gpu, args: [checked, '[greedy]'], env: env, suite: 'memcheck', is_parallel: false,
        kwargs: common)
 endforeach

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpuctx/check.hpp>
 #include <gpuctx/device.hpp>
 #include <gpuctx/range.hpp>
 
@@ -11,7 +12,8 @@ namespace gpuctx {
 /// The work for one range on one device: anything callable as `void(Device&, Range)` through a const
 /// reference, since several threads call the one object. While it runs the device is current and its handles
 /// have their defaults. It queues its work on `device.stream()`, and need not wait for it. On a slice, work
-/// that it puts on the default stream is not ordered with that stream.
+/// that it puts on the default stream is not ordered with that stream. If it returns a status, as of
+/// CUDA or cuBLAS, that goes to `check`.
 template <class F>
 concept Body = std::invocable<const F&, Device&, Range>;
 
@@ -20,6 +22,16 @@ namespace detail {
 // Note [Whose last error]
 // A bad launch only sets the last error of the runtime that launched it, and that may be a static copy inside
 // the user's program. So the two functions that read it are named here, where the user's code binds them.
+
+/// Calls the user's code. A status that it returns is checked, and anything else dropped.
+template <class F, class... Arguments>
+void callChecked(const F& code, Arguments&&... arguments) {
+  if constexpr (std::is_enum_v<std::invoke_result_t<const F&, Arguments...>>) {
+    check(code(arguments...), "the call whose status a body returned");
+  } else {
+    code(arguments...);
+  }
+}
 
 /// A borrowed Body without its type.
 struct BodyRef {

@@ -3,8 +3,10 @@
 #include <gpuctx/context.hpp>
 #include <gpuctx/replicated_array.hpp>
 #include <gpuctx/spread_array.hpp>
+#include <gpuctx/vector_math.hpp>
 
 #include <mpi.h>
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -73,11 +75,7 @@ class GPUCTX_API Cluster {
   template <Body F>
     requires Element<std::decay_t<std::invoke_result_t<const F&, Device&, Range>>>
   auto sum(const Split& split, const F& body) const {
-    using T = std::decay_t<std::invoke_result_t<const F&, Device&, Range>>;
-    std::vector<std::optional<T>> terms(size());
-    collect(split.range(), terms.data(), sizeof terms[0], [&] {
-      if (!split.range().empty()) terms[rank()].emplace(GpuContext::instance().sum(split, body));
-    });
+    auto terms = termsOf(split, [&] { return GpuContext::instance().sum(split, body); });
     return detail::total(terms);
   }
 
@@ -116,6 +114,31 @@ class GPUCTX_API Cluster {
     gatherTo(root, parts.untyped(), std::as_writable_bytes(values));
   }
 
+  /// Sets this rank's items from its own `array.size()` values, and the halos from all ranks'.
+  template <Element T>
+  void scatter(std::span<const std::type_identity_t<T>> values, SpreadArray<T>& array) const {
+    attempt("scatter", array.split().range(), [&] { array.untyped().scatter(values.data(), values.size()); });
+    if (array.options().halo > 0) exchangeHalos(array);
+  }
+
+  /// Over the items of all ranks, which all get the same bits.
+  template <Scalar T>
+  T dot(const SpreadArray<T>& x, const SpreadArray<T>& y) const {
+    auto terms = termsOf(x.split(), [&] {
+      return DeviceScalar<T>(detail::dot(detail::typeOf<T>, x.untyped(), y.untyped())).value();
+    });
+    return detail::total(terms);
+  }
+  template <Scalar T>
+  RealOf<T> norm(const SpreadArray<T>& x) const {
+    const auto own = [&] {
+      return DeviceScalar<RealOf<T>>(detail::norm(detail::typeOf<T>, x.untyped())).value();
+    };
+    RealOf<T> length = 0;
+    for (const auto& term : termsOf(x.split(), own)) length = std::hypot(length, term.value_or(0));
+    return length;
+  }
+
   /// As a SpreadArray's own calls, with the arrays of all ranks taken as one. A rank whose split changes
   /// briefly holds both its old and its new parts. If `moveTo` throws, all keep their splits and their items.
   template <Element T>
@@ -129,6 +152,16 @@ class GPUCTX_API Cluster {
 
  private:
   friend class Balancer;
+
+  /// What `own()` returns on each rank that has items.
+  template <class F>
+  std::vector<std::optional<std::invoke_result_t<const F&>>> termsOf(const Split& split, const F& own) const {
+    std::vector<std::optional<std::invoke_result_t<const F&>>> terms(size());
+    collect(split.range(), terms.data(), sizeof terms[0], [&] {
+      if (!split.range().empty()) terms[rank()].emplace(own());
+    });
+    return terms;
+  }
 
   detail::ClusterState& state() const;
   void attempt(const char* call, Range items, const std::function<void()>& action) const;

@@ -178,7 +178,7 @@ class GPUCTX_API GpuContext {
   /// An object even where the body is a plain function.
   template <class F>
   static auto borrow(const F& body) {
-    return [&body](Device& device, Range range) { body(device, range); };
+    return [&body](Device& device, Range range) { detail::callChecked(body, device, range); };
   }
 
   DeviceList readyDevices();

@@ -34,15 +34,28 @@ struct JitKernel;
 /// As much of a type as a kernel's code tells of its parameters.
 struct ArgumentType {
   enum Kind { other, floating, integral };
+  /// Tells the integral ones apart. An unsigned integer is `unknown`, since the driver API uses it as a
+  /// pointer.
+  enum Use { unknown, number, pointer, floatPointer, doublePointer };
   std::size_t bytes;
   Kind kind;
+  Use use = unknown;
 };
+
+template <class T>
+constexpr ArgumentType::Use useOf() {
+  using Target = std::remove_cv_t<std::remove_pointer_t<T>>;
+  if (!std::is_pointer_v<T>) return std::signed_integral<T> ? ArgumentType::number : ArgumentType::unknown;
+  if (std::same_as<Target, float>) return ArgumentType::floatPointer;
+  return std::same_as<Target, double> ? ArgumentType::doublePointer : ArgumentType::pointer;
+}
 
 template <class T>
 constexpr ArgumentType argumentType{sizeof(T),  // NOLINT(bugprone-sizeof-expression)
                                     std::is_floating_point_v<T> ? ArgumentType::floating
                                     : std::is_scalar_v<T>       ? ArgumentType::integral
-                                                                : ArgumentType::other};
+                                                                : ArgumentType::other,
+                                    useOf<T>()};
 
 }  // namespace gpuctx::detail
 
@@ -51,7 +64,7 @@ namespace gpuctx::jit {
 /// One kernel of a Module, on any device. It keeps its module alive, and any thread may call it.
 ///
 /// A call queues the kernel and does not wait. Arguments are not converted: a wrong number of them, a wrong
-/// size, or an integer for a float and the reverse, is an Error.
+/// size, or one of integer, float and pointer for another, is an Error.
 class GPUCTX_API Kernel {
  public:
   /// A thread for each of n items, in blocks of `device.blockSize()` or as many as the kernel allows. The

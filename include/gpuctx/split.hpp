@@ -10,8 +10,9 @@
 
 namespace gpuctx {
 namespace detail {
+struct GlobalPlan;
 struct Plan;
-}
+}  // namespace detail
 
 struct Share {
   int device = 0;  ///< an id
@@ -40,12 +41,17 @@ class GPUCTX_API Split {
   /// The id of the device that has an item.
   int owner(Index item) const;
 
-  friend bool operator==(const Split&, const Split&) = default;
+  /// Whether it is one rank's part of a Cluster's split over several.
+  bool spansRanks() const { return spansRanks_; }
+
+  friend bool operator==(const Split& a, const Split& b) { return a.shares_ == b.shares_; }
 
  private:
   friend struct detail::Plan;  // whose shares need no checking
 
+  friend struct detail::GlobalPlan;
   std::vector<Share> shares_;
+  bool spansRanks_ = false;
 };
 
 /// Prints "GPU 0: [0, 10)".

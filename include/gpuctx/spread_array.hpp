@@ -35,6 +35,8 @@ class GPUCTX_API SpreadBytes {
   std::size_t itemBytes() const { return itemBytes_; }
   std::byte* part(const Device& device, Range range) const;
 
+  /// Rejects a call that needs the items of other ranks.
+  void requireAllItems(const char* call) const;
   void scatter(const void* values, std::size_t count);
   void gather(void* values, std::size_t count) const;
   void exchangeHalos();
@@ -43,6 +45,10 @@ class GPUCTX_API SpreadBytes {
 
  private:
   struct Layout;
+
+  void copy(const void* values, bool toValues, Index margin) const;
+  void moveDirectly(const Split& split);
+  void moveThroughHost(const Split& split);
 
   Split split_;
   SpreadOptions options_;
@@ -76,7 +82,7 @@ class SpreadArray {
   }
 
   /// Sets all items from `size()` elements in memory of any kind, and exchanges the halos.
-  void scatter(std::span<const T> values) { bytes_.scatter(values.data(), values.size()); }
+  void scatter(std::span<const T> values) { forHalos("scatter").scatter(values.data(), values.size()); }
   void gather(std::span<T> values) const { bytes_.gather(values.data(), values.size()); }
   std::vector<T> toVector() const {
     std::vector<T> values(size());
@@ -85,17 +91,23 @@ class SpreadArray {
   }
 
   /// Refreshes each halo from the devices that own its items, however thin their shares.
-  void exchangeHalos() { bytes_.exchangeHalos(); }
+  void exchangeHalos() { forHalos("exchangeHalos").exchangeHalos(); }
 
-  /// Moves to another split of the same items, with fresh halos. Only what changes owner leaves its device. A
-  /// device whose share changes briefly holds both parts. If it throws, the array is as it was.
-  void moveTo(const Split& split) { bytes_.moveTo(split); }
+  /// Moves to another split of the same items, with fresh halos. Only what changes owner leaves its device,
+  /// unless one has no room for its old and its new part at once: then all goes through the host. If it
+  /// throws, the array is as it was, provided that its old parts can then be made again.
+  void moveTo(const Split& split) { forHalos("moveTo").moveTo(split); }
 
   /// For gpuctx's other headers.
   detail::SpreadBytes& untyped() { return bytes_; }
   const detail::SpreadBytes& untyped() const { return bytes_; }
 
  private:
+  detail::SpreadBytes& forHalos(const char* call) {
+    if (options().halo > 0) bytes_.requireAllItems(call);
+    return bytes_;
+  }
+
   detail::SpreadBytes bytes_;
 };
 

@@ -83,7 +83,7 @@ RunReport streamThrough(Index n, const std::tuple<detail::StreamedAs<Ts>...>& ar
   std::vector<void*> onDevice(count * GpuContext::instance().deviceCount());
   return [&]<std::size_t... i>(std::index_sequence<i...>) {
     const auto typedBody = [&](Device& device, Range chunk) {
-      body(device, chunk, static_cast<Ts*>(onDevice[device.id() * count + i])...);
+      detail::callChecked(body, device, chunk, static_cast<Ts*>(onDevice[device.id() * count + i])...);
     };
     return detail::streamThrough(n, std::array<detail::Streamed, count>{std::get<i>(arrays)...}, options,
                                  detail::BodyRef(typedBody), onDevice);

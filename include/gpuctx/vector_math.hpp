@@ -22,12 +22,14 @@ GPUCTX_API void multiplyElements(cudaDataType type, const SpreadBytes& x, const 
 /// The sum of conj(x[i]) y[i]. On one split it is the same on every run, and on every device.
 template <Scalar T>
 DeviceScalar<T> dot(const SpreadArray<T>& x, const SpreadArray<T>& y) {
+  x.untyped().requireAllItems("dot");
   return DeviceScalar<T>(detail::dot(detail::typeOf<T>, x.untyped(), y.untyped()));
 }
 
 /// The Euclidean norm; it does not overflow on the way.
 template <Scalar T>
 DeviceScalar<RealOf<T>> norm(const SpreadArray<T>& x) {
+  x.untyped().requireAllItems("norm");
   return DeviceScalar<RealOf<T>>(detail::norm(detail::typeOf<T>, x.untyped()));
 }
 

@@ -69,8 +69,9 @@ gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxSha
   });
 }
 
-gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take, const gpuctxShare* shares, int count,
-                         gpuctxBody body, void* data) {
+// One frame, as in C++; see ContextState::run.
+[[gnu::flatten]] gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take,
+                                          const gpuctxShare* shares, int count, gpuctxBody body, void* data) {
   return statusOf([&] {
     const std::span given(&required(shares, "shares"), lengthOf(count, "count"));
     Scratch<Share> split(given.size());

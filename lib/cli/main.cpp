@@ -1,5 +1,6 @@
 #include <gpuctx/context.hpp>
 
+#include <sysexits.h>
 #include <CLI/CLI.hpp>
 #include <iostream>
 #include <map>
@@ -107,6 +108,8 @@ int main(int argc, char** argv) {
     return status;
   } catch (const std::exception& error) {
     std::cerr << "gpuctx: " << error.what() << '\n';
-    return 1;
+    // For check, 1 is a verdict on the node.
+    const auto* known = dynamic_cast<const gpuctx::Error*>(&error);
+    return *check && (!known || known->gpu() < 0) ? EX_USAGE : 1;
   }
 }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 
+#include "core/scratch.hpp"
 #include "device/discovery.hpp"
 #include "run/runner.hpp"
 
@@ -37,8 +38,16 @@ struct ContextState {
   /// The devices that are ready, each with this range.
   std::vector<Part> activeParts(Range range);
 
-  /// `run` and `parallelFor`, for the C++ and the C interface.
-  void run(std::span<const Share> shares, const BodyRef& body, RunReport* report);
+  /// The shares that have items, written to `room`.
+  std::span<const Part> partsOf(std::span<const Share> shares, std::span<Part> room);
+
+  /// `run` and `parallelFor`, for the C++ and the C interface. Each return after a wait in the driver costs
+  /// many times a usual one, so this has no frame of its own.
+  [[gnu::always_inline]] void run(std::span<const Share> shares, const BodyRef& body, RunReport* report) {
+    const auto turn = takeTurn("run");
+    Scratch<Part> room(shares.size());
+    runner.run(partsOf(shares, room), body, report);
+  }
   RunReport loop(Index n, const LoopOptions& options, const BodyRef& body);
 
   /// Held by the calls that take turns.

@@ -20,17 +20,6 @@ using detail::Part;
 
 constexpr Index mostSumBlocks = 1024;
 
-/// The shares that have items, written to `room`.
-std::span<const Part> partsOf(std::span<const Share> split, const detail::Inventory& inventory,
-                              std::span<Part> room) {
-  std::size_t count = 0;
-  for (const Share& share : split) {
-    Device& device = detail::deviceById(inventory, share.device);
-    if (!share.range.empty()) room[count++] = {&device, share.range};
-  }
-  return room.first(count);
-}
-
 /// Does it to every device or GPU, even after one has failed, and throws the first failure.
 template <class Target>
 void forAll(const std::vector<Target*>& targets, void (Target::*action)()) {
@@ -59,16 +48,13 @@ void GpuContext::setWorkerCPUs(std::span<const int> cpus) {
   state_.runner.crew.setCpus({cpus.begin(), cpus.end()});
 }
 
-void detail::ContextState::run(std::span<const Share> shares, const BodyRef& body, RunReport* report) {
-  const auto turn = takeTurn("run");
-  Scratch<Part> room(shares.size());
-  runner.run(partsOf(shares, inventory(), room), body, report);
-  if (!report) return;
-  for (std::ptrdiff_t i = 0; const Share& share : shares) {
-    if (share.range.empty()) report->devices.insert(report->devices.begin() + i, {share.device});
-    ++i;
+std::span<const Part> detail::ContextState::partsOf(std::span<const Share> shares, std::span<Part> room) {
+  std::size_t count = 0;
+  for (const Share& share : shares) {
+    Device& device = deviceById(inventory(), share.device);
+    if (!share.range.empty()) room[count++] = {&device, share.range};
   }
-  rate(*report, inventory().devices, Score::fp32);
+  return room.first(count);
 }
 
 RunReport detail::ContextState::loop(Index n, const LoopOptions& options, const BodyRef& body) {
@@ -78,12 +64,18 @@ RunReport detail::ContextState::loop(Index n, const LoopOptions& options, const 
 
 void GpuContext::runShares(const Split& split, const detail::BodyRef& body, RunReport* report) {
   state_.run(split, body, report);
+  if (!report) return;
+  for (std::ptrdiff_t i = 0; const Share& share : split) {
+    if (share.range.empty()) report->devices.insert(report->devices.begin() + i, {share.device});
+    ++i;
+  }
+  detail::rate(*report, state_.inventory().devices, Score::fp32);
 }
 
 void GpuContext::enqueueShares(const Split& split, const detail::BodyRef& body) {
   const auto turn = state_.takeTurn("enqueue");
   detail::Scratch<Part> room(split.size());
-  state_.runner.enqueue(partsOf(split, state_.inventory(), room), body);
+  state_.runner.enqueue(state_.partsOf(split, room), body);
 }
 
 RunReport GpuContext::runLoop(Index n, const LoopOptions& options, const detail::BodyRef& body) {

@@ -5,9 +5,34 @@
 #include <algorithm>
 #include <map>
 
+#include "core/ranges.hpp"
+#include "data/holders.hpp"
 #include "device/gpu.hpp"
+#include "split/owners.hpp"
 
 namespace gpuctx::detail {
+
+std::vector<Errand> errandsFor(const SpreadBytes& array, const void* values, Direction direction,
+                               Index margin) {
+  const Range all = array.split().range();
+  const Range given = withHalos(all, margin);
+  const bool wraps = array.options().periodic;
+  const bool up = direction == Direction::up;
+  const auto itemBytes = static_cast<Index>(array.itemBytes());
+  const Owners whole({all}, margin, wraps);
+  std::vector<Errand> errands;
+  for (Device* device : holdersOf(array.split())) {
+    const Range own = array.split().rangeOf(device->id());
+    const Range stored = withHalos(own, array.options().halo);
+    const Range items = !up ? withOuterHalos(own, margin, all) : wraps ? stored : common(stored, given);
+    whole.forEachRun(items, [&](std::size_t /*owner*/, Range run, Index real) {
+      void* here = array.part(*device, own) + (run.begin - own.begin) * itemBytes;
+      void* there = static_cast<std::byte*>(const_cast<void*>(values)) + (real - given.begin) * itemBytes;
+      errands.push_back({device, up ? here : there, up ? there : here, run.size() * array.itemBytes()});
+    });
+  }
+  return errands;
+}
 
 void queueErrands(std::span<const Errand> errands, Direction direction, const Location& other) {
   const auto transferOf = [&](const Errand& errand) {
@@ -39,16 +64,15 @@ void runErrands(std::span<const Errand> errands, Direction direction, std::span<
   // A copy by itself follows the work of a whole GPU.
   const bool isLone = errands.size() == 1 && devices.size() == 1 && !devices.front()->isSlice();
   if (!isLone) std::ranges::for_each(devices, &Device::synchronize);
-  if (other.gpu) std::ranges::for_each(other.gpu->devices, &Device::synchronize);
+
   if (isLone || other.gpu) {
     for (const Errand& errand : errands) copyBytes(errand.to, errand.from, errand.bytes);
     return;
   }
-  std::vector<Queue> queues;
-  for (const Errand& errand : errands) {
-    if (const Queue queue = Queue::mainOf(*errand.device); std::ranges::count(queues, queue) == 0)
-      queues.push_back(queue);
-  }
+  std::vector<Device*> busy(devices.begin(), devices.end());
+  std::erase_if(busy,
+                [&](Device* device) { return std::ranges::count(errands, device, &Errand::device) == 0; });
+  const std::vector<Queue> queues = mainQueuesOf(busy);
   leavingNothingQueued(queues, [&] {
     queueErrands(errands, direction, other);
     if (direction == Direction::up || other.kind != Memory::pageable) std::ranges::for_each(queues, waitFor);

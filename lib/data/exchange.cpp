@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "context/context_state.hpp"
 #include "data/staging.hpp"
 #include "data/transfer.hpp"
 #include "device/device_state.hpp"
@@ -83,19 +82,6 @@ void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwh
     for (Device* to : targets) MovePoints::of(to).done.moveTo(inlet(to));
     for (const auto& [to, other] : pairs) MovePoints::of(to).done.holdBack(Queue::mainOf(*other));
   });
-}
-
-void collectively(const char* call, std::vector<Device*> devices, const std::function<void()>& action) {
-  ContextState& context = ContextState::instance();
-  const auto turn = context.takeTurn(call);
-  std::ranges::sort(devices, {}, &Device::id);  // so that the slices of a GPU lie together
-  context.runner.inOrder(partsOn(devices, {}), action);
-}
-
-void fillWithZeros(const DeviceMemory& memory) {
-  if (memory.bytes() == 0) return;
-  const DeviceGuard guard(memory.device());
-  check(cudaMemsetAsync(memory.data(), 0, memory.bytes(), memory.device().stream()), "clearing an array");
 }
 
 }  // namespace gpuctx::detail

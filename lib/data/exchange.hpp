@@ -1,13 +1,10 @@
 #pragma once
 
 #include <gpuctx/buffer.hpp>
-#include <gpuctx/split.hpp>
 
 #include <functional>
 #include <span>
-#include <vector>
 
-#include "data/holders.hpp"
 #include "data/location.hpp"
 
 namespace gpuctx::detail {
@@ -28,12 +25,5 @@ struct Move {
 /// source. `meanwhile` may queue work that touches no target and writes no source; the moves, none of which
 /// adds, then run beside that. The caller has the turn.
 void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwhile = {});
-
-/// Takes the context's turn for `call`, and lets `action` queue work on these devices' main streams, in order
-/// with their default streams.
-void collectively(const char* call, std::vector<Device*> devices, const std::function<void()>& action);
-
-/// With the device's main stream.
-void fillWithZeros(const DeviceMemory& memory);
 
 }  // namespace gpuctx::detail

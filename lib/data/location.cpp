@@ -8,6 +8,7 @@
 #include "context/context_state.hpp"
 #include "core/reject.hpp"
 #include "device/device_state.hpp"
+#include "device/order.hpp"
 #include "device/process.hpp"
 
 namespace gpuctx::detail {
@@ -45,7 +46,7 @@ Location locateOnHost(const void* first, std::size_t bytes, std::string_view nam
   return location;
 }
 
-bool isCoveredByLinks(const void* address, const Location& location) {
+bool isCoveredByLink(const Device& from, const void* address, const Location& location) {
   if (location.kind != Memory::device) return true;
   CUmemoryPool pool = nullptr;
   unsigned isPlain = 0;
@@ -54,7 +55,14 @@ bool isCoveredByLinks(const void* address, const Location& location) {
   check(driver.pointerGetAttributes(asked.size(), asked.data(), answers.data(),
                                     reinterpret_cast<CUdeviceptr>(address)),
         "asking where memory lies");
-  return pool ? location.gpu->owns(pool) : isPlain != 0;
+  if (!pool || location.gpu->owns(pool)) return pool || isPlain != 0;
+  cudaMemAccessFlags access{};
+  cudaMemLocation user{};
+  user.type = cudaMemLocationTypeDevice;
+  user.id = from.ordinal();
+  const OutsideCapture outside;
+  check(cudaMemPoolGetAccess(&access, pool, &user), "asking about a memory pool");
+  return access == cudaMemAccessFlagsProtReadWrite;
 }
 
 Device& deviceOn(const Gpu& gpu) {

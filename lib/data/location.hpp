@@ -24,7 +24,7 @@ Location locateOnHost(const void* first, std::size_t bytes, std::string_view nam
 
 /// A peer link covers what cudaMalloc made, and gpuctx opens its own pool. Other pools and mapped virtual
 /// memory have their own lists of who may use them, and CUDA refuses a plain copy by any other GPU.
-bool isCoveredByLinks(const void* address, const Location& location);
+bool isCoveredByLink(const Device& from, const void* address, const Location& location);
 
 /// The device that is to work on a GPU: this thread's if it is one of its slices.
 Device& deviceOn(const Gpu& gpu);

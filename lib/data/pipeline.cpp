@@ -21,7 +21,7 @@ struct Workplace {
   Queue main = Queue::mainOf(seat.device);
 
   std::byte* place(std::size_t slot, std::size_t array) const {
-    return slots.memory.data() + slot * (slots.memory.bytes() / slots.count) +
+    return slots.first + slot * Slots::bytesFor(arrays, slots.items) +
            Slots::bytesFor(arrays.first(array), slots.items);
   }
 
@@ -159,7 +159,7 @@ class Pipeline : Workplace {
   bool finish() {
     const Piece& piece = pieces_[finished_ % slots.count];
     if (finished_ == begun_ || piece.ticket == 0 || !down_.hasPassed(piece.ticket)) return false;
-    const cudaError_t status = piece.event.poll();
+    const cudaError_t status = cudaEventQuery(piece.event.get());
     if (status == cudaErrorNotReady) return false;
     checkWork(status, seat.device, piece.items);
     ++finished_;

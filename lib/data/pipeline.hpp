@@ -27,7 +27,8 @@ struct Slots {
   Index leastItems = 0;     ///< of a piece that is worth making
   std::size_t upBytes = 0;  ///< about how many the device will take in
   std::size_t downBytes = 0;
-  DeviceMemory memory;
+  std::byte* first = nullptr;
+  DeviceMemory memory;  ///< empty if they lie in memory that the device keeps
 
   static std::size_t bytesFor(std::span<const HostArray> arrays, Index items);
 };

@@ -9,6 +9,7 @@
 
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
+#include "data/collective.hpp"
 #include "data/errands.hpp"
 #include "data/exchange.hpp"
 #include "data/location.hpp"

@@ -6,6 +6,7 @@
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
+#include "data/collective.hpp"
 #include "data/errands.hpp"
 #include "data/exchange.hpp"
 #include "data/location.hpp"
@@ -59,27 +60,6 @@ struct SpreadBytes::Layout {
     const Index items = split[share].range.empty() ? 0 : stored(share).size();
     return {deviceOf(split[share]), nullptr, items, array.itemBytes_};
   }
-
-  /// Copies between the parts and the whole array at `values`. Toward the parts, that fills their halos too.
-  void copy(const void* values, std::size_t count, Direction direction, const char* call) const {
-    requireSize(count, array.size(), call);
-    const auto turn = ContextState::instance().takeTurn(call);
-    const Range all = split.range();
-    const Location location = locate(values, bytes(all), "the array");
-    const Owners whole({all}, 0, array.options_.periodic);
-    const bool up = direction == Direction::up;
-    std::vector<Errand> errands;
-    for (std::size_t share = 0; share < split.size(); ++share) {
-      if (split[share].range.empty()) continue;
-      const Range held = array.options_.periodic ? stored(share) : common(stored(share), all);
-      whole.forEachRun(up ? held : split[share].range, [&](std::size_t /*owner*/, Range run, Index real) {
-        auto* there = static_cast<std::byte*>(const_cast<void*>(values)) + bytes({all.begin, real});
-        std::byte* here = at(share, run.begin);
-        errands.push_back({&deviceOf(split[share]), up ? here : there, up ? there : here, bytes(run)});
-      });
-    }
-    runErrands(errands, direction, holdersOf(split), location);
-  }
 };
 
 SpreadBytes::SpreadBytes(Split split, const SpreadOptions& options, std::size_t elementBytes)
@@ -121,8 +101,28 @@ std::byte* SpreadBytes::part(const Device& device, Range range) const {
   return parts_[share - split_.begin()].data() + (range.begin - owned.begin + options_.halo) * itemBytes_;
 }
 
+/// The caller has the turn.
+void SpreadBytes::copy(const void* values, bool toValues, Index margin) const {
+  const Direction direction = toValues ? Direction::down : Direction::up;
+  const Location location =
+      locate(values, withHalos(split_.range(), margin).size() * itemBytes_, "the array");
+  runErrands(errandsFor(*this, values, direction, margin), direction, holdersOf(split_), location);
+}
+
+void SpreadBytes::requireAllItems(const char* call) const {
+  if (split_.spansRanks())
+    reject(
+        "{0} would see only this rank's items, since the array is on a Cluster's split; call the Cluster's "
+        "{0}",
+        call);
+}
+
 void SpreadBytes::scatter(const void* values, std::size_t count) {
-  Layout{*this, split_, parts_}.copy(values, count, Direction::up, "scatter");
+  requireSize(count, size(), "scatter");
+  {
+    const auto turn = ContextState::instance().takeTurn("scatter");
+    copy(values, false, 0);
+  }
   // A halo that is wider than the share at an end has some of the boundary values too.
   const Range all = split_.range();
   const auto reachesPast = [&](const Share& share) {
@@ -134,7 +134,9 @@ void SpreadBytes::scatter(const void* values, std::size_t count) {
 }
 
 void SpreadBytes::gather(void* values, std::size_t count) const {
-  Layout{*this, split_, parts_}.copy(values, count, Direction::down, "gather");
+  requireSize(count, size(), "gather");
+  const auto turn = ContextState::instance().takeTurn("gather");
+  copy(values, true, 0);
 }
 
 void SpreadBytes::exchangeHalos() {
@@ -148,7 +150,40 @@ void SpreadBytes::exchangeHalos() {
 
 void SpreadBytes::moveTo(const Split& split) {
   requireSameItems(split_.range(), split.range());
+  try {
+    moveDirectly(split);
+  } catch (const Error& error) {
+    if (error.status() != cudaErrorMemoryAllocation) throw;
+    moveThroughHost(split);
+  }
+}
 
+/// For when a device has no room for its old and its new part at once.
+void SpreadBytes::moveThroughHost(const Split& split) {
+  const auto turn = ContextState::instance().takeTurn("moveTo");
+  const Index margin = options_.periodic ? 0 : options_.halo;
+  std::vector<std::byte> saved(withHalos(split_.range(), margin).size() * itemBytes_);
+  copy(saved.data(), true, margin);
+  const auto settleOn = [&](Split wanted) {
+    parts_.clear();
+    split_ = {};
+    std::vector<DeviceMemory> parts;
+    for (std::size_t share = 0; share < wanted.size(); ++share)
+      parts.push_back(Layout{*this, wanted, parts}.allocate(share));
+    parts_ = std::move(parts);
+    split_ = std::move(wanted);
+    copy(saved.data(), false, margin);
+  };
+  const Split before = split_;
+  try {
+    settleOn(split);
+  } catch (const Error&) {
+    settleOn(before);
+    throw;
+  }
+}
+
+void SpreadBytes::moveDirectly(const Split& split) {
   Split next = split;
   // Out here, so that after a failure the devices are waited for before it ends.
   std::vector<DeviceMemory> parts(split.size());

@@ -35,9 +35,7 @@ void Stage::lendTo(cudaStream_t stream) {
 }
 
 bool Stage::isBack() {
-  const cudaError_t status = lent_ ? event_.poll() : cudaSuccess;
-  if (status != cudaErrorNotReady) check(status, "waiting for its work");
-  lent_ = status != cudaSuccess;
+  lent_ = lent_ && !event_.isReached();
   return !lent_;
 }
 

@@ -19,6 +19,16 @@ constexpr std::size_t leastChunkBytes = std::size_t{1} << 20;
 /// The first piece's upload and the last one's download overlap with nothing.
 constexpr Index piecesPerDevice = 16;
 
+/// A tiny stream would spend much of its time on making and ending its slots, so each device keeps room for
+/// those.
+constexpr std::size_t keptBytes = std::size_t{256} << 10;
+
+const DeviceMemory& keptOn(Device& device) {
+  static const auto& all =
+      *new PerDevice<DeviceMemory>([](Device& owner) { return DeviceMemory(owner, nullptr, keptBytes, 1); });
+  return all[device];
+}
+
 std::vector<HostArray> checkedArrays(Index n, std::span<const Streamed> given) {
   std::vector<HostArray> arrays;
   for (const Streamed& array : given) {
@@ -68,7 +78,9 @@ Slots slotsOn(Device& device, std::span<const HostArray> arrays, Index n, Index 
       granules(std::min({itemBytes > 0 ? static_cast<Index>(slotBytes / itemBytes) : n, options.loop.maxChunk,
                          std::max(slots.leastItems, n / devices / piecesPerDevice)}));
   if (slots.items >= n) slots.items = n, slots.count = 1;
-  slots.memory = {device, nullptr, static_cast<Index>(slots.count), Slots::bytesFor(arrays, slots.items)};
+  const std::size_t bytes = slots.count * Slots::bytesFor(arrays, slots.items);
+  if (bytes > keptBytes || budget < keptBytes) slots.memory = {device, nullptr, static_cast<Index>(bytes), 1};
+  slots.first = (slots.memory.bytes() > 0 ? slots.memory : keptOn(device)).data();
   return slots;
 }
 

@@ -38,7 +38,7 @@ void queueTransfer(const Transfer& transfer, Device& device, Queue queue) {
   if (transfer.crossesGpus()) {
     const bool pulls = transfer.to.gpu->ordinal == device.ordinal();
     const Location& other = pulls ? transfer.from : transfer.to;
-    if (!isCoveredByLinks(pulls ? transfer.block.from : transfer.block.to, other) ||
+    if (!isCoveredByLink(device, pulls ? transfer.block.from : transfer.block.to, other) ||
         !device.openPeer(deviceOn(*other.gpu)).direct())
       return Relay::copy(transfer.block, *transfer.to.gpu, *transfer.from.gpu, queue);
   }

@@ -23,11 +23,10 @@ class Event {
     check(cudaStreamWaitEvent(stream, event_), "ordering two streams");
   }
 
-  /// cudaErrorNotReady until the recorded point is reached.
-  cudaError_t poll() const {
+  bool isReached() const {
     const cudaError_t status = cudaEventQuery(event_);
-    // compute-sanitizer learns nothing from a query, and would report races in the user's program.
-    return status == cudaSuccess ? cudaEventSynchronize(event_) : status;
+    if (status != cudaErrorNotReady) check(status, "waiting for its work");
+    return status == cudaSuccess;
   }
 
   /// Both must be complete.

@@ -5,6 +5,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "device/driver.hpp"
 #include "device/event.hpp"
@@ -21,6 +22,8 @@ struct Queue {
   static Queue mainOf(Device& device);
   bool operator==(const Queue&) const = default;
 };
+
+std::vector<Queue> mainQueuesOf(std::span<Device* const> devices);
 
 /// With its context current. The default stream counts as captured while a blocking stream is.
 bool isCapturing(cudaStream_t stream);

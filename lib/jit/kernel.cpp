@@ -12,11 +12,19 @@ using detail::ArgumentType;
 using detail::reject;
 
 std::string describe(ArgumentType type) {
+  constexpr std::array pointers{"a pointer", "a pointer to float", "a pointer to double"};
+  if (type.use >= ArgumentType::pointer) return pointers.at(type.use - ArgumentType::pointer);
   return fmt::format("{} of {} bytes",
                      type.kind == ArgumentType::floating   ? "a floating-point number"
+                     : type.use == ArgumentType::number    ? "an integer"
                      : type.kind == ArgumentType::integral ? "an integer or pointer"
                                                            : "a value",
                      type.bytes);
+}
+
+bool clash(ArgumentType::Use a, ArgumentType::Use b) {
+  const ArgumentType::Use vaguer = std::min(a, b);
+  return a != b && vaguer != ArgumentType::unknown && vaguer != ArgumentType::pointer;
 }
 
 void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> given) {
@@ -27,7 +35,8 @@ void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> gi
   for (std::size_t i = 0; i < given.size(); ++i) {
     const ArgumentType wanted = kernel.parameters[i];
     const bool kindsKnown = wanted.kind != ArgumentType::other && given[i].kind != ArgumentType::other;
-    if (wanted.bytes != given[i].bytes || (kindsKnown && wanted.kind != given[i].kind)) {
+    if (wanted.bytes != given[i].bytes || (kindsKnown && wanted.kind != given[i].kind) ||
+        clash(wanted.use, given[i].use)) {
       reject("argument {} of {} is {}, but must be {}", i + 1, kernel.signature(), describe(given[i]),
              describe(wanted));
     }

@@ -44,6 +44,22 @@ std::pair<std::string_view, ArgumentType> declared(std::string_view line) {
   return {name, type};
 }
 
+/// PTX has pointers as integers. A C++ name tells them apart, where its types have no commas of their own.
+void noteUses(Symbol& kernel) {
+  const std::string signature = kernel.signature();
+  if (!signature.ends_with(')')) return;
+  std::string_view list = std::string_view(signature).substr(signature.find('(') + 1);
+  if (std::ranges::count(list, ',') + 1 != std::ssize(kernel.parameters) || list.find('(') != list.npos)
+    return;
+  for (ArgumentType& parameter : kernel.parameters) {
+    const std::string type = withoutBlanks(take(list, ",)"));
+    if (type == "long" || type == "long long") parameter.use = ArgumentType::number;
+    if (type.ends_with('*')) parameter.use = ArgumentType::pointer;
+    if (type == "float*" || type == "float const*") parameter.use = ArgumentType::floatPointer;
+    if (type == "double*" || type == "double const*") parameter.use = ArgumentType::doublePointer;
+  }
+}
+
 /// The compiler's tables and strings, and the constants of CUDA's C++ library.
 bool isInternal(std::string_view name) {
   return name.starts_with('$') || name.starts_with("__") || name.starts_with("_ZN4cuda") ||
@@ -69,6 +85,7 @@ Symbols::Symbols(std::string_view ptx) {
     if (inParameters) kernels.push_back({name});
     if ((word == ".global" || word == ".const") && !isInternal(name)) variables.push_back({name});
   }
+  std::ranges::for_each(kernels, noteUses);
 }
 
 std::string Symbol::signature() const {

@@ -139,7 +139,11 @@ void DenseBlocks::launch(const Block& block, const void* x) const {
 
 /// Whether the GPUs can use a vector where it lies.
 bool DenseBlocks::isMapped(HostVector vector) const {
-  if (!vector.isPinned || reinterpret_cast<std::uintptr_t>(vector.data) % arithmetic_.bytes != 0)
+  const auto takesHostAddress = [](const Block& block) {
+    return block.device->properties().canUseHostPointerForRegisteredMem != 0;
+  };
+  if (!vector.isPinned || reinterpret_cast<std::uintptr_t>(vector.data) % arithmetic_.bytes != 0 ||
+      !std::ranges::all_of(blocks_, takesHostAddress))
     return false;
   const DeviceGuard guard(*blocks_.front().device);
   void* mapped = nullptr;
@@ -147,35 +151,46 @@ bool DenseBlocks::isMapped(HostVector vector) const {
   return mapped == vector.data;
 }
 
-/// Where the GPUs are to read x: in place, or in a copy that this makes.
-const void* DenseBlocks::readable(HostVector x, bool byGraph) {
-  const std::size_t bytes = columns_ * arithmetic_.bytes;
-  const bool inPlace = bytes > mostSmallBytes && isMapped(x);
-  if (!firstX_) firstX_ = inPlace ? x.data : nullptr;
-  if (inPlace && (!byGraph || firstX_ == x.data)) return x.data;
-  return std::memcpy(pinned_.get(), x.data, bytes);
+/// Whether the GPUs are to read x where it lies, and not in a copy.
+bool DenseBlocks::readsInPlace(HostVector x, bool byGraph) {
+  const bool possible = columns_ * arithmetic_.bytes > mostSmallBytes && isMapped(x);
+  if (!firstX_) firstX_ = possible ? x.data : nullptr;
+  return possible && (!byGraph || firstX_ == x.data);
 }
 
 void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y) {
   const std::size_t each = arithmetic_.bytes;
-  const bool inPlace = terms_.size() == 1 && rows_ * each > mostCombinedBytes &&
-                       !overlap({x.data, columns_ * each}, {y.data, rows_ * each}) && isMapped(y);
-  const void* source = readable(x, layout_.graph && !inPlace);
+  const std::size_t xBytes = columns_ * each;
+  const bool yInPlace = terms_.size() == 1 && rows_ * each > mostCombinedBytes &&
+                        !overlap({x.data, xBytes}, {y.data, rows_ * each}) && isMapped(y);
+  const bool xInPlace = readsInPlace(x, layout_.graph && !yInPlace);
   Scratch<Queue> queues(blocks_.size());
   std::ranges::transform(blocks_, queues.begin(),
                          [](const Block& block) { return Queue::mainOf(*block.device); });
-  leavingNothingQueued(queues, [&] {
+  const auto waitForAll = [&] { std::ranges::for_each(queues, waitFor); };
+  const auto product = [&] {
+    const void* source = xInPlace ? x.data : std::memcpy(pinned_.get(), x.data, xBytes);
     for (const Block& block : blocks_) {
-      if (!inPlace) {
+      if (!yInPlace) {
         launch(block, source);
         continue;
       }
+      const Handles handles(*block.device);
+      if (layout_.graph) graphs_[*block.device];  // so that no later product has to make it
       const Target part{static_cast<std::byte*>(y.data) + block.rows.begin * each, alpha, beta};
-      queueProduct(block, source, part, Handles(*block.device), block.device->stream());
+      queueProduct(block, source, part, handles, block.device->stream());
     }
-    std::ranges::for_each(queues, waitFor);
+    waitForAll();
+  };
+  // Queued work may be writing a pinned vector. A wait beforehand would add a tenth to a small product, so
+  // that looks afterwards whether x has changed.
+  const bool looksAfter = x.isPinned && !yInPlace && xBytes <= mostSmallBytes;
+  if ((x.isPinned && !looksAfter) || yInPlace) waitForAll();
+  leavingNothingQueued(queues, [&] {
+    product();
+    if (looksAfter && std::memcmp(pinned_.get(), x.data, xBytes) != 0) product();
   });
-  if (!inPlace) arithmetic_.combine(rows_, alpha, terms_, beta, y.data);
+  if (!yInPlace) arithmetic_.combine(rows_, alpha, terms_, beta, y.data);
 }
 
 std::vector<double> DenseBlocks::secondsByShare() const {

@@ -54,7 +54,7 @@ class DenseBlocks {
   Graph capture(Device& device, const void* x) const;
   void launch(const Block& block, const void* x) const;
   bool isMapped(HostVector vector) const;
-  const void* readable(HostVector x, bool byGraph);
+  bool readsInPlace(HostVector x, bool byGraph);
 
   const Arithmetic& arithmetic_;
   const Index rows_;

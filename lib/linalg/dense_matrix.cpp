@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "context/context_state.hpp"
+#include "data/collective.hpp"
 #include "data/exchange.hpp"
 #include "linalg/dense_blocks.hpp"
 #include "linalg/given_matrix.hpp"

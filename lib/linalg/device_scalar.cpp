@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "data/collective.hpp"
 #include "data/exchange.hpp"
 #include "device/process.hpp"
 #include "linalg/cells.hpp"

@@ -10,10 +10,13 @@ namespace gpuctx::detail {
 /// is square.
 Split alongOtherSide(const Split& split, Index size);
 
+/// The devices that have rows or columns of it.
+std::vector<Device*> holdersOf(const Resident& matrix);
+
 /// Makes the handles of its devices, so that no product fails for want of one when half of y is written.
 void warmUp(const Resident& matrix);
 
-/// `collectively`, on the devices that have rows or columns of a matrix.
+/// `collectively`, on its holders.
 void onDevicesOf(const Resident& matrix, const std::function<void()>& action);
 
 /// Queues y = beta y on a device's main stream. y is not read if beta is 0.

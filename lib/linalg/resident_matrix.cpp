@@ -7,7 +7,8 @@
 #include <algorithm>
 
 #include "core/reject.hpp"
-#include "data/exchange.hpp"
+#include "data/collective.hpp"
+#include "data/location.hpp"
 #include "device/process.hpp"
 #include "linalg/arithmetic.hpp"
 #include "linalg/resident.hpp"
@@ -31,10 +32,6 @@ void validateSpread(const char* name, const SpreadBytes& vector, const Split& sp
   }
 }
 
-std::vector<Device*> holdersOfEither(const Resident& matrix) {
-  return holdersOf(matrix.columnSplit, holdersOf(matrix.rowSplit));
-}
-
 }  // namespace
 
 Split alongOtherSide(const Split& split, Index size) {
@@ -47,10 +44,14 @@ Split alongOtherSide(const Split& split, Index size) {
   return Split(std::move(shares));
 }
 
-void warmUp(const Resident& matrix) { std::ranges::for_each(holdersOfEither(matrix), &Device::warmUp); }
+std::vector<Device*> holdersOf(const Resident& matrix) {
+  return holdersOf(matrix.columnSplit, holdersOf(matrix.rowSplit));
+}
+
+void warmUp(const Resident& matrix) { std::ranges::for_each(holdersOf(matrix), &Device::warmUp); }
 
 void onDevicesOf(const Resident& matrix, const std::function<void()>& action) {
-  collectively("multiply", holdersOfEither(matrix), action);
+  collectively("multiply", holdersOf(matrix), action);
 }
 
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {

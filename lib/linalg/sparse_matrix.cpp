@@ -5,14 +5,15 @@
 
 #include <cusparse.h>
 #include <algorithm>
-#include <numeric>
 
 #include "context/context_state.hpp"
+#include "data/collective.hpp"
 #include "data/errands.hpp"
 #include "data/exchange.hpp"
 #include "linalg/arithmetic.hpp"
 #include "linalg/resident.hpp"
 #include "linalg/sparse_rows.hpp"
+#include "linalg/sparse_split.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -128,35 +129,6 @@ class Parcel {
   Owned<cusparseSpVecDescr> descriptor_{nullptr, cusparseDestroySpVec};
 };
 
-/// The bandwidths of the fastest devices, and 0 for the rest. One thread queues all their calls, so another
-/// device is a gain only while a product would still take longer than that.
-std::vector<double> weightsFor(double productBytes) {
-  constexpr double secondsToQueue = 25e-6;
-  const Devices& devices = ContextState::instance().ready(ContextState::instance().selected());
-  const auto bandwidth = [&](std::size_t i) { return devices[i]->score(Score::bandwidth); };
-  std::vector<std::size_t> ranked(devices.size());
-  std::iota(ranked.begin(), ranked.end(), 0);
-  std::ranges::sort(ranked, {}, [&](std::size_t i) { return std::pair(-bandwidth(i), i); });
-  std::vector<double> weights(devices.size());
-  double total = 0;
-  for (double count = 1; const std::size_t i : ranked) {
-    if (productBytes < total * count++ * secondsToQueue) break;
-    total += weights[i] = bandwidth(i);
-  }
-  return weights;
-}
-
-/// By the bytes that a product reads and writes, a row counts as one and a half entries.
-Split splitRows(const GivenCsr& matrix, const SparseOptions& options) {
-  std::vector<Index> costs(matrix.rows + 1);
-  for (Index row = 0; row <= matrix.rows; ++row) costs[row] = 2 * matrix.start(row) + 3 * row;
-  const double bytes =
-      static_cast<double>(costs.back()) / 2 * static_cast<double>(matrix.values.elementBytes + 4);
-  return GpuContext::instance().split(
-      matrix.rows,
-      {.weights = options.weights.empty() ? weightsFor(bytes) : options.weights, .runningCosts = costs});
-}
-
 class Sparse final : public Resident {
  public:
   Sparse(cudaDataType elementType, const GivenCsr& matrix, const SparseOptions& options)
@@ -190,27 +162,22 @@ class Sparse final : public Resident {
     if (!x_) x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, arithmetic_.bytes);
     if (!y_) y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, arithmetic_.bytes);
     const auto carry = [&](Direction direction, HostVector vector, const SpreadBytes& spread) {
-      std::vector<Errand> errands;
-      for (Device* device : holdersOf(spread.split())) {
-        const Range items = spread.split().rangeOf(device->id());
-        void* here = spread.part(*device, items);
-        void* there = static_cast<std::byte*>(vector.data) + items.begin * arithmetic_.bytes;
-        if (direction == Direction::down) std::swap(here, there);
-        errands.push_back({device, here, there, items.size() * arithmetic_.bytes});
-      }
-      queueErrands(errands, direction, {vector.isPinned ? Memory::pinned : Memory::pageable});
+      queueErrands(errandsFor(spread, vector.data, direction), direction,
+                   {vector.isPinned ? Memory::pinned : Memory::pageable});
     };
     // Its own vectors are no concern of the default stream, so this needs the turn but no ordering.
     const auto turn = ContextState::instance().takeTurn("multiply");
-    std::vector<Queue> queues;
-    for (Device* device : holdersOf(columnSplit, holdersOf(rowSplit)))
-      queues.push_back(Queue::mainOf(*device));
+    const std::vector<Queue> queues = mainQueuesOf(holdersOf(*this));
+    const auto waitForAll = [&] { std::ranges::for_each(queues, waitFor); };
+    if (x.isPinned || y.isPinned) waitForAll();  // their work may be writing it
     leavingNothingQueued(queues, [&] {
       carry(Direction::up, x, *x_);
       if (beta != 0.0) carry(Direction::up, y, *y_);
+      if (overlap({x.data, x_->size() * arithmetic_.bytes}, {y.data, y_->size() * arithmetic_.bytes}))
+        waitForAll();
       queueProduct(alpha, *x_, beta, *y_);
       carry(Direction::down, y, *y_);
-      if (x.isPinned || y.isPinned) std::ranges::for_each(queues, waitFor);
+      waitForAll();
     });
   }
 

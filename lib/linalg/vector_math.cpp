@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/reject.hpp"
+#include "data/collective.hpp"
 #include "data/exchange.hpp"
 #include "linalg/cells.hpp"
 #include "linalg/resident.hpp"

@@ -16,6 +16,7 @@ namespace gpuctx::detail {
 /// A global split's options, and this rank's part in it.
 struct GlobalPlan {
   /// With a weight for each device of each rank.
+  bool spansRanks = false;
   SplitOptions options;
   /// The id of each active device of this rank, and its position among all.
   std::vector<std::pair<int, std::size_t>> mine;
@@ -24,7 +25,9 @@ struct GlobalPlan {
     std::vector<Share> shares;
     shares.reserve(mine.size());
     for (const auto& [id, position] : mine) shares.push_back({id, rangeAt(position)});
-    return Split(std::move(shares));
+    Split result(std::move(shares));
+    result.spansRanks_ = spansRanks;
+    return result;
   }
 };
 

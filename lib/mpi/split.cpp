@@ -68,6 +68,7 @@ class Offering {
 GlobalPlan ClusterState::plan(const char* call, Index n, const SplitOptions& options) {
   Turn now = turn(call);
   GlobalPlan result;
+  result.spansRanks = all.size > 1;
   std::vector<Offer> own(binding.mine.size(), {0, std::numeric_limits<Index>::max(), 0});
   now.attempt([&] { Offering(*this, result).write(options, own); });
   offers.write(all.rank, Heading::of(n, options, now.hasFailed(), !result.mine.empty()), own);

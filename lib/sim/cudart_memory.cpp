@@ -202,6 +202,14 @@ cudaError_t cudaMemPoolSetAccess(cudaMemPool_t handle, const cudaMemAccessDesc* 
   });
 }
 
+cudaError_t cudaMemPoolGetAccess(cudaMemAccessFlags* flags, cudaMemPool_t handle, cudaMemLocation* user) {
+  return runtimeCall([&] {
+    const Pool& pool = *pools().at(handle);
+    *flags = user->id == pool.ordinal || pool.readers.contains(user->id) ? cudaMemAccessFlagsProtReadWrite
+                                                                         : cudaMemAccessFlagsProtNone;
+  });
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return runtimeCall([&] {
     const Context& context = currentContext();

@@ -1,5 +1,6 @@
 #include "machine.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <algorithm>
@@ -133,6 +134,10 @@ struct Machine {
       if (onGpu && fault.number >= std::ssize(installed)) {
         refuse(fmt::format("--fault {} names GPU {}, but there are only {}", entry, fault.number,
                            installed.size()));
+      }
+      if (fault.kind == "fail" && fault.call != "context" && !dlsym(RTLD_DEFAULT, fault.call.c_str()) &&
+          !dlsym(RTLD_DEFAULT, (fault.call + "_v2").c_str())) {
+        refuse(fmt::format("--fault {} names '{}', but CUDA has no such call", entry, fault.call));
       }
       faults.push_back(fault);
     }

@@ -85,6 +85,8 @@ TEST_CASE("simulate passes on the program's arguments and status, and names a ba
   checkFails(on({"--gpus", "100000000"}, {"info"}), "limit of 64");
   checkFails(on({"--fault", "sleepy:0"}, {"info"}), "--fault has 'sleepy:0'");
   checkFails(on({"--fault", "busy:4"}, {"info"}), "names GPU 4, but there are only 1");
+  checkFails(on({"--fault", "fail:0:cublasCreat"}, {"info"}), "no such call");
+  CHECK(on({}, {"check", "--active", "7"}).status == 64);
   checkFails(runProgram({command, "simulate", "./program"}), "needs a program, after --");
   checkFails(runProgram({command, "simulate", "--", "./absent"}), "cannot run ./absent");
 }

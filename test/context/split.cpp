@@ -46,3 +46,10 @@ TEST_CASE("a fast GPU with little memory gets what fits, and that can be allocat
   CHECK(gpus.split(80, {.capacities = {10, 80}, .bytesPerItem = gibibyte})[0].range.size() == 10);
   CHECK_REJECTED("granularity of 25", gpus.split(100, {.granularity = 25, .bytesPerItem = gibibyte}));
 }
+
+TEST_CASE("a split that is refused for its count starts no device", "[any]") {
+  GpuContext& gpus = allGpus();
+  gpus.shutdown();
+  CHECK_REJECTED("-1 items", gpus.split(-1, {.bytesPerItem = 8}));
+  CHECK(!gpus.device(0).isStarted());
+}

@@ -286,3 +286,20 @@ TEST_CASE("memory of the user's own pool is copied between any two devices", "[a
   check(cudaFreeAsync(theirs, nullptr));
   CHECK(back.toVector() == values);
 }
+
+TEST_CASE("a pool of the user's that is open to a peer is read over the link", "[simulated]") {
+  if (passesAlone({"--gpus", "2"})) return;
+  const DeviceBuffer<char> ours(allGpus().device(0), 100);
+  ours.device().openPeer(lastDevice());
+  lastDevice().makeCurrent();
+  cudaMemPool_t pool = nullptr;
+  cudaMemAccessDesc access{};
+  access.location.type = cudaMemLocationTypeDevice;
+  access.flags = cudaMemAccessFlagsProtReadWrite;
+  void* theirs = nullptr;
+  check(cudaDeviceGetDefaultMemPool(&pool, 1));
+  check(cudaMemPoolSetAccess(pool, &access, 1));
+  check(cudaMallocAsync(&theirs, 100, nullptr));
+  CHECK(countDuring("bytes-from-peers", [&] { copyBytes(ours.data(), theirs, 100); }) == 100);
+  check(cudaFreeAsync(theirs, nullptr));
+}

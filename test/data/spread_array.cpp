@@ -167,3 +167,29 @@ TEST_CASE("a move sends only what changes owner, and one that fails loses nothin
   CHECK(array.split() == after);
   CHECK(array.toVector() == values);
 }
+
+TEST_CASE("with no room for both parts a move goes through the host, or changes nothing", "[simulated]") {
+  if (passesAlone({"--gpus", "2"})) return;
+  GpuContext& gpus = allGpus();
+  const auto cutAt = [](Index item) { return Split{{0, {0, item}}, {1, {item, 30}}}; };
+  constexpr Index perItem = mebi / 4;
+  for (const bool periodic : {false, true}) {
+    SpreadArray<int> array(cutAt(10), {.perItem = perItem, .halo = 1, .periodic = periodic});
+    const auto values = randomValues<int>(array.size());
+    array.scatter(values);
+    const auto outerHalo = [&] { return array.part(gpus.device(0), {0, 1}) - 1; };
+    const int boundary = periodic ? values.back() : 77;
+    copyBytes(outerHalo(), &boundary, sizeof boundary);
+    array.exchangeHalos();
+    trimPool(gpus.device(0));
+    const DeviceBuffer<char> filler(gpus.device(0),
+                                    static_cast<Index>(gpus.device(0).memory().freeBytes) - 3 * mebi);
+
+    array.moveTo(cutAt(12));
+    CHECK_REJECTED("out of memory", array.moveTo(cutAt(20)));
+    CHECK(array.split() == cutAt(12));
+    CHECK((array.toVector() == values));
+    CHECK(read(outerHalo(), 1)[0] == boundary);
+    CHECK(read(array.part(gpus.device(1), {12, 13}) - 1, 1)[0] == values[12 * perItem - 1]);
+  }
+}

@@ -100,9 +100,15 @@ TEST_CASE("wrong arguments and launch sizes are an error before anything is laun
     CHECK_REJECTED("takes 5 arguments, but was given 4", mixed(device, 1, out, 1.0F, true, c));
     CHECK_REJECTED("was given 6", mixed(device, 1, out, 1.0F, true, c, Pair{}, 1));
     CHECK_REJECTED("argument 2 of optics::mixed", mixed(device, 1, out, 1.0, true, c, Pair{}));
-    CHECK_REJECTED("is an integer or pointer of 4 bytes, but must be a floating",
+    CHECK_REJECTED("is an integer of 4 bytes, but must be a floating",
                    mixed(device, 1, out, 1, true, c, Pair{}));
     CHECK_REJECTED("of 8 bytes, but must be a value of 16", mixed(device, 1, out, 1.0F, true, c, 1.0));
+    CHECK_REJECTED("is an integer of 8 bytes, but must be a pointer to double",
+                   mixed(device, 1, Index{4}, 1.0F, true, c, Pair{}));
+    CHECK_REJECTED("is a pointer to float, but",
+                   mixed(device, 1, static_cast<float*>(nullptr), 1.0F, true, c, Pair{}));
+    mixed(device, 0, CUdeviceptr{0}, 1.0F, true, c, Pair{});
+    mixed(device, 0, static_cast<void*>(out), 1.0F, true, c, Pair{});
     CHECK_REJECTED("-1 items", mixed(device, -1, out, 1.0F, true, c, Pair{}));
     CHECK_REJECTED("2048 threads", mixed(device, {.threads = {32, 64}}, out, 1.0F, true, c, Pair{}));
     CHECK_REJECTED("shared memory", mixed(device, {.sharedBytes = 1 << 30}, out, 1.0F, true, c, Pair{}));

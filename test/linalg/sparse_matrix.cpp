@@ -143,13 +143,13 @@ TEST_CASE("a sparse matrix takes the fastest devices, and only those that make i
   CHECK(holders(1'000'000) == std::vector{0, 1});
 }
 
-TEST_CASE("a sparse product is done with pinned vectors on return, even if they are one", "[any][peers]") {
+TEST_CASE("a sparse product is done with pinned vectors on return, even if they overlap", "[any][peers]") {
   allGpus();
-  const Pattern<int> pattern(100, 100, [](Index row) { return tridiagonal(row, 100); });
-  SparseMatrix<double> matrix(100, 100, pattern.starts, pattern.indices, std::vector(300, 1.0),
+  const Pattern<int> pattern(100, 100, [](Index row) { return std::vector{row}; });
+  SparseMatrix<double> matrix(100, 100, pattern.starts, pattern.indices, std::vector(100, 3.0),
                               {equalWeights()});
-  const PinnedBuffer<double> x(100);
-  std::ranges::fill(x, 1);
-  matrix.multiply(1, x, 2, x);
-  CHECK(std::ranges::count(x, 5) == 100);
+  const PinnedBuffer<double> both(150);
+  std::ranges::fill(both, 1);
+  matrix.multiply(1, std::span(both).subspan(50), 2, std::span(both).first(100));
+  CHECK(std::ranges::count(both, 5) == 100);
 }

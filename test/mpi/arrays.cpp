@@ -197,6 +197,48 @@ TEST_CASE("a CUDA call that fails on one rank, at any point of a sum or a move, 
   CHECK(failures > 0);
 }
 
+TEST_CASE("a call reads its values after the work that writes them, and leaves no work behind", "[binding]") {
+  const mpi::Cluster& cluster = world();
+  const auto leavesWork = [] {
+    const auto waits = [] {
+      long count = 0;
+      for (const Device& device : GpuContext::instance().activeDevices())
+        count += liveCount("wait", device.ordinal());
+      return count;
+    };
+    const long before = waits();
+    for (Device& device : GpuContext::instance().activeDevices()) device.synchronize();
+    return waits() != before;
+  };
+  const int root = lastWithGpu();
+  ReplicatedArray<float> array(1000);
+  std::vector<float> values(1000);
+  if (cluster.rank() == root) {
+    Device& device = *array.devices().begin();
+    const DeviceGuard guard(device);
+    queue(device.stream(), [&] { std::ranges::fill(values, 7); });
+  }
+  cluster.broadcast(root, values, array);
+  CHECK(!leavesWork());
+  CHECK(allHold(array, std::vector(1000, 7.0F)));
+
+  SpreadArray<Index> parts(cluster.split(100), {.perItem = 2, .halo = 1});
+  cluster.exchangeHalos(parts);
+  CHECK(!leavesWork());
+
+  for (int call = 1; call < 100; ++call) {
+    setFaults(cluster.rank() == root ? "fail-call:" + std::to_string(call) : "");
+    bool inCopy = false;
+    try {
+      cluster.broadcast(root, array);
+    } catch (const Error& error) {
+      inCopy = std::string_view(error.what()).find("copying for MPI") != std::string_view::npos;
+    }
+    setFaults("");
+    CHECK(!(leavesWork() && inCopy));
+  }
+}
+
 TEST_CASE("a Balancer learns the speeds of all ranks, and arrays follow it from rank to rank", "[ranks]") {
   const mpi::Cluster& cluster = world();
   constexpr Index n = 2000;
@@ -245,4 +287,26 @@ TEST_CASE("arrays may have more than 2^31 elements", "[huge]") {
   queueWrite(device, whole.on(device) + tail, counting<char>(marked, cluster.rank(), 0.1));
   cluster.broadcast(0, whole);
   CHECK(holds(whole.on(device) + tail, counting<char>(marked, 0, 0.1)));
+}
+
+TEST_CASE("scatter, dot and norm cover all ranks, and an array's own refuse to cover one", "[ranks]") {
+  const mpi::Cluster& cluster = world();
+  constexpr Index n = 100;
+  SpreadArray<double> u(cluster.split(n), {.halo = 1, .periodic = true});
+  const auto mine = counting<double>(u.size(), u.split().range().begin);
+  cluster.scatter(mine, u);
+  CHECK(cluster.dot(u, u) == 328'350);
+  CHECK(std::abs(cluster.norm(u) - std::sqrt(328'350)) < 1e-10);
+  for (const auto [id, items] : u.split()) {
+    double before = 0;
+    if (items.empty()) continue;
+    copyBytes(&before, u.part(GpuContext::instance().device(id), items) - 1, sizeof before);
+    CHECK(before == (items.begin + n - 1) % n);
+  }
+  if (cluster.size() == 1) return;
+  CHECK_REJECTED("call the Cluster's exchangeHalos", u.exchangeHalos());
+  CHECK_REJECTED("call the Cluster's scatter", u.scatter(mine));
+  CHECK_REJECTED("call the Cluster's moveTo", u.moveTo(u.split()));
+  CHECK_REJECTED("call the Cluster's dot", dot(u, u));
+  CHECK_REJECTED("call the Cluster's norm", norm(u));
 }

@@ -266,3 +266,12 @@ TEST_CASE("a profiler sees each body, named by device and range", "[simulated]")
   }
   allGpus().enqueue(allGpus().split(10), doNothing);
 }
+
+TEST_CASE("a status that a body returns is checked", "[any]") {
+  GpuContext& gpus = allGpus();
+  gpus.run(oneEach(gpus), [](Device&, Range) { return cudaSuccess; });
+  CHECK_REJECTED("cudaErrorInvalidValue",
+                 gpus.run(oneEach(gpus), [](Device&, Range) { return cudaErrorInvalidValue; }));
+  CHECK_REJECTED("cudaErrorInvalidValue",
+                 gpus.parallelFor(9, [](Device&, Range) { return cudaErrorInvalidValue; }));
+}

@@ -138,14 +138,13 @@ TEST_CASE("gemm follows the work of every active device, whichever way it takes"
   CHECK(areAll(c, alpha * n + 2));
 }
 
-TEST_CASE("trimPool gives back what a queued body has freed", "[any]") {
+TEST_CASE("trimPool in a body gives back what that has freed", "[any]") {
   GpuContext& gpus = allGpus();
-  gpus.enqueue(oneEach(gpus), [](Device& device, Range) {
-    const DeviceBuffer<char> scratch(device, 100 * mebi);
-    delay(device.stream());
+  gpus.run(Split{{0, {0, 1}}}, [](Device& device, Range) {
+    DeviceBuffer<char>(device, 256 * mebi).data();
+    trimPool(device);
+    CHECK(poolUsage(device).keptBytes < 128 * mebi);
   });
-  const std::size_t kept = (trimPool(gpus.device(0)), poolUsage(gpus.device(0)).keptBytes);
-  CHECK(kept < 64 * mebi);
 }
 
 TEST_CASE("the test of a link leaves nothing in the pools", "[simulated]") {
@@ -226,17 +225,26 @@ TEST_CASE("a call that fails leaves no work on the caller's memory", "[simulated
   constexpr Index rows = 10'000;
   const DeviceBuffer<double> here(gpus.device(0), 2 * rows);
   const DeviceBuffer<double> there(gpus.device(1), 2 * rows);
+  const PinnedBuffer<double> a(100);
   const PinnedBuffer<double> x(2);
   const PinnedBuffer<double> y(rows);
   DenseMatrix<double> matrix(rows, 2, here.data(), rows, DenseLayout{Cut::rows, gpus.split(rows)});
   SpreadArray<double> array(gpus.split(rows));
+  std::vector<int> starts(rows + 1, 1);
+  starts[0] = 0;
+  SparseMatrix<double> sparse(rows, 2, starts, std::vector{1}, std::vector{1.0}, {equalWeights()});
   const std::vector<std::pair<double*, std::function<void()>>> calls{
       {there.data(), [&] { copyBytes(there.data(), here.data(), here.bytes()); }},
       {y.data(), [&] { matrix.multiply(1, x, 0, y); }},
-      {y.data(), [&] { array.gather(y); }}};
+      {y.data(), [&] { array.gather(y); }},
+      {y.data(), [&] { sparse.multiply(1, x, 0, y); }},
+      {y.data(), [&] { gemm('N', 'N', 100, 100, 1, 1.0, a.data(), 100, a.data(), 1, 0.0, y.data(), 100); }},
+      {there.data(), [&] { copyBytesAsync(there.data(), y.data(), y.bytes(), gpus.device(0).stream()); }}};
   for (const auto& [target, call] : calls) {
     call();
     for (int n = 1; n == 1 || !failedCall().empty(); ++n) {
+      setFaults("no-p2p:0");
+      gpus.synchronize();
       setFaults("no-p2p:0,fail-call:" + std::to_string(n));
       try {
         call();
@@ -248,5 +256,39 @@ TEST_CASE("a call that fails leaves no work on the caller's memory", "[simulated
       }
     }
     setFaults("no-p2p:0");
+  }
+}
+
+TEST_CASE("a stream in one slot reports progress only when its pinned output is home", "[any]") {
+  allGpus().setActiveGPUs(1);
+  const PinnedBuffer<double> y(10);
+  const auto progress = [&](Index done, Index) { CHECK(y[done - 1] != 0); };
+  streamThrough(10, std::tuple{output(y)}, {.loop = {.progress = progress}},
+                [](Device& device, Range chunk, double* out) {
+                  delay(device.stream());
+                  return cudaMemsetAsync(out, 1, chunk.size() * sizeof(double), device.stream());
+                });
+}
+
+TEST_CASE("a product with pinned vectors follows the work that writes them", "[any]") {
+  GpuContext& gpus = allGpus();
+  const auto [rows, columns] = GENERATE(table<Index, Index>({{32, 2}, {32, 5000}, {10'000, 2}}));
+  const Split split = gpus.split(rows, {.weights = equalWeights()});
+  const std::vector ones(rows * columns, 1.0);
+  std::vector<Index> starts(rows + 1);
+  std::vector<Index> indices(rows * columns);
+  for (Index i = 0; i <= rows; ++i) starts[i] = i * columns;
+  for (Index i = 0; i < rows * columns; ++i) indices[i] = i % columns;
+  DenseMatrix<double> dense(rows, columns, ones.data(), rows, DenseLayout{Cut::rows, split});
+  SparseMatrix<double> sparse(rows, columns, starts, indices, ones, {equalWeights()});
+  const PinnedBuffer<double> x(columns);
+  const PinnedBuffer<double> y(rows);
+  for (ResidentMatrix<double>* matrix : std::array<ResidentMatrix<double>*, 2>{&dense, &sparse}) {
+    matrix->multiply(1, x, 0, y);
+    for (Device* writer : {&gpus.device(0), &lastDevice()}) {
+      writeLater(*writer, writer->stream(), x, 3);
+      matrix->multiply(1, x, 0, y);
+      CHECK(std::ranges::count(y, 3 * columns) == rows);
+    }
   }
 }

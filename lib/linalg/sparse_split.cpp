@@ -1,0 +1,44 @@
+#include "linalg/sparse_split.hpp"
+
+#include <gpuctx/context.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+#include "context/context_state.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+/// The bandwidths of the fastest devices, and 0 for the rest. One thread queues all their calls, so another
+/// device is a gain only while a product would still take longer than that.
+std::vector<double> weightsFor(double productBytes) {
+  constexpr double secondsToQueue = 25e-6;
+  const Devices& devices = ContextState::instance().ready(ContextState::instance().selected());
+  const auto bandwidth = [&](std::size_t i) { return devices[i]->score(Score::bandwidth); };
+  std::vector<std::size_t> ranked(devices.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::ranges::sort(ranked, {}, [&](std::size_t i) { return std::pair(-bandwidth(i), i); });
+  std::vector<double> weights(devices.size());
+  double total = 0;
+  for (double count = 1; const std::size_t i : ranked) {
+    if (productBytes < total * count++ * secondsToQueue) break;
+    total += weights[i] = bandwidth(i);
+  }
+  return weights;
+}
+
+}  // namespace
+
+/// By the bytes that a product reads and writes, a row counts as one and a half entries.
+Split splitRows(const GivenCsr& matrix, const SparseOptions& options) {
+  std::vector<Index> costs(matrix.rows + 1);
+  for (Index row = 0; row <= matrix.rows; ++row) costs[row] = 2 * matrix.start(row) + 3 * row;
+  const double bytes =
+      static_cast<double>(costs.back()) / 2 * static_cast<double>(matrix.values.elementBytes + 4);
+  return GpuContext::instance().split(
+      matrix.rows,
+      {.weights = options.weights.empty() ? weightsFor(bytes) : options.weights, .runningCosts = costs});
+}
+
+}  // namespace gpuctx::detail
