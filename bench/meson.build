@@ -14,7 +14,7 @@ if has_nvcc
     extras += {'bindings': declare_dependency(link_whole: calls, dependencies: [gpuctx_fortran, runtime])}
   endif
   extras += openmp.found() ? {'dispatch': openmp} : {}
-  extras += has_jit ? {'jit': gpuctx_jit} : {}
+  extras += has_jit ? {'command': [], 'jit': gpuctx_jit} : {}
   if has_mpi
     extras += {'ranks': declare_dependency(include_directories: [private_headers, test_headers], link_with: offers,
                                            dependencies: gpuctx_mpi)}
@@ -30,5 +30,7 @@ if has_nvcc
       build_by_default: false,
     )
   endforeach
-  alias_target('benchmarks', benchmarks)
+  runtime = dependency('cuda', modules: 'cudart', static: false, include_type: 'system')
+  alias_target('benchmarks', benchmarks, command,
+               executable('list-gpus', 'support/list_gpus.c', dependencies: runtime, build_by_default: false))
 endif
