@@ -167,9 +167,9 @@ void SpreadBytes::moveThroughHost(const Split& split) {
   const auto settleOn = [&](Split wanted) {
     parts_.clear();
     split_ = {};
-    std::vector<DeviceMemory> parts;
+    std::vector<DeviceMemory> parts(wanted.size());
     for (std::size_t share = 0; share < wanted.size(); ++share)
-      parts.push_back(Layout{*this, wanted, parts}.allocate(share));
+      parts[share] = Layout{*this, wanted, parts}.allocate(share);
     parts_ = std::move(parts);
     split_ = std::move(wanted);
     copy(saved.data(), false, margin);

@@ -133,7 +133,7 @@ SCALAR_TEST_CASE("a long pinned y is right, also where x lies within it", "[any]
     DenseMatrix matrix(rows, columns, a.data(), rows,
                        DenseLayout{Cut::rows, gpus.split(rows), transposed, true});
     for (const TestType* x : {before.data(), static_cast<const TestType*>(y.data())}) {
-      const TestType alpha = factor<TestType>(-0.5);
+      const auto alpha = factor<TestType>(-0.5);
       const TestType beta = x == y.data() || transposed ? factor<TestType>(0.75) : TestType(0);
       Exacts expected(rows);
       for (Index i = 0; i < rows; ++i) {
