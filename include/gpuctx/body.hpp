@@ -12,7 +12,7 @@ namespace gpuctx {
 /// The work for one range on one device: anything callable as `void(Device&, Range)` through a const
 /// reference, since several threads call the one object. While it runs the device is current and its handles
 /// have their defaults. It queues its work on `device.stream()`, and need not wait for it. On a slice, work
-/// that it puts on the default stream is not ordered with that stream. If it returns a status, as of
+/// that it puts on the default stream is not ordered with that stream. If it returns an enumeration, as of
 /// CUDA or cuBLAS, that goes to `check`.
 template <class F>
 concept Body = std::invocable<const F&, Device&, Range>;

@@ -31,8 +31,7 @@ GPUCTX_API void update(Resident& dense, Range rows, Range columns, const void* a
 }  // namespace detail
 
 /// A matrix that stays on the GPUs, for products that repeat. After the first, a product with host vectors
-/// allocates nothing. It does not wait for queued work before it reads x, which is fastest if x is pinned and
-/// always in the same place.
+/// allocates nothing. It is fastest if x and y are pinned, and x is always in the same place.
 template <Scalar T>
 class DenseMatrix : public ResidentMatrix<T> {
  public:

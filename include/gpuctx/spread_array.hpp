@@ -46,6 +46,8 @@ class GPUCTX_API SpreadBytes {
  private:
   struct Layout;
 
+  SpreadBytes() = default;
+  void requireOnDevices() const;
   void copy(const void* values, bool toValues, Index margin) const;
   void moveDirectly(const Split& split);
   void moveThroughHost(const Split& split);
@@ -54,6 +56,7 @@ class GPUCTX_API SpreadBytes {
   SpreadOptions options_;
   std::size_t itemBytes_ = 0;
   std::vector<DeviceMemory> parts_;  ///< by share, halos included
+  std::vector<std::byte> parked_;    ///< all items, while they are on no device
 };
 
 }  // namespace detail
@@ -62,7 +65,7 @@ class GPUCTX_API SpreadBytes {
 ///
 /// Its calls, but for the plain getters and `part`, take turns with the context's, and are an Error in a
 /// body. They come after what is queued on its devices' main and default streams, and before what is queued
-/// there later. Only `scatter` and `gather` wait for the GPUs.
+/// there later. Only `scatter`, `gather` and a move through the host wait for the GPUs.
 template <Element T>
 class SpreadArray {
  public:
@@ -94,8 +97,9 @@ class SpreadArray {
   void exchangeHalos() { forHalos("exchangeHalos").exchangeHalos(); }
 
   /// Moves to another split of the same items, with fresh halos. Only what changes owner leaves its device,
-  /// unless one has no room for its old and its new part at once: then all goes through the host. If it
-  /// throws, the array is as it was, provided that its old parts can then be made again.
+  /// and if it throws, the array is as it was. But where a device has room for its new part only in place of
+  /// the old, all goes through the host, and the call waits. If that fails, the items stay there, for
+  /// `gather` or another move.
   void moveTo(const Split& split) { forHalos("moveTo").moveTo(split); }
 
   /// For gpuctx's other headers.

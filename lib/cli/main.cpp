@@ -84,7 +84,9 @@ int main(int argc, char** argv) {
   try {
     const CLI::Option* chosen = app.get_subcommands().front()->get_option_no_throw("--active");
     const bool hasActive = chosen && chosen->count() > 0;
-    if (hasActive) GpuContext::instance().setActiveGPUs(active);
+    // With no GPU at all, check has a verdict whatever the list.
+    if (hasActive && (!*check || GpuContext::instance().deviceCount() > 0))
+      GpuContext::instance().setActiveGPUs(active);
     const int status = *check ? cli::checkNode(json, hasActive) : 0;
 #if GPUCTX_HAS_JIT
     if (*ptx) cli::ptx(compilation);

@@ -1,6 +1,7 @@
 #include <gpuctx/spread_array.hpp>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "context/context_state.hpp"
@@ -16,6 +17,9 @@ namespace gpuctx::detail {
 namespace {
 
 Device& deviceOf(const Share& share) { return GpuContext::instance().device(share.device); }
+
+/// The boundary values beyond each end, which a copy of the whole array must have too.
+Index marginOf(const SpreadOptions& options) { return options.periodic ? 0 : options.halo; }
 
 std::vector<Range> rangesOf(const Split& split) {
   std::vector<Range> ranges(split.size());
@@ -56,6 +60,18 @@ struct SpreadBytes::Layout {
       fetch(items, deviceOf(split[share]), at(share, items.begin), moves);
   }
 
+  bool fitsInPlaceOf(const std::vector<DeviceMemory>& old) const {
+    std::map<int, Index> needed;  // by ordinal
+    for (const DeviceMemory& part : old) {
+      if (part.bytes() > 0) needed[part.device().ordinal()] -= static_cast<Index>(part.bytes());
+    }
+    return std::ranges::all_of(holdersOf(split), [&](Device* device) {
+      const Index more = needed[device->ordinal()] +=
+          static_cast<Index>(bytes(withHalos(split.rangeOf(device->id()), halo())));
+      return std::cmp_less_equal(more, device->memory().freeBytes + poolUsage(*device).keptBytes);
+    });
+  }
+
   DeviceMemory allocate(std::size_t share) const {
     const Index items = split[share].range.empty() ? 0 : stored(share).size();
     return {deviceOf(split[share]), nullptr, items, array.itemBytes_};
@@ -83,12 +99,19 @@ SpreadBytes::~SpreadBytes() = default;
 SpreadBytes& SpreadBytes::operator=(SpreadBytes&& other) noexcept {
   split_ = std::exchange(other.split_, {});
   parts_ = std::exchange(other.parts_, {});
+  parked_ = std::exchange(other.parked_, {});
   options_ = other.options_;
   itemBytes_ = other.itemBytes_;
   return *this;
 }
 
+void SpreadBytes::requireOnDevices() const {
+  if (!parked_.empty())
+    reject("a move of this array failed, and left its items in host memory; gather them, or move it again");
+}
+
 std::byte* SpreadBytes::part(const Device& device, Range range) const {
+  requireOnDevices();
   const auto share = std::ranges::find(split_, device.id(), &Share::device);
   const Range owned = share == split_.end() ? Range{} : share->range;
   if (range.begin < owned.begin || range.end > owned.end || range.end < range.begin ||
@@ -136,10 +159,12 @@ void SpreadBytes::scatter(const void* values, std::size_t count) {
 void SpreadBytes::gather(void* values, std::size_t count) const {
   requireSize(count, size(), "gather");
   const auto turn = ContextState::instance().takeTurn("gather");
-  copy(values, true, 0);
+  if (parked_.empty()) return copy(values, true, 0);
+  copyBytes(values, &parked_[marginOf(options_) * itemBytes_], split_.range().size() * itemBytes_);
 }
 
 void SpreadBytes::exchangeHalos() {
+  requireOnDevices();
   collectively("exchangeHalos", holdersOf(split_), [&] {
     const Layout layout{*this, split_, parts_};
     std::vector<Move> moves;
@@ -150,10 +175,11 @@ void SpreadBytes::exchangeHalos() {
 
 void SpreadBytes::moveTo(const Split& split) {
   requireSameItems(split_.range(), split.range());
+  if (!parked_.empty()) return moveThroughHost(split);
   try {
     moveDirectly(split);
   } catch (const Error& error) {
-    if (error.status() != cudaErrorMemoryAllocation) throw;
+    if (error.status() != cudaErrorMemoryAllocation || !Layout{*this, split, {}}.fitsInPlaceOf(parts_)) throw;
     moveThroughHost(split);
   }
 }
@@ -161,26 +187,21 @@ void SpreadBytes::moveTo(const Split& split) {
 /// For when a device has no room for its old and its new part at once.
 void SpreadBytes::moveThroughHost(const Split& split) {
   const auto turn = ContextState::instance().takeTurn("moveTo");
-  const Index margin = options_.periodic ? 0 : options_.halo;
-  std::vector<std::byte> saved(withHalos(split_.range(), margin).size() * itemBytes_);
-  copy(saved.data(), true, margin);
-  const auto settleOn = [&](Split wanted) {
+  if (parked_.empty()) {
+    std::vector<std::byte> items(withHalos(split_.range(), marginOf(options_)).size() * itemBytes_);
+    copy(items.data(), true, marginOf(options_));
+    parked_ = std::move(items);
     parts_.clear();
-    split_ = {};
-    std::vector<DeviceMemory> parts(wanted.size());
-    for (std::size_t share = 0; share < wanted.size(); ++share)
-      parts[share] = Layout{*this, wanted, parts}.allocate(share);
-    parts_ = std::move(parts);
-    split_ = std::move(wanted);
-    copy(saved.data(), false, margin);
-  };
-  const Split before = split_;
-  try {
-    settleOn(split);
-  } catch (const Error&) {
-    settleOn(before);
-    throw;
   }
+  SpreadBytes next;
+  next.options_ = options_;
+  next.itemBytes_ = itemBytes_;
+  next.parts_.reserve(split.size());
+  next.split_ = split;
+  for (std::size_t share = 0; share < split.size(); ++share)
+    next.parts_.push_back(Layout{next, split, next.parts_}.allocate(share));
+  next.copy(parked_.data(), false, marginOf(options_));
+  *this = std::move(next);
 }
 
 void SpreadBytes::moveDirectly(const Split& split) {
@@ -217,7 +238,7 @@ bool SpreadBytes::rebalance(Balancer& balancer, std::initializer_list<SpreadByte
   bool moved = balancer.rebalance();
   const Split split = balancer.split();
   for (SpreadBytes* array : arrays) {
-    if (array->split_ == split) continue;
+    if (array->split_ == split && array->parked_.empty()) continue;
     array->moveTo(split);
     moved = true;
   }

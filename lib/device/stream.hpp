@@ -5,7 +5,6 @@
 namespace gpuctx::detail {
 
 /// A stream that nothing is ordered with unless asked. Its device is current when it is made and destroyed.
-/// Its end waits for nothing: whoever queues work on it has a main stream, or the host, follow that.
 class SideStream {
  public:
   explicit SideStream(Device& device) : queue_{device.cudaContext(), nullptr} {
@@ -13,7 +12,10 @@ class SideStream {
   }
   SideStream(const SideStream&) = delete;
   SideStream& operator=(const SideStream&) = delete;
-  ~SideStream() { forget(cudaStreamDestroy(get())); }
+  ~SideStream() {
+    forget(cudaStreamSynchronize(get()));
+    forget(cudaStreamDestroy(get()));
+  }
 
   cudaStream_t get() const { return queue_.stream; }
   Queue queue() const { return queue_; }

@@ -27,16 +27,19 @@ bool clash(ArgumentType::Use a, ArgumentType::Use b) {
   return a != b && vaguer != ArgumentType::unknown && vaguer != ArgumentType::pointer;
 }
 
-void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> given) {
+void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> given, void** values) {
   if (given.size() != kernel.parameters.size()) {
     reject("{} takes {} arguments, but was given {}", kernel.signature(), kernel.parameters.size(),
            given.size());
   }
   for (std::size_t i = 0; i < given.size(); ++i) {
     const ArgumentType wanted = kernel.parameters[i];
+    // NULL is an integer.
+    const bool isNull = given[i].use == ArgumentType::number && given[i].bytes == sizeof(long) &&
+                        *static_cast<long*>(values[i]) == 0;
     const bool kindsKnown = wanted.kind != ArgumentType::other && given[i].kind != ArgumentType::other;
     if (wanted.bytes != given[i].bytes || (kindsKnown && wanted.kind != given[i].kind) ||
-        clash(wanted.use, given[i].use)) {
+        (clash(wanted.use, given[i].use) && !isNull)) {
       reject("argument {} of {} is {}, but must be {}", i + 1, kernel.signature(), describe(given[i]),
              describe(wanted));
     }
@@ -54,7 +57,7 @@ void Kernel::launch(Device& device, const Launch* shape, Index n, Arguments argu
   const DeviceGuard guard(device);
   detail::Loaded& loaded = owner().loaded[device];
   detail::Function& function = loaded.function(module_->program, *kernel_);
-  requireMatch(*function.symbol, {arguments.types, arguments.count});
+  requireMatch(*function.symbol, {arguments.types, arguments.count}, arguments.values);
   if (!shape) {
     const LaunchSize size = device.launchSize(n, std::min(device.blockSize(), function.maxThreads));
     if (n > 0) loaded.launch(function, {size.blocks, size.threads}, arguments.values);

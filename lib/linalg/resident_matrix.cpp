@@ -9,6 +9,7 @@
 #include "core/reject.hpp"
 #include "data/collective.hpp"
 #include "data/location.hpp"
+#include "device/order.hpp"
 #include "device/process.hpp"
 #include "linalg/arithmetic.hpp"
 #include "linalg/resident.hpp"
@@ -75,9 +76,9 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
   const Arithmetic& arithmetic = Arithmetic::of(type);
   const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
   const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
-  if (alpha == 0.0 || xSize == 0 || ySize == 0)
-    return arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
-  multiplyOnHost(alpha, in, beta, out);
+  if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
+  if (out.isPinned) std::ranges::for_each(mainQueuesOf(holdersOf(*this)), waitFor);
+  arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
 }
 
 void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) {

@@ -108,11 +108,13 @@ void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Spli
   const std::vector<Intent> intents =
       cluster.all.gather(Intent{array.split().range(), split.range(), next ? 0 : 1});
   const Owners owners = ownersBefore(call, intents, options);
-  if (!next && split.size() > 1) turn.attempt([&] { array.exchangeHalos(); });
+  // A move to the same shares exchanges the halos among this rank's devices.
+  const bool within = !next && (split.size() > 1 || split.spansRanks() != array.split().spansRanks());
+  if (within) turn.attempt([&] { array.moveTo(split); });
   for (const auto& [distance, step] :
        planSteps(turn, cluster.all, intents, owners, array, next ? *next : array))
     takeStep(turn, cluster, distance, step);
-  if (!next && split.size() > 1) turn.attempt([&] { cluster.stages.waitForDevices(); });
+  if (within) turn.attempt([&] { cluster.stages.waitForDevices(); });
   turn.agree();
   if (next) array = std::move(*next);
 }

@@ -64,6 +64,7 @@ TEST_CASE("check names what is faulty, and goes on with the rest", "[simulated]"
              Catch::Matchers::StartsWith("GPU 1") && ContainsSubstring("fatal"));
   const Json none = checkOn({"--fault", "no-driver"});
   CHECK(none["status"] == 1);
+  CHECK(checkOn({"--fault", "no-driver"}, "--active 0-2")["status"] == 1);
   CHECK(none["reason"] == "no GPU: no NVIDIA driver is installed");
 }
 

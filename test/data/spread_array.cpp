@@ -186,8 +186,17 @@ TEST_CASE("with no room for both parts a move goes through the host, or changes 
                                     static_cast<Index>(gpus.device(0).memory().freeBytes) - 3 * mebi);
 
     array.moveTo(cutAt(12));
+    const int* before = outerHalo();
     CHECK_REJECTED("out of memory", array.moveTo(cutAt(20)));
     CHECK(array.split() == cutAt(12));
+    CHECK(outerHalo() == before);
+
+    setFaults("fail:1:cudaMallocFromPoolAsync");
+    CHECK_REJECTED("allocating", array.moveTo(cutAt(11)));
+    setFaults("");
+    CHECK((array.toVector() == values));
+    CHECK_REJECTED("left its items in host memory", outerHalo());
+    array.moveTo(cutAt(12));
     CHECK((array.toVector() == values));
     CHECK(read(outerHalo(), 1)[0] == boundary);
     CHECK(read(array.part(gpus.device(1), {12, 13}) - 1, 1)[0] == values[12 * perItem - 1]);

@@ -107,6 +107,7 @@ TEST_CASE("wrong arguments and launch sizes are an error before anything is laun
                    mixed(device, 1, Index{4}, 1.0F, true, c, Pair{}));
     CHECK_REJECTED("is a pointer to float, but",
                    mixed(device, 1, static_cast<float*>(nullptr), 1.0F, true, c, Pair{}));
+    mixed(device, 0, NULL, 1.0F, true, c, Pair{});
     mixed(device, 0, CUdeviceptr{0}, 1.0F, true, c, Pair{});
     mixed(device, 0, static_cast<void*>(out), 1.0F, true, c, Pair{});
     CHECK_REJECTED("-1 items", mixed(device, -1, out, 1.0F, true, c, Pair{}));

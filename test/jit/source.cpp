@@ -263,7 +263,7 @@ TEST_CASE("any text loads, or is refused", "[jit]") {
 TEST_CASE("a .ptx file does not replace what was written by hand", "[jit]") {
   const Folder folder;
   const fs::path source = folder.write("k.cu", "__global__ void k() {}");
-  folder.write("k.ptx", "// my own");
+  folder.write("k.ptx", "// gpuctx demo: my own");
   CHECK_REJECTED("no compiler made it", jit::updatePtx(source, {.architecture = hopper}));
-  CHECK(folder.read("k.ptx") == "// my own");
+  CHECK(folder.read("k.ptx") == "// gpuctx demo: my own");
 }

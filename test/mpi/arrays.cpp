@@ -308,5 +308,8 @@ TEST_CASE("scatter, dot and norm cover all ranks, and an array's own refuse to c
   CHECK_REJECTED("call the Cluster's scatter", u.scatter(mine));
   CHECK_REJECTED("call the Cluster's moveTo", u.moveTo(u.split()));
   CHECK_REJECTED("call the Cluster's dot", dot(u, u));
+  SpreadArray<double> byHand(Split(std::vector(u.split().begin(), u.split().end())));
+  cluster.moveTo(byHand, u.split());
+  CHECK(byHand.split().spansRanks());
   CHECK_REJECTED("call the Cluster's norm", norm(u));
 }

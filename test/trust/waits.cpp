@@ -179,7 +179,7 @@ TEST_CASE("stages do not end under a copy", "[simulated]") {
 
   const DeviceGuard other(lastDevice());
   const Array<double> there(values.size());
-  copyBytesAsync(there.data(), here.data(), here.bytes(), nullptr);
+  copyBytesAsync(there.data(), here.data(), here.bytes(), stream.get());
   device.release();
   CHECK(there.read() == values);
 }
@@ -289,6 +289,9 @@ TEST_CASE("a product with pinned vectors follows the work that writes them", "[a
       writeLater(*writer, writer->stream(), x, 3);
       matrix->multiply(1, x, 0, y);
       CHECK(std::ranges::count(y, 3 * columns) == rows);
+      writeLater(*writer, writer->stream(), y, 5);
+      matrix->multiply(0, x, 2, y);
+      CHECK(std::ranges::count(y, 10) == rows);
     }
   }
 }
