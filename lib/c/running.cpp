@@ -69,18 +69,19 @@ gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxSha
   });
 }
 
-// One frame, as in C++; see ContextState::run.
-[[gnu::flatten]] gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take,
-                                          const gpuctxShare* shares, int count, gpuctxBody body, void* data) {
-  return statusOf([&] {
-    const std::span given(&required(shares, "shares"), lengthOf(count, "count"));
-    Scratch<Share> split(given.size());
-    std::ranges::transform(given, split.begin(), [](const gpuctxShare& share) {
-      return Share{share.device, {share.begin, share.end}};
-    });
-    validateShares(split);
-    ContextState::instance().run(split, CBody{body, data}.in(peek, take), nullptr);
+// Not by statusOf, which would add a frame; see ContextState::run.
+gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take, const gpuctxShare* shares, int count,
+                         gpuctxBody body, void* data) try {
+  const std::span given(&required(shares, "shares"), lengthOf(count, "count"));
+  Scratch<Share> split(given.size());
+  std::ranges::transform(given, split.begin(), [](const gpuctxShare& share) {
+    return Share{share.device, {share.begin, share.end}};
   });
+  validateShares(split);
+  ContextState::instance().run(split, CBody{body, data}.in(peek, take), nullptr);
+  return GPUCTX_SUCCESS;
+} catch (...) {
+  return recordFailure();
 }
 
 gpuctxStatus gpuctxParallelForIn(gpuctxErrorReader peek, gpuctxErrorReader take, int64_t n,
