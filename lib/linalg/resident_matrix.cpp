@@ -17,11 +17,11 @@
 namespace gpuctx::detail {
 namespace {
 
-HostVector validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
-                          const char* side, std::size_t each) {
+Memory validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
+                      const char* side, std::size_t each) {
   if (std::cmp_not_equal(size, split.range().size()))
     reject("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
-  return {const_cast<void*>(data), locateOnHost(data, size * each, name).kind == Memory::pinned};
+  return locateOnHost(data, size * each, name).kind;
 }
 
 void validateSpread(const char* name, const SpreadBytes& vector, const Split& split, const char* getter) {
@@ -74,11 +74,14 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
                         std::size_t ySize) {
   requireOutsideBody("multiply");
   const Arithmetic& arithmetic = Arithmetic::of(type);
-  const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
-  const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
-  if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
-  if (out.isPinned) std::ranges::for_each(mainQueuesOf(holdersOf(*this)), waitFor);
-  arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
+  const Memory in = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
+  const Memory out = validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
+  const bool onlyScales = alpha == 0.0 || xSize == 0 || ySize == 0;
+  // Queued work may be writing a vector that the host is about to read. A product sees to pinned ones itself.
+  if (in == Memory::managed || out == Memory::managed || (onlyScales && out == Memory::pinned))
+    std::ranges::for_each(mainQueuesOf(holdersOf(*this)), waitFor);
+  if (onlyScales) return arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
+  multiplyOnHost(alpha, {const_cast<void*>(x), in == Memory::pinned}, beta, {y, out == Memory::pinned});
 }
 
 void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) {

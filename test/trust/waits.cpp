@@ -3,6 +3,7 @@
 #include <gpuctx/linalg.hpp>
 
 #include <catch2/generators/catch_generators.hpp>
+#include <numeric>
 
 #include "support/data.hpp"
 
@@ -294,4 +295,28 @@ TEST_CASE("a product with pinned vectors follows the work that writes them", "[a
       CHECK(std::ranges::count(y, 10) == rows);
     }
   }
+}
+
+TEST_CASE("a product with managed vectors follows the work that writes them", "[any]") {
+  GpuContext& gpus = allGpus();
+  constexpr Index columns = 300'000;
+  const std::vector ones(columns, 1.0);
+  std::vector<Index> indices(columns);
+  std::iota(indices.begin(), indices.end(), 0);
+  DenseMatrix<double> dense(1, columns, ones.data(), 1, DenseLayout{Cut::columns, gpus.split(columns)});
+  SparseMatrix<double> sparse(1, columns, std::vector<Index>{0, columns}, indices, ones);
+  Device& writer = gpus.device(sparse.rowSplit().owner(0));
+  const DeviceGuard guard(writer);
+  void* managed = nullptr;
+  check(cudaMallocManaged(&managed, columns * sizeof(double)));
+  const std::span x(static_cast<double*>(managed), columns);
+  std::vector<double> y(1);
+  for (ResidentMatrix<double>* matrix : std::array<ResidentMatrix<double>*, 2>{&dense, &sparse}) {
+    matrix->multiply(1, ones, 0, y);
+    writeLater(writer, writer.stream(), x, 3);
+    matrix->multiply(1, x, 0, y);
+    CHECK(y[0] == 3 * columns);
+    writer.synchronize();
+  }
+  check(cudaFree(managed));
 }
