@@ -55,14 +55,13 @@ PtxFile updatePtx(const fs::path& source, const PtxOptions& options) {
   if (fs::exists(path, absent) && !fs::is_regular_file(path, absent))
     detail::reject("the output '{}' is not a regular file", path.string());
 
-  if (!isReplaceable(path))
-    detail::reject("the output '{}' exists, and no compiler made it; remove it, or name another",
-                   path.string());
-
   const detail::Compilation job{read, options.architecture ? *options.architecture : defaultArchitecture(),
                                 options.compile.instantiate, true};
   const std::string fingerprint = detail::fingerprint(job);
   if (read.isWhole() && isUpToDate(path, fingerprint)) return {path, false};
+  if (!isReplaceable(path))
+    detail::reject("the output '{}' exists, and no compiler made it; remove it, or name another",
+                   path.string());
   const std::string ptx = detail::compile(job).ptx;
   // A link keeps pointing at the file.
   const fs::path file = fs::canonical(path, absent);

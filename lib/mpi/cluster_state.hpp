@@ -15,8 +15,8 @@ namespace gpuctx::detail {
 
 /// A global split's options, and this rank's part in it.
 struct GlobalPlan {
-  /// With a weight for each device of each rank.
   bool spansRanks = false;
+  /// With a weight for each device of each rank.
   SplitOptions options;
   /// The id of each active device of this rank, and its position among all.
   std::vector<std::pair<int, std::size_t>> mine;
