@@ -13,9 +13,9 @@ exported = {
 
 arithmetic_sources = files(
   'core/error.cpp', 'core/range.cpp', 'core/text.cpp',
-  'split/balance_model.cpp', 'split/binding.cpp', 'split/cost_fit.cpp', 'split/dealer.cpp', 'split/divide.cpp',
-  'split/least_time.cpp', 'split/memory_limit.cpp', 'split/owners.cpp', 'split/proportional.cpp',
-  'split/run_times.cpp', 'split/split.cpp',
+  'split/balance_model.cpp', 'split/binding.cpp', 'split/cost_fit.cpp', 'split/cost_sums.cpp', 'split/dealer.cpp',
+  'split/divide.cpp', 'split/filling.cpp', 'split/fit_equations.cpp', 'split/least_time.cpp',
+  'split/memory_limit.cpp', 'split/owners.cpp', 'split/proportional.cpp', 'split/run_times.cpp', 'split/split.cpp',
 )
 # The two layers that need no CUDA; their tests link them alone.
 arithmetic = static_library(

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "split/cost_sums.hpp"
 #include "split/divide.hpp"
 
 namespace gpuctx::detail {

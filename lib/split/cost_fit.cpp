@@ -1,9 +1,9 @@
 #include "split/cost_fit.hpp"
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
-#include <utility>
+
+#include "split/fit_equations.hpp"
 
 // Note [Telling a slow device from dear items]
 // One run cannot: each gives a long time. But when a boundary moves, the same items are timed on another
@@ -12,13 +12,6 @@
 // settle what the timings leave open: neighbouring cells are alike, and speeds are near their weights. All
 // three kinds of term have heavy tails, so that one jump in cost, one wrong weight or one stray timing is
 // taken for what it is rather than smeared over the rest.
-//
-// Note [Solving in linear time]
-// A device's speed ties together all the cells that it has held. With many devices these lie far apart, and a
-// factorization fills in. So each step is solved by conjugate gradients, and the matrix is never formed: a
-// timing covers consecutive cells, so running sums apply it in constant time. The preconditioner is
-// tridiagonal: the priors as they are, and the timings lumped on the diagonal. With many devices a step is
-// cut short, and the next one goes on from there.
 
 namespace gpuctx::detail {
 namespace {
@@ -27,11 +20,6 @@ constexpr int cellsPerShare = 4;
 constexpr int mostSteps = 24;
 constexpr double longestStep = 1.5;
 constexpr double smallestStep = 2e-3;
-/// A step's solver stops when this part of the error is left, or when its rounds times the unknowns reach the
-/// effort.
-constexpr double errorLeft = 1e-8;
-constexpr Eigen::Index effortPerDevice = 400;
-constexpr Eigen::Index leastEffort = 20'000;
 /// The usual size, in logarithms, of a weight's error and of the change in cost across all the items.
 constexpr double weightError = 0.15;
 constexpr double costChange = 2.0;
@@ -40,129 +28,6 @@ constexpr double costChange = 2.0;
 double weightOf(double residual, double usual, double tail) {
   return 1 / (usual * std::sqrt(usual * usual + residual * residual / (tail * tail)));
 }
-
-/// The unknowns that a timing depends on: the cells in [first, end), and a speed.
-struct Reach {
-  int first;
-  int end;
-  int speed;
-};
-
-/// The normal equations of a weighted least-squares step, in the cells and then the speeds. See Note [Solving
-/// in linear time].
-class Equations {
- public:
-  Equations(Eigen::VectorXd cellCosts, int unknowns)
-      : costs_(std::move(cellCosts)),
-        gradient_(Eigen::VectorXd::Zero(unknowns)),
-        anchors_(Eigen::VectorXd::Constant(unknowns, 1e-6)),
-        links_(Eigen::VectorXd::Zero(unknowns)),
-        lumped_(Eigen::VectorXd::Zero(unknowns)),
-        sums_(costs_.size() + 1),
-        steps_(costs_.size() + 1) {}
-
-  /// `cost` is the sum of its cells' costs.
-  void addTiming(Reach reach, double cost, double residual, double weight) {
-    rows_.push_back({reach, 1 / cost, weight});
-    for (int cell = reach.first; cell < reach.end; ++cell) {
-      const double pull = costs_[cell] * (weight / cost);
-      gradient_[cell] -= pull * residual;
-      lumped_[cell] += pull;
-    }
-    gradient_[reach.speed] += weight * residual;
-    lumped_[reach.speed] += weight;
-  }
-
-  /// A residual that is an unknown less the one before it.
-  void addLink(int unknown, double residual, double weight) {
-    links_[unknown] = weight;
-    gradient_[unknown] -= weight * residual;
-    gradient_[unknown - 1] += weight * residual;
-  }
-
-  /// A residual that is an unknown less a constant.
-  void addAnchor(int unknown, double residual, double weight) {
-    anchors_[unknown] += weight;
-    gradient_[unknown] -= weight * residual;
-  }
-
-  Eigen::VectorXd solve() {
-    const Eigen::Index size = gradient_.size();
-    // The preconditioner, as L D L' with -carry below the diagonal of L.
-    Eigen::VectorXd pivots = anchors_ + lumped_ + links_;
-    Eigen::VectorXd carry = Eigen::VectorXd::Zero(size);
-    for (Eigen::Index i = 1; i < size; ++i) {
-      pivots[i - 1] += links_[i];
-      carry[i] = links_[i] / pivots[i - 1];
-      pivots[i] -= carry[i] * links_[i];
-    }
-    pivots = pivots.cwiseInverse();
-
-    Eigen::VectorXd solution = Eigen::VectorXd::Zero(size);
-    Eigen::VectorXd direction = solution;
-    Eigen::VectorXd residual = gradient_;
-    Eigen::VectorXd work(size);
-    double error = 1;
-    double goal = 0;
-    const Eigen::Index rounds = (leastEffort + effortPerDevice * (size - costs_.size())) / size;
-    for (Eigen::Index round = 0; round < rounds; ++round) {
-      double last = 0;
-      for (Eigen::Index i = 0; i < size; ++i) work[i] = last = residual[i] + carry[i] * last;
-      last = 0;
-      for (Eigen::Index i = size; i-- > 0;) {
-        work[i] = work[i] * pivots[i] + last;
-        last = carry[i] * work[i];
-      }
-      const double before = std::exchange(error, residual.dot(work));
-      if (round == 0) goal = error * errorLeft;
-      if (!(error > goal)) break;
-      direction = work + error / before * direction;
-      multiply(direction, work);
-      const double length = error / direction.dot(work);
-      solution += length * direction;
-      residual -= length * work;
-    }
-    return solution;
-  }
-
- private:
-  struct Row : Reach {
-    double perCost;
-    double weight;
-  };
-
-  void multiply(const Eigen::VectorXd& x, Eigen::VectorXd& product) {
-    const Eigen::Index cells = costs_.size();
-    double sum = sums_[0] = 0;
-    for (Eigen::Index cell = 0; cell < cells; ++cell) sums_[cell + 1] = sum += costs_[cell] * x[cell];
-    product = anchors_.cwiseProduct(x);
-    steps_.setZero();
-    for (const Row& row : rows_) {
-      const double pull = row.weight * ((sums_[row.end] - sums_[row.first]) * row.perCost - x[row.speed]);
-      steps_[row.first] += pull * row.perCost;
-      steps_[row.end] -= pull * row.perCost;
-      product[row.speed] -= pull;
-    }
-    sum = 0;
-    double tension = 0;
-    for (Eigen::Index cell = 0; cell < cells; ++cell) {
-      const double next = links_[cell + 1] * (x[cell + 1] - x[cell]);
-      sum += steps_[cell];
-      product[cell] += costs_[cell] * sum + std::exchange(tension, next) - next;
-    }
-  }
-
-  Eigen::VectorXd costs_;
-  Eigen::VectorXd gradient_;
-  Eigen::VectorXd anchors_;
-  Eigen::VectorXd links_;
-  Eigen::VectorXd lumped_;  ///< the timings' part of the matrix, as a diagonal
-  std::vector<Row> rows_;
-  /// For `multiply`: a running sum over the cells, and how the timings' pull changes from one cell to the
-  /// next.
-  Eigen::VectorXd sums_;
-  Eigen::VectorXd steps_;
-};
 
 struct Cells {
   std::vector<Index> edges;

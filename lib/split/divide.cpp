@@ -1,28 +1,16 @@
 #include "split/divide.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "core/reject.hpp"
 #include "core/scratch.hpp"
+#include "split/cost_sums.hpp"
+#include "split/filling.hpp"
 #include "split/proportional.hpp"
 
 namespace gpuctx::detail {
 namespace {
-
-/// Rejects a negative or non-finite value, and returns the largest.
-double largestOf(std::span<const double> values, const char* what) {
-  double largest = 0;
-  for (const double& value : values) {
-    if (!(value >= 0) || std::isinf(value)) {
-      reject("{0} {1} is {2}, but a {0} must be finite and not negative", what, &value - values.data(),
-             value);
-    }
-    largest = std::max(largest, value);
-  }
-  return largest;
-}
 
 void validateCapacities(Index n, Index granularity, std::span<const double> weights,
                         std::span<const Index> capacities) {
@@ -74,56 +62,6 @@ void validateCostCount(Index n, const SplitOptions& options) {
     reject("{} costs given, but there are {} items", options.costs.size(), n);
 }
 
-/// The running total of some costs, which it checks, kept at every `step` items and at the end.
-class CostSums {
- public:
-  CostSums(std::span<const double> costs, Index step)
-      : costs_(costs), step_(step), sums_(static_cast<std::size_t>((std::ssize(costs) - 1) / step) + 2) {
-    if (addUp() && sums_.back() > 0x1p-64 && sums_.back() < 0x1p64) return;
-    const double largest = largestOf(costs, "cost");
-    if (largest == 0) return;
-    // Scaling by a power of two rounds nothing, and keeps sums and times finite.
-    scale_ = std::ldexp(1.0, -std::max(std::ilogb(largest), -1000));
-    addUp();
-  }
-
-  std::span<const double> sums() const { return sums_; }
-
-  /// Reads the costs again, unless `item` is one at which the total is kept.
-  double before(Index item) const {
-    if (item == std::ssize(costs_)) return sums_.back();
-    double sum = sums_[item / step_];
-    for (Index i = item - item % step_; i < item; ++i) sum += costs_[i] * scale_;
-    return sum;
-  }
-
- private:
-  /// False if a cost is negative.
-  bool addUp() {
-    const double scale = scale_;
-    double sum = 0;
-    bool negative = false;
-    Index i = 0;
-    for (double& kept : std::span(sums_).subspan(1)) {
-      for (const Index end = i + std::min(step_, std::ssize(costs_) - i); i < end; ++i) {
-        sum += costs_[i] * scale;
-        negative |= costs_[i] < 0;
-      }
-      kept = sum;
-    }
-    return !negative;
-  }
-
-  std::span<const double> costs_;
-  Index step_;
-  double scale_ = 1;
-  std::vector<double> sums_;
-};
-
-CostOf costOfRanges(CostSums sums) {
-  return [sums = std::move(sums)](Range range) { return sums.before(range.end) - sums.before(range.begin); };
-}
-
 /// False, with nothing written, if the options leave all items alike.
 bool divideByCost(Index n, const SplitOptions& options, std::span<const double> weights,
                   std::span<const Index> capacities, std::span<Index> ends) {
@@ -151,12 +89,6 @@ void validate(Index n, Index granularity, std::span<const double> weights) {
   if (weights.empty()) reject("no weights given, but a split needs at least one");
   if (largestOf(weights, "weight") == 0)
     reject("all {} weights are 0, but one must be positive", weights.size());
-}
-
-CostOf knownCosts(std::span<const double> costs, Index granularity) {
-  if (costs.empty()) return {};
-  CostSums sums(costs, granularity);
-  return sums.sums().back() > 0 ? costOfRanges(std::move(sums)) : CostOf{};
 }
 
 void divide(Index n, const SplitOptions& options, std::span<const double> weights,

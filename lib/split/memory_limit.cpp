@@ -6,6 +6,7 @@
 
 #include "core/reject.hpp"
 #include "split/divide.hpp"
+#include "split/least_time.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -10,8 +10,4 @@ namespace gpuctx::detail {
 /// ideal size rounded down or up to a granule; those that would finish soonest are the ones rounded up.
 void divideInProportion(Index n, Index granularity, std::span<const double> weights, std::span<Index> ends);
 
-/// The same for the least finishing time within capacities, into which the items must fit.
-void divideWithinCapacities(Index n, Index granularity, std::span<const double> weights,
-                            std::span<const Index> capacities, std::span<Index> ends);
-
 }  // namespace gpuctx::detail
