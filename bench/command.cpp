@@ -1,31 +1,17 @@
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 #include <filesystem>
 #include <fstream>
 
 #include "support/harness.hpp"
+#include "support/spawn.hpp"
 
 using namespace gpuctx;
 using namespace gpuctx::bench;
 
 namespace {
 
-using Words = std::vector<std::string>;
+using test::Words;
 
-void runQuietly(Words words) {
-  std::vector<char*> arguments(words.size() + 1);
-  for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  int status = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (status == 0) waitpid(child, &status, 0);
-  verify(status == 0, "the run of " + words[0]);
-}
+void runQuietly(const Words& words) { verify(test::spawn(words).status == 0, "the run of " + words[0]); }
 
 void measure(Bench& bench) {
   bench.devices({});

@@ -14,7 +14,7 @@ if has_nvcc
     extras += {'bindings': declare_dependency(link_whole: calls, dependencies: [gpuctx_fortran, runtime])}
   endif
   extras += openmp.found() ? {'dispatch': openmp} : {}
-  extras += has_jit ? {'command': [], 'jit': gpuctx_jit} : {}
+  extras += has_jit ? {'command': declare_dependency(include_directories: test_headers), 'jit': gpuctx_jit} : {}
   if has_mpi
     extras += {'ranks': declare_dependency(include_directories: [private_headers, test_headers], link_with: offers,
                                            dependencies: gpuctx_mpi)}

@@ -1,19 +1,12 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
+
+#include "support/spawn.hpp"
 
 namespace gpuctx::test {
 
-using Words = std::vector<std::string>;
-
-struct Outcome {
-  int status;
-  std::string output;  ///< standard output and standard error together
-};
-
-/// Runs a program with more environment variables, each "NAME=value".
+/// Runs a program for two minutes at most, with more environment variables, each "NAME=value".
 Outcome runProgram(const Words& command, const Words& environment = {});
 
 /// A program in the build folder.

@@ -7,13 +7,15 @@
 #include <cublas_v2.h>
 #include <numeric>
 
+#include "support/gpus.hpp"
+
 namespace gpuctx::test {
 namespace {
 
 constexpr Index n = 96;
 
 GpuContext& gpus() { return GpuContext::instance(); }
-Split evenly() { return gpus().split(n, {.weights = std::vector(gpus().activeGPUs().size(), 1.0)}); }
+Split evenly() { return gpus().split(n, {.weights = equalWeights()}); }
 Device& first() { return *gpus().activeDevices().begin(); }
 Device& last() { return gpus().device(gpus().activeGPUs().back()); }
 
@@ -104,7 +106,7 @@ std::vector<double> doubling() {
 bool products() {
   std::vector<double> c = multiples(1, n * n);
   gemm('N', 'N', n, n, n, 1.0, doubling().data(), n, multiples(1, n * n).data(), n, 1.0, c.data(), n,
-       {.budgetBytes = 200'000, .weights = std::vector(gpus().activeGPUs().size(), 1.0)});
+       {.budgetBytes = 200'000, .weights = equalWeights()});
   return c == multiples(3, n * n);
 }
 
