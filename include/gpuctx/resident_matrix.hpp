@@ -9,10 +9,7 @@
 namespace gpuctx {
 namespace detail {
 
-struct HostVector {
-  void* data;
-  bool isPinned;
-};
+struct HostVector;
 
 /// A dense or sparse matrix on the GPUs, without the type.
 class GPUCTX_API Resident {
@@ -35,7 +32,8 @@ class GPUCTX_API Resident {
   explicit Resident(cudaDataType elementType) : type(elementType) {}
 
  private:
-  /// Both are given checked arguments, a matrix that is not empty, and an alpha that is not 0.
+  /// Both are given checked arguments, a matrix that is not empty, and an alpha that is not 0. Work on the
+  /// main streams may still be writing the vectors.
   virtual void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) = 0;
   virtual void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) = 0;
 };
@@ -55,7 +53,7 @@ class ResidentMatrix {
   const Split& columnSplit() const { return untyped().columnSplit; }
 
   /// y = alpha A x + beta y, for vectors in host memory. Complete on return. y is not read if beta is 0.
-  /// With pinned or managed vectors it follows what is queued on the main streams of its devices.
+  /// It follows what is queued on the main streams of its devices.
   void multiply(T alpha, std::span<const T> x, T beta, std::span<T> y) {
     untyped().multiply(alpha, x.data(), x.size(), beta, y.data(), y.size());
   }

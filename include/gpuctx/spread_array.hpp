@@ -48,6 +48,7 @@ class GPUCTX_API SpreadBytes {
 
   SpreadBytes() = default;
   void requireOnDevices() const;
+  std::byte* at(const DeviceMemory& part, Range owned, Index item) const;
   void copy(const void* values, bool toValues, Index margin) const;
   void moveDirectly(const Split& split);
   void moveThroughHost(const Split& split);

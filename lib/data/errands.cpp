@@ -72,10 +72,10 @@ void runErrands(std::span<const Errand> errands, Direction direction, std::span<
   std::vector<Device*> busy(devices.begin(), devices.end());
   std::erase_if(busy,
                 [&](Device* device) { return std::ranges::count(errands, device, &Errand::device) == 0; });
-  const std::vector<Queue> queues = mainQueuesOf(busy);
+  const MainQueues queues(busy);
   leavingNothingQueued(queues, [&] {
     queueErrands(errands, direction, other);
-    if (direction == Direction::up || other.kind != Memory::pageable) std::ranges::for_each(queues, waitFor);
+    if (direction == Direction::up || other.kind != Memory::pageable) queues.wait();
   });
 }
 

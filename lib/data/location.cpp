@@ -13,7 +13,7 @@
 
 namespace gpuctx::detail {
 
-Location memoryOf(const Device& device) { return {Memory::device, &DeviceState::of(device).gpu}; }
+Location memoryOf(const Device& device) { return {Memory::device, &DeviceState::of(device).gpu, true}; }
 
 Location locate(const void* first, std::size_t bytes, std::string_view name) {
   const std::vector<Gpu*>& gpus = ContextState::instance().inventory().gpus;
@@ -47,7 +47,7 @@ Location locateOnHost(const void* first, std::size_t bytes, std::string_view nam
 }
 
 bool isCoveredByLink(const Device& from, const void* address, const Location& location) {
-  if (location.kind != Memory::device) return true;
+  if (location.kind != Memory::device || location.isOurs) return true;
   CUmemoryPool pool = nullptr;
   unsigned isPlain = 0;
   std::array asked{CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};

@@ -9,11 +9,13 @@ enum class Memory { pageable, pinned, managed, device };
 
 struct Location {
   Memory kind = Memory::pageable;
-  Gpu* gpu = nullptr;  ///< for device memory its owner; for managed memory the one that made it
+  Gpu* gpu = nullptr;   ///< for device memory its owner; for managed memory the one that made it
+  bool isOurs = false;  ///< known to be from gpuctx's pool
 
   bool onHost() const { return !gpu; }
 };
 
+/// For what gpuctx has allocated there.
 Location memoryOf(const Device& device);
 
 /// Starts no GPU. Rejects bytes that run past the end of one of CUDA's allocations; `name` is theirs.

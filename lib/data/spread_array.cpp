@@ -41,7 +41,7 @@ struct SpreadBytes::Layout {
   /// The items that a share has room for.
   Range stored(std::size_t share) const { return withHalos(split[share].range, halo()); }
   std::byte* at(std::size_t share, Index item) const {
-    return parts[share].data() + bytes({stored(share).begin, item});
+    return array.at(parts[share], split[share].range, item);
   }
 
   /// Adds the moves that bring the true values of some items to `target` on a device.
@@ -110,6 +110,10 @@ void SpreadBytes::requireOnDevices() const {
     reject("a move of this array failed, and left its items in host memory; gather them, or move it again");
 }
 
+std::byte* SpreadBytes::at(const DeviceMemory& part, Range owned, Index item) const {
+  return part.data() + (item - owned.begin + options_.halo) * itemBytes_;
+}
+
 std::byte* SpreadBytes::part(const Device& device, Range range) const {
   requireOnDevices();
   const auto share = std::ranges::find(split_, device.id(), &Share::device);
@@ -121,7 +125,7 @@ std::byte* SpreadBytes::part(const Device& device, Range range) const {
            owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
   }
   if (owned.empty()) return nullptr;
-  return parts_[share - split_.begin()].data() + (range.begin - owned.begin + options_.halo) * itemBytes_;
+  return at(parts_[share - split_.begin()], owned, range.begin);
 }
 
 /// The caller has the turn.

@@ -16,12 +16,6 @@ Queue Queue::of(cudaStream_t stream) {
 
 Queue Queue::mainOf(Device& device) { return {device.cudaContext(), device.stream()}; }
 
-std::vector<Queue> mainQueuesOf(std::span<Device* const> devices) {
-  std::vector<Queue> queues;
-  for (Device* device : devices) queues.push_back(Queue::mainOf(*device));
-  return queues;
-}
-
 bool isCapturing(cudaStream_t stream) {
   cudaStreamCaptureStatus capture{};
   const cudaError_t status = cudaStreamIsCapturing(stream, &capture);

@@ -2,11 +2,12 @@
 
 #include <gpuctx/device.hpp>
 
-#include <array>
+#include <algorithm>
+#include <functional>
 #include <memory>
 #include <span>
-#include <vector>
 
+#include "core/scratch.hpp"
 #include "device/driver.hpp"
 #include "device/event.hpp"
 
@@ -22,8 +23,6 @@ struct Queue {
   static Queue mainOf(Device& device);
   bool operator==(const Queue&) const = default;
 };
-
-std::vector<Queue> mainQueuesOf(std::span<Device* const> devices);
 
 /// With its context current. The default stream counts as captured while a blocking stream is.
 bool isCapturing(cudaStream_t stream);
@@ -54,6 +53,17 @@ class OutsideCapture {
 
 /// The host waits.
 void waitFor(Queue queue);
+
+/// Those of some devices, or of things that each have one.
+class MainQueues : public Scratch<Queue> {
+ public:
+  template <class DeviceOf = std::identity>
+  explicit MainQueues(const auto& items, DeviceOf deviceOf = {}) : Scratch(items.size()) {
+    std::ranges::transform(items, begin(), [](Device* device) { return Queue::mainOf(*device); }, deviceOf);
+  }
+
+  void wait() const { std::ranges::for_each(*this, waitFor); }
+};
 
 /// All that has been put on a queue so far.
 class Point {

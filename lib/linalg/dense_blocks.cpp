@@ -6,7 +6,6 @@
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
-#include "core/scratch.hpp"
 #include "data/transfer.hpp"
 
 namespace gpuctx::detail {
@@ -142,7 +141,8 @@ bool DenseBlocks::isMapped(HostVector vector) const {
   const auto takesHostAddress = [](const Block& block) {
     return block.device->properties().canUseHostPointerForRegisteredMem != 0;
   };
-  if (!vector.isPinned || reinterpret_cast<std::uintptr_t>(vector.data) % arithmetic_.bytes != 0 ||
+  if (vector.kind != Memory::pinned ||
+      reinterpret_cast<std::uintptr_t>(vector.data) % arithmetic_.bytes != 0 ||
       !std::ranges::all_of(blocks_, takesHostAddress))
     return false;
   const DeviceGuard guard(*blocks_.front().device);
@@ -164,10 +164,7 @@ void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y
   const bool yInPlace = terms_.size() == 1 && rows_ * each > mostCombinedBytes &&
                         !overlap({x.data, xBytes}, {y.data, rows_ * each}) && isMapped(y);
   const bool xInPlace = readsInPlace(x, layout_.graph && !yInPlace);
-  Scratch<Queue> queues(blocks_.size());
-  std::ranges::transform(blocks_, queues.begin(),
-                         [](const Block& block) { return Queue::mainOf(*block.device); });
-  const auto waitForAll = [&] { std::ranges::for_each(queues, waitFor); };
+  const MainQueues queues(blocks_, &Block::device);
   const auto product = [&] {
     const void* source = xInPlace ? x.data : std::memcpy(pinned_.get(), x.data, xBytes);
     for (const Block& block : blocks_) {
@@ -180,12 +177,12 @@ void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y
       const Target part{static_cast<std::byte*>(y.data) + block.rows.begin * each, alpha, beta};
       queueProduct(block, source, part, handles, block.device->stream());
     }
-    waitForAll();
+    queues.wait();
   };
-  // Queued work may be writing a pinned vector. A wait beforehand would add a tenth to a small product, so
-  // that looks afterwards whether x has changed.
-  const bool looksAfter = x.isPinned && !yInPlace && xBytes <= mostSmallBytes;
-  if ((x.isPinned && !looksAfter) || yInPlace) waitForAll();
+  // A wait beforehand would add a tenth to a small product, so that looks afterwards whether queued work has
+  // changed x. Some systems let the host read managed memory only while the GPU is idle.
+  const bool looksAfter = x.kind != Memory::managed && !yInPlace && xBytes <= mostSmallBytes;
+  if (!looksAfter) queues.wait();
   leavingNothingQueued(queues, [&] {
     product();
     if (looksAfter && std::memcmp(pinned_.get(), x.data, xBytes) != 0) product();

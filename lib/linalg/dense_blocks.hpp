@@ -1,12 +1,11 @@
 #pragma once
 
-#include <gpuctx/resident_matrix.hpp>
-
 #include <gpuctx/dense_matrix.hpp>
 #include <gpuctx/per_device.hpp>
 
 #include "linalg/arithmetic.hpp"
 #include "linalg/graph.hpp"
+#include "linalg/resident.hpp"
 
 namespace gpuctx::detail {
 

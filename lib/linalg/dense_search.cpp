@@ -44,9 +44,7 @@ class Search {
     const std::vector<Part> parts = context.activeParts({});
     context.runner.start(parts, true);
     for (const Part& part : parts) devices_.push_back(part.device);
-    std::ranges::sort(devices_, {}, [](const Device* device) {
-      return std::pair(-device->score(Score::bandwidth), device->id());
-    });
+    devices_ = fastestFirst(std::move(devices_));
     const DeviceGuard guard(*devices_.front());
     x_ = PinnedBuffer<std::byte>(static_cast<Index>(columns * arithmetic.bytes));
     y_ = PinnedBuffer<std::byte>(static_cast<Index>(rows * arithmetic.bytes));
@@ -91,7 +89,7 @@ class Search {
       DenseBlocks blocks(arithmetic_, rows_, columns_, layout);
       const auto time = [&] {
         const Clock::time_point start = Clock::now();
-        blocks.multiply(1, {x_.data(), true}, 0, {y_.data(), true});
+        blocks.multiply(1, {x_.data(), Memory::pinned}, 0, {y_.data(), Memory::pinned});
         return Seconds(Clock::now() - start).count();
       };
       std::vector times{time()};  // it loads the kernels

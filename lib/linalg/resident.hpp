@@ -4,7 +4,17 @@
 
 #include <functional>
 
+#include "data/location.hpp"
+
 namespace gpuctx::detail {
+
+struct HostVector {
+  void* data;
+  Memory kind;
+};
+
+/// By bandwidth, and then by id.
+std::vector<Device*> fastestFirst(std::vector<Device*> devices);
 
 /// For the other side of a matrix: the same devices with the same proportions, and the very same split if it
 /// is square.

@@ -8,7 +8,6 @@
 
 #include "core/reject.hpp"
 #include "data/collective.hpp"
-#include "data/location.hpp"
 #include "device/order.hpp"
 #include "device/process.hpp"
 #include "linalg/arithmetic.hpp"
@@ -17,11 +16,11 @@
 namespace gpuctx::detail {
 namespace {
 
-Memory validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
-                      const char* side, std::size_t each) {
+HostVector validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
+                          const char* side, std::size_t each) {
   if (std::cmp_not_equal(size, split.range().size()))
     reject("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
-  return locateOnHost(data, size * each, name).kind;
+  return {const_cast<void*>(data), locateOnHost(data, size * each, name).kind};
 }
 
 void validateSpread(const char* name, const SpreadBytes& vector, const Split& split, const char* getter) {
@@ -34,6 +33,13 @@ void validateSpread(const char* name, const SpreadBytes& vector, const Split& sp
 }
 
 }  // namespace
+
+std::vector<Device*> fastestFirst(std::vector<Device*> devices) {
+  std::ranges::sort(devices, {}, [](const Device* device) {
+    return std::pair(-device->score(Score::bandwidth), device->id());
+  });
+  return devices;
+}
 
 Split alongOtherSide(const Split& split, Index size) {
   if (size == split.range().size()) return split;
@@ -74,14 +80,11 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
                         std::size_t ySize) {
   requireOutsideBody("multiply");
   const Arithmetic& arithmetic = Arithmetic::of(type);
-  const Memory in = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
-  const Memory out = validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
-  const bool onlyScales = alpha == 0.0 || xSize == 0 || ySize == 0;
-  // Queued work may be writing a vector that the host is about to read. A product sees to pinned ones itself.
-  if (in == Memory::managed || out == Memory::managed || (onlyScales && out == Memory::pinned))
-    std::ranges::for_each(mainQueuesOf(holdersOf(*this)), waitFor);
-  if (onlyScales) return arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
-  multiplyOnHost(alpha, {const_cast<void*>(x), in == Memory::pinned}, beta, {y, out == Memory::pinned});
+  const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
+  const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
+  if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
+  MainQueues(holdersOf(*this)).wait();
+  arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
 }
 
 void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) {

@@ -163,21 +163,20 @@ class Sparse final : public Resident {
     if (!y_) y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, arithmetic_.bytes);
     const auto carry = [&](Direction direction, HostVector vector, const SpreadBytes& spread) {
       queueErrands(errandsFor(spread, vector.data, direction), direction,
-                   {vector.isPinned ? Memory::pinned : Memory::pageable});
+                   {vector.kind == Memory::pinned ? Memory::pinned : Memory::pageable});
     };
     // Its own vectors are no concern of the default stream, so this needs the turn but no ordering.
     const auto turn = ContextState::instance().takeTurn("multiply");
-    const std::vector<Queue> queues = mainQueuesOf(holdersOf(*this));
-    const auto waitForAll = [&] { std::ranges::for_each(queues, waitFor); };
-    if (x.isPinned || y.isPinned) waitForAll();  // their work may be writing it
+    const MainQueues queues(holdersOf(*this));
+    queues.wait();
     leavingNothingQueued(queues, [&] {
       carry(Direction::up, x, *x_);
       if (beta != 0.0) carry(Direction::up, y, *y_);
       if (overlap({x.data, x_->size() * arithmetic_.bytes}, {y.data, y_->size() * arithmetic_.bytes}))
-        waitForAll();
+        queues.wait();
       queueProduct(alpha, *x_, beta, *y_);
       carry(Direction::down, y, *y_);
-      waitForAll();
+      if (x.kind != Memory::pageable || y.kind != Memory::pageable) queues.wait();
     });
   }
 

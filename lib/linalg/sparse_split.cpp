@@ -3,9 +3,9 @@
 #include <gpuctx/context.hpp>
 
 #include <algorithm>
-#include <numeric>
 
 #include "context/context_state.hpp"
+#include "linalg/resident.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -15,15 +15,11 @@ namespace {
 std::vector<double> weightsFor(double productBytes) {
   constexpr double secondsToQueue = 25e-6;
   const Devices& devices = ContextState::instance().ready(ContextState::instance().selected());
-  const auto bandwidth = [&](std::size_t i) { return devices[i]->score(Score::bandwidth); };
-  std::vector<std::size_t> ranked(devices.size());
-  std::iota(ranked.begin(), ranked.end(), 0);
-  std::ranges::sort(ranked, {}, [&](std::size_t i) { return std::pair(-bandwidth(i), i); });
   std::vector<double> weights(devices.size());
   double total = 0;
-  for (double count = 1; const std::size_t i : ranked) {
+  for (double count = 1; Device* device : fastestFirst(devices)) {
     if (productBytes < total * count++ * secondsToQueue) break;
-    total += weights[i] = bandwidth(i);
+    total += weights[std::ranges::find(devices, device) - devices.begin()] = device->score(Score::bandwidth);
   }
   return weights;
 }

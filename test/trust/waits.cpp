@@ -271,7 +271,7 @@ TEST_CASE("a stream in one slot reports progress only when its pinned output is 
                 });
 }
 
-TEST_CASE("a product with pinned vectors follows the work that writes them", "[any]") {
+TEST_CASE("a product with pinned or pageable vectors follows the work that writes them", "[any]") {
   GpuContext& gpus = allGpus();
   const auto [rows, columns] = GENERATE(table<Index, Index>({{32, 2}, {32, 5000}, {10'000, 2}}));
   const Split split = gpus.split(rows, {.weights = equalWeights()});
@@ -282,8 +282,11 @@ TEST_CASE("a product with pinned vectors follows the work that writes them", "[a
   for (Index i = 0; i < rows * columns; ++i) indices[i] = i % columns;
   DenseMatrix<double> dense(rows, columns, ones.data(), rows, DenseLayout{Cut::rows, split});
   SparseMatrix<double> sparse(rows, columns, starts, indices, ones, {equalWeights()});
-  const PinnedBuffer<double> x(columns);
-  const PinnedBuffer<double> y(rows);
+  const PinnedBuffer<double> pinned(columns + rows);
+  std::vector<double> pageable(columns + rows);
+  const std::span both(GENERATE(true, false) ? pinned.data() : pageable.data(), columns + rows);
+  const std::span x = both.first(columns);
+  const std::span y = both.last(rows);
   for (ResidentMatrix<double>* matrix : std::array<ResidentMatrix<double>*, 2>{&dense, &sparse}) {
     matrix->multiply(1, x, 0, y);
     for (Device* writer : {&gpus.device(0), &lastDevice()}) {
