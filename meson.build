@@ -11,6 +11,7 @@ fs = import('fs')
 # Shared cudart: it is what lets the simulator, and the user's code, see the same runtime as the library.
 cuda = dependency('cuda', version: '>=12.6', modules: ['cudart', 'cublas', 'cusparse'], static: false,
                   include_type: 'system')
+cudart = dependency('cuda', modules: 'cudart', static: false, include_type: 'system')
 cuda_headers = cuda.partial_dependency(compile_args: true, includes: true)
 threads = dependency('threads')
 fmt = dependency('fmt', version: '>=9', include_type: 'system')

@@ -30,7 +30,6 @@ if has_nvcc
       build_by_default: false,
     )
   endforeach
-  runtime = dependency('cuda', modules: 'cudart', static: false, include_type: 'system')
   alias_target('benchmarks', benchmarks, command,
-               executable('list-gpus', 'support/list_gpus.c', dependencies: runtime, build_by_default: false))
+               executable('list-gpus', 'support/list_gpus.c', dependencies: cudart, build_by_default: false))
 endif

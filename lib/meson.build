@@ -27,7 +27,7 @@ arithmetic = static_library(
   pic: true,
 )
 
-library_sources = files(
+context_sources = files(
   'device/channel.cpp', 'device/device.cpp', 'device/device_state.cpp', 'device/discovery.cpp',
   'device/driver.cpp', 'device/facts.cpp', 'device/gpu.cpp', 'device/guard.cpp', 'device/lease.cpp',
   'device/order.cpp', 'device/peers.cpp', 'device/per_device.cpp', 'device/process.cpp',
@@ -36,6 +36,19 @@ library_sources = files(
   'run/runner.cpp', 'run/workers.cpp',
   'context/balancer.cpp', 'context/context.cpp', 'context/context_state.cpp', 'context/plan.cpp',
   'context/running.cpp', 'context/selection.cpp',
+)
+# The layers up to the context, but for their calls to cuBLAS and cuSPARSE; the command links them alone.
+context = static_library(
+  'gpuctx-context',
+  context_sources,
+  include_directories: public_headers,
+  dependencies: [cuda_headers, fmt, threads],
+  gnu_symbol_visibility: 'inlineshidden',
+  pic: true,
+)
+
+library_sources = files(
+  'device/libraries.cpp',
   'data/block.cpp', 'data/collective.cpp', 'data/copy.cpp', 'data/errands.cpp', 'data/exchange.cpp',
   'data/host_copy.cpp', 'data/lane.cpp', 'data/location.cpp', 'data/pinned.cpp', 'data/pipeline.cpp',
   'data/pool.cpp', 'data/reaper.cpp', 'data/relay.cpp',
@@ -53,7 +66,7 @@ libgpuctx = shared_library(
   library_sources,
   include_directories: public_headers,
   dependencies: [cuda, dependency('dl'), eigen, fmt, threads],
-  link_whole: arithmetic,
+  link_whole: [arithmetic, context],
   kwargs: exported,
 )
 gpuctx = declare_dependency(include_directories: public_headers, link_with: libgpuctx, dependencies: [cuda, threads],

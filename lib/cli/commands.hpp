@@ -29,10 +29,12 @@ struct Simulation {
 [[noreturn]] void simulate(const Simulation& simulation);
 bool isSimulated();
 
-void demo();
+// The rest are null in `gpuctx` itself; see Note [A command that starts quickly].
+
+[[gnu::weak]] void demo();
 
 /// Returns the exit status.
-int checkNode(bool json, bool onlyActive);
+[[gnu::weak]] int checkNode(bool json, bool onlyActive);
 
 struct PtxRequest {
   std::string source;
@@ -43,6 +45,6 @@ struct PtxRequest {
   std::vector<std::string> instantiate;
   std::vector<std::string> flags;
 };
-void ptx(const PtxRequest& request);
+[[gnu::weak]] void ptx(const PtxRequest& request);
 
 }  // namespace gpuctx::cli

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "cli/commands.hpp"
+#include "cli/programs.hpp"
 
 int main(int argc, char** argv) {
   using namespace gpuctx;
@@ -82,6 +83,11 @@ int main(int argc, char** argv) {
   if (dashes != end) simulation.command.assign(dashes + 1, end);
   CLI11_PARSE(app, static_cast<int>(dashes - argv), argv);
   try {
+    if (!*info && !*split && !*simulate && !cli::demo) {
+      std::vector<std::string> command(argv, end);
+      command[0] = cli::ownFolder() / "gpuctx-compute";
+      cli::become(command);
+    }
     const CLI::Option* chosen = app.get_subcommands().front()->get_option_no_throw("--active");
     const bool hasActive = chosen && chosen->count() > 0;
     // With no GPU at all, check has a verdict whatever the list.

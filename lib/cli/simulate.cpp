@@ -1,10 +1,8 @@
-#include <unistd.h>
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 
 #include "cli/commands.hpp"
+#include "cli/programs.hpp"
 #include "core/reject.hpp"
 
 namespace gpuctx::cli {
@@ -13,7 +11,7 @@ namespace {
 constexpr const char* library = "libgpuctx-sim.so";
 
 std::filesystem::path simulatorFolder() {
-  const auto here = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const auto here = ownFolder();
   for (const char* relative : {GPUCTX_INSTALLED_SIMULATOR, "../sim"}) {
     if (exists(here / relative / library)) return canonical(here / relative);
   }
@@ -39,11 +37,7 @@ void simulate(const Simulation& simulation) {
   setenv("GPUCTX_SIM_GPUS", simulation.gpus.c_str(), 1);
   setenv("GPUCTX_SIM_FAULTS", fmt::to_string(fmt::join(simulation.faults, ",")).c_str(), 1);
 
-  std::vector<std::string> command = simulation.command;
-  std::vector<char*> arguments(command.size() + 1, nullptr);
-  for (std::size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
-  execvp(arguments[0], arguments.data());
-  detail::reject("cannot run {}: {}", command[0], std::strerror(errno));
+  become(simulation.command);
 }
 
 bool isSimulated() { return std::getenv("GPUCTX_SIM_GPUS") != nullptr; }

@@ -20,6 +20,7 @@ class Channel {
   /// Undoes what the last holder changed. What is as it should be is not set again, since setting a stream
   /// drops a workspace that the user gave to cuBLAS.
   void restoreDefaults();
+  void dropWorkspace() const;
   void setMathMode(MathMode mode) const;
 
   Device& device;
@@ -28,6 +29,9 @@ class Channel {
   cublasHandle_t cublas = nullptr;
   cusparseHandle_t cusparse = nullptr;
   bool leased = false;
+
+ private:
+  void destroyHandles() const;
 };
 
 }  // namespace gpuctx::detail

@@ -1,7 +1,6 @@
 #include <gpuctx/check.hpp>
 #include <gpuctx/lease.hpp>
 
-#include <cublas_v2.h>
 #include <algorithm>
 
 #include "core/reject.hpp"
@@ -18,8 +17,7 @@ Lease Device::lease() {
   std::unique_lock lock(state_.mutex);
   auto idle = std::ranges::find(state_.leases, false, &Channel::leased);
   if (idle == state_.leases.end()) idle = state_.leases.insert(idle, state_.makeChannel());
-  // Setting the stream drops any workspace of the last holder's, which may have been freed.
-  if ((*idle)->cublas) check(cublasSetStream((*idle)->cublas, (*idle)->stream), "setting up a handle");
+  (*idle)->dropWorkspace();  // the last holder's may have been freed
   (*idle)->restoreDefaults();
   (*idle)->leased = true;
   return Lease(*idle);

@@ -2,14 +2,11 @@
 
 #include <gpuctx/device.hpp>
 
-#include <cublas_v2.h>
 #include <cuda.h>
-#include <cusparse.h>
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
 
-#include "core/text.hpp"
 #include "device/driver.hpp"
 #include "device/process.hpp"
 
@@ -30,18 +27,6 @@ cudaError_t fatalStatusOfContext() {
   const cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
   forget(status == cudaSuccess ? cudaEventDestroy(event) : status);
   return isFatal(status) ? status : cudaSuccess;
-}
-
-std::string describeOther(const std::type_info& type, int status) {
-  if (type == typeid(cublasStatus_t)) {
-    const auto code = static_cast<cublasStatus_t>(status);
-    return fmt::format("{} ({})", cublasGetStatusName(code), cublasGetStatusString(code));
-  }
-  if (type == typeid(cusparseStatus_t)) {
-    const auto code = static_cast<cusparseStatus_t>(status);
-    return fmt::format("{} ({})", cusparseGetErrorName(code), cusparseGetErrorString(code));
-  }
-  return fmt::format("{} {}", demangled(type.name()), status);
 }
 
 }  // namespace

@@ -10,6 +10,9 @@ namespace gpuctx::detail {
 /// "cudaErrorNoDevice (no CUDA-capable device is detected)".
 std::string describe(cudaError_t status);
 
+/// The same for a status of cuBLAS, cuSPARSE or any other library.
+std::string describeOther(const std::type_info& type, int status);
+
 /// The Error for a failure of the runtime: "<what> failed: <status>", and whether that is fatal.
 Error failure(cudaError_t status, int gpu, const std::string& what);
 

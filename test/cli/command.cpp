@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/errors.hpp"
+#include "support/files.hpp"
 #include "support/process.hpp"
 
 using namespace gpuctx::test;
@@ -97,4 +98,14 @@ TEST_CASE("the demo checks both products on simulated GPUs, and prints no times"
   CHECK(outcome.output.find("Checked against") != outcome.output.rfind("Checked against"));
   CHECK_THAT(outcome.output, !ContainsSubstring(" us\n"));
   checkFails(on({"--gpus", "0"}, {"demo"}), "a GPU is needed");
+}
+
+TEST_CASE("the command finds its other half through a link, and names it when it is missing", "[simulated]") {
+  const Folder folder;
+  fs::create_symlink(command, folder / "linked");
+  checkPrints(runProgram({command, "simulate", "--", folder / "linked", "check"}), "healthy");
+  fs::copy_file(command, folder / "copied");
+  const Outcome outcome = runProgram({folder / "copied", "check"});
+  CHECK_THAT(outcome.output, ContainsSubstring("cannot run " + (folder / "gpuctx-compute").string()));
+  CHECK(outcome.status == 64);
 }
