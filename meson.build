@@ -12,7 +12,7 @@ fs = import('fs')
 cuda = dependency('cuda', version: '>=12.6', modules: ['cudart', 'cublas', 'cusparse'], static: false,
                   include_type: 'system')
 cudart = dependency('cuda', modules: 'cudart', static: false, include_type: 'system')
-cuda_headers = cuda.partial_dependency(compile_args: true, includes: true)
+cuda_headers = cudart.partial_dependency(compile_args: true, includes: true)
 threads = dependency('threads')
 fmt = dependency('fmt', version: '>=9', include_type: 'system')
 # GCC 13 finds faults that are not there in fmt 9's big integers.

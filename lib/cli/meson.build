@@ -11,7 +11,12 @@ front = static_library(
   include_directories: [private_headers, public_headers],
   dependencies: [cuda_headers, cli11, fmt, json],
 )
-both = {'include_directories': [private_headers, public_headers], 'link_whole': front, 'install': true}
+both = {
+  'include_directories': [private_headers, public_headers],
+  'link_whole': front,
+  'install': true,
+  'install_rpath': '$ORIGIN' / fs.relative_to(get_option('prefix') / get_option('libdir'), bindir),
+}
 
 # See Note [A command that starts quickly].
 compute = executable(
@@ -20,7 +25,6 @@ compute = executable(
   has_jit ? files('ptx.cpp') : [],
   link_with: arithmetic,
   dependencies: [gpuctx, has_jit ? gpuctx_jit : [], fmt, json],
-  install_rpath: '$ORIGIN' / fs.relative_to(get_option('prefix') / get_option('libdir'), bindir),
   kwargs: both,
 )
 command = executable(
