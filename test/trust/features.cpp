@@ -122,8 +122,7 @@ bool sparseMatricesAndVectors() {
   std::vector<int> starts(n + 1);
   std::iota(starts.begin(), starts.end(), 0);
   SparseMatrix<double> reversal(n, n, starts, std::vector(starts.rbegin() + 1, starts.rend()),
-                                std::vector(n, 1.0),
-                                {std::vector(GpuContext::instance().activeGPUs().size(), 1.0)});
+                                std::vector(n, 1.0), {equalWeights()});
   SpreadArray<double> x(reversal.columnSplit());
   SpreadArray<double> y(reversal.rowSplit());
   x.scatter(multiples(1));
