@@ -39,7 +39,7 @@ class GPUCTX_API DeviceMemory {
     std::size_t bytes = 0;
     unsigned long long contextId = 0;
     const void* thread = nullptr;  ///< the one whose body made it, if any
-    std::uint64_t spell = 0;
+    std::uint64_t deviceEpoch = 0;
     unsigned long long capture = 0;  ///< during which it was made, if any
   } held_;
 };

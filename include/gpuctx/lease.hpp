@@ -9,7 +9,7 @@ namespace gpuctx {
 
 class Device;
 namespace detail {
-class Channel;
+class StreamHandles;
 }
 
 /// A stream and handles of one device for one thread, starting with their defaults. Make the device current
@@ -31,10 +31,10 @@ class GPUCTX_API Lease {
 
  private:
   friend class Device;
-  explicit Lease(std::shared_ptr<detail::Channel> channel);
-  detail::Channel& channel() const;
+  explicit Lease(std::shared_ptr<detail::StreamHandles> channel);
+  detail::StreamHandles& channel() const;
 
-  std::shared_ptr<detail::Channel> channel_;
+  std::shared_ptr<detail::StreamHandles> channel_;
 };
 
 }  // namespace gpuctx

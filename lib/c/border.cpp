@@ -64,5 +64,5 @@ gpuctxLibrary gpuctxLastErrorLibrary() { return gpuctx::detail::last.library; }
 
 gpuctxStatus gpuctxReject(const char* message) {
   using namespace gpuctx::detail;
-  return statusOf([&] { reject("{}", &required(message, "message")); });
+  return statusOf([&] { throwInvalid("{}", &required(message, "message")); });
 }

@@ -34,7 +34,7 @@ gpuctxStatus statusOf(const auto& action) noexcept {
 template <class T>
 T& required(T* pointer, const char* name) {
   if (!pointer) [[unlikely]]
-    reject("{} is a null pointer", name);
+    throwInvalid("{} is a null pointer", name);
   return *pointer;
 }
 
@@ -45,12 +45,12 @@ inline std::size_t lengthOf(std::int64_t count, const char* name) {
 
 inline void requireRoom(std::size_t needed, int room) {
   if (std::cmp_greater(needed, room))
-    reject("there is room for {} entries, but {} GPUs are active", room, needed);
+    throwInvalid("there is room for {} entries, but {} GPUs are active", room, needed);
 }
 
 inline Score scoreFrom(int score) {
   if (score < GPUCTX_FP32 || score > GPUCTX_BANDWIDTH)
-    reject("the score is {}, but must be GPUCTX_FP32, GPUCTX_FP64 or GPUCTX_BANDWIDTH", score);
+    throwInvalid("the score is {}, but must be GPUCTX_FP32, GPUCTX_FP64 or GPUCTX_BANDWIDTH", score);
   return static_cast<Score>(score);
 }
 

@@ -110,7 +110,7 @@ gpuctxStatus gpuctxActivate(int device, gpuctxGuard* guard) {
 gpuctxStatus gpuctxRestore(gpuctxGuard* guard) {
   return statusOf([&] {
     auto* activation = std::launder(reinterpret_cast<Activation*>(&required(guard, "guard")));
-    if (activation->thread != &thisThread) reject("this guard is not active on this thread");
+    if (activation->thread != &thisThread) throwInvalid("this guard is not active on this thread");
     std::destroy_at(activation);
     *guard = {};
   });

@@ -2,7 +2,6 @@
 
 #include "c/border.hpp"
 #include "context/context_state.hpp"
-#include "core/scratch.hpp"
 #include "split/shares.hpp"
 
 using namespace gpuctx;
@@ -43,7 +42,7 @@ SplitOptions optionsFrom(const gpuctxSplitOptions* given, Index n) {
   if (!given) return options;
   const std::size_t devices = lengthOf(given->deviceCount, "deviceCount");
   if ((given->weights || given->capacities) && devices == 0)
-    reject("weights or capacities are given, but deviceCount is 0");
+    throwInvalid("weights or capacities are given, but deviceCount is 0");
   if (given->weights) options.weights.assign(given->weights, given->weights + devices);
   if (given->capacities) options.capacities.assign(given->capacities, given->capacities + devices);
   if (given->costs) options.costs = {given->costs, lengthOf(n, "n")};
@@ -73,7 +72,7 @@ gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxSha
 gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take, const gpuctxShare* shares, int count,
                          gpuctxBody body, void* data) try {
   const std::span given(&required(shares, "shares"), lengthOf(count, "count"));
-  Scratch<Share> split(given.size());
+  std::vector<Share> split(given.size());
   std::ranges::transform(given, split.begin(), [](const gpuctxShare& share) {
     return Share{share.device, {share.begin, share.end}};
   });

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "cli/commands.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::cli {
 namespace {
@@ -56,7 +56,7 @@ void verify(const std::vector<T>& result, const std::function<double(Index)>& ex
   }
   const double error = std::sqrt(squaredError / squaredSize);
   if (!(error <= tolerance))
-    detail::reject("the result is wrong: its relative error is {:.1e}, above {}", error, tolerance);
+    detail::throwInvalid("the result is wrong: its relative error is {:.1e}, above {}", error, tolerance);
   fmt::print("Checked against the host: relative error {:.1e}\n", error);
 }
 

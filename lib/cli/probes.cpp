@@ -10,12 +10,12 @@
 #include <random>
 
 #include "cli/commands.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::cli {
 namespace {
 
-using detail::reject;
+using detail::throwInvalid;
 
 /// The best of some calls, after one to warm up.
 double rateOf(double amount, Device& device, const std::function<void()>& work) {
@@ -70,7 +70,7 @@ double probeGemm(Device& device, const auto gemm) {
   // C x = A (B x) tests every element of C at a small part of its cost.
   std::vector<double> x(n);
   std::ranges::iota(x, 1);
-  if (times(product.toVector(), x) != times(a, times(b, x))) reject("the product is wrong");
+  if (times(product.toVector(), x) != times(a, times(b, x))) throwInvalid("the product is wrong");
   return rate;
 }
 
@@ -91,7 +91,8 @@ class Pattern {
     std::ranges::fill(host_, 0.0F);
     copy.copyTo(host_);
     for (Index i = 0; i < size(); ++i) {
-      if (host_[i] != wordAt(i)) reject("the pattern came back wrong, first at byte {}", i * sizeof(float));
+      if (host_[i] != wordAt(i))
+        throwInvalid("the pattern came back wrong, first at byte {}", i * sizeof(float));
     }
   }
 
@@ -135,7 +136,7 @@ void probeSparse(Device& device) {
   SpreadArray<double> product(matrix.rowSplit());
   given.scatter(x);
   matrix.multiply(1, given, 0, product);
-  if (product.toVector() != expected) reject("the product is wrong");
+  if (product.toVector() != expected) throwInvalid("the product is wrong");
 }
 
 double probeMemory(Device& device) {
@@ -168,7 +169,7 @@ double probeHostLink(Device& device, bool upward) {
 }
 
 double probePeerLink(Device& from, Device& to) {
-  if (const PeerLink link = from.openPeer(to); link.corrupts) reject("{}", link.reason);
+  if (const PeerLink link = from.openPeer(to); link.corrupts) throwInvalid("{}", link.reason);
   const DeviceGuard guard(from);
   const Pattern pattern;
   const DeviceBuffer<float> source = pattern.on(from);

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::cli {
 
@@ -20,7 +20,7 @@ inline std::filesystem::path ownFolder() {
   std::vector<char*> arguments(command.size() + 1, nullptr);
   for (std::size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
   execvp(arguments[0], arguments.data());
-  detail::reject("cannot run {}: {}", command[0], std::strerror(errno));
+  detail::throwInvalid("cannot run {}: {}", command[0], std::strerror(errno));
 }
 
 }  // namespace gpuctx::cli

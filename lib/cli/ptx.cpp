@@ -3,7 +3,7 @@
 #include <regex>
 
 #include "cli/commands.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::cli {
 namespace {
@@ -13,7 +13,7 @@ void readArchitecture(const std::string& typed, jit::PtxOptions& options) {
   static const std::regex form(R"(\s*(?:(?:sm|compute)_?)?(\d{1,2})\.?(\d)(a?)\s*)", std::regex::icase);
   std::smatch parts;
   if (typed.size() > 64 || !std::regex_match(typed, parts, form))
-    detail::reject("--arch is '{}', but takes a compute capability such as 9.0, 90 or sm_90", typed);
+    detail::throwInvalid("--arch is '{}', but takes a compute capability such as 9.0, 90 or sm_90", typed);
   options.architecture = {std::stoi(parts[1]), std::stoi(parts[2])};
   options.compile.architectureSpecific = parts.length(3) > 0;
 }

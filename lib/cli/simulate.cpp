@@ -5,7 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/programs.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace gpuctx::cli {
@@ -18,8 +18,8 @@ std::filesystem::path folderOf(const char* library) {
   for (const char* relative : {GPUCTX_INSTALLED_SIMULATOR, "../sim"}) {
     if (exists(here / relative / library)) return canonical(here / relative);
   }
-  detail::reject("{} is missing from {}", library,
-                 (here / GPUCTX_INSTALLED_SIMULATOR).lexically_normal().string());
+  detail::throwInvalid("{} is missing from {}", library,
+                       (here / GPUCTX_INSTALLED_SIMULATOR).lexically_normal().string());
 }
 
 void prepend(const char* variable, const std::string& entry) {
@@ -32,7 +32,7 @@ void preload(const char* library) {
   // LD_PRELOAD cannot hold a path with a space, so it gets the name and the search path gets the folder.
   const std::string folder = folderOf(library);
   if (folder.find_first_of(":;") != folder.npos)
-    detail::reject("the loader cannot search {}: it has a colon or semicolon", folder);
+    detail::throwInvalid("the loader cannot search {}: it has a colon or semicolon", folder);
   prepend("LD_LIBRARY_PATH", folder);
   prepend("LD_PRELOAD", library);
   prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
@@ -41,13 +41,13 @@ void preload(const char* library) {
 void useContexts(const Simulation& simulation) {
   const int count = detail::wholeNumber(simulation.gpus).value_or(0);
   if (count < 1 || count > mostContexts)
-    detail::reject("--gpus is '{}', but with --real takes a count from 1 to {}", simulation.gpus,
-                   mostContexts);
+    detail::throwInvalid("--gpus is '{}', but with --real takes a count from 1 to {}", simulation.gpus,
+                         mostContexts);
   if (const char* slices = std::getenv("GPUCTX_SLICES");
       slices && !detail::listEntries(slices).empty() && !detail::meansOff(slices))
-    detail::reject("GPUCTX_SLICES is set, but the contexts of --real cannot be cut into slices");
+    detail::throwInvalid("GPUCTX_SLICES is set, but the contexts of --real cannot be cut into slices");
   if (GpuContext::instance().deviceCount() == 0)
-    detail::reject("--real needs a GPU, but {}", GpuContext::instance().whyNoDevices());
+    detail::throwInvalid("--real needs a GPU, but {}", GpuContext::instance().whyNoDevices());
   preload("libgpuctx-contexts.so");
   setenv("GPUCTX_CONTEXTS", std::to_string(count).c_str(), 1);
   simulation.noPeers ? setenv("GPUCTX_CONTEXTS_NO_P2P", "1", 1) : unsetenv("GPUCTX_CONTEXTS_NO_P2P");

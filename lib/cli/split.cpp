@@ -4,13 +4,13 @@
 #include <regex>
 
 #include "cli/commands.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace gpuctx::cli {
 namespace {
 
-using detail::reject;
+using detail::throwInvalid;
 
 /// Exact for all of 1000000, 1_000_000, 1,000,000, 1e6 and 2.5e9.
 Index count(const std::string& typed, const char* what) {
@@ -26,8 +26,8 @@ Index count(const std::string& typed, const char* what) {
     if (zeros >= 0 && std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{})
       return value;
   }
-  reject("{} is '{}', but must be a whole number from 0 to {}", what, typed,
-         std::numeric_limits<Index>::max());
+  throwInvalid("{} is '{}', but must be a whole number from 0 to {}", what, typed,
+               std::numeric_limits<Index>::max());
 }
 
 std::vector<double> weightsFrom(const std::string& list) {
@@ -36,7 +36,7 @@ std::vector<double> weightsFrom(const std::string& list) {
     const char* last = entry.data() + entry.size();
     const auto [end, error] = std::from_chars(entry.data(), last, weights.emplace_back());
     if (error != std::errc{} || end != last)
-      reject("--weights has '{}', but takes numbers parted by commas", entry);
+      throwInvalid("--weights has '{}', but takes numbers parted by commas", entry);
   }
   return weights;
 }

@@ -1,7 +1,7 @@
 #include <gpuctx/balancer.hpp>
 
 #include "context/plan.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "device/process.hpp"
 #include "split/balance_model.hpp"
 
@@ -30,7 +30,7 @@ Balancer& Balancer::operator=(Balancer&&) noexcept = default;
 Balancer::~Balancer() = default;
 
 Balancer::State& Balancer::state() const {
-  if (!state_) detail::reject("this Balancer was moved from");
+  if (!state_) detail::throwInvalid("this Balancer was moved from");
   return *state_;
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 Version versionFrom(cudaError_t (*read)(int*)) {
   int version = 0;
-  detail::forget(read(&version));
+  detail::clearLastError(read(&version));
   return {version / 1000, version % 1000 / 10};
 }
 
@@ -35,7 +35,7 @@ DeviceList GpuContext::devices() { return DeviceList(state_.inventory().devices)
 
 Device& GpuContext::current() {
   const detail::Inventory& inventory = state_.inventory();
-  if (inventory.devices.empty()) detail::rejectUnusable(inventory, {});
+  if (inventory.devices.empty()) detail::throwUnusable(inventory, {});
   int ordinal = 0;
   check(cudaGetDevice(&ordinal), "reading the current device");
   Device* last = detail::thisThread.device;
@@ -52,7 +52,7 @@ Device& GpuContext::fastest(Score score) {
   for (Device* device : ranked) {
     if (detail::provesUsable(*device, false)) return *device;
   }
-  detail::rejectUnusable(inventory, inventory.devices);
+  detail::throwUnusable(inventory, inventory.devices);
 }
 
 std::vector<std::vector<PeerLink>> GpuContext::peerMatrix() const {
@@ -88,7 +88,7 @@ DeviceList GpuContext::readyDevices() { return DeviceList(state_.readyOrNone());
 
 Split GpuContext::split(Index n, const SplitOptions& options) {
   const detail::Plan plan(n, options);
-  detail::Scratch<Index> ends(plan.weights.size());
+  std::vector<Index> ends(plan.weights.size());
   detail::divide(n, options, plan.weights, plan.capacities, ends);
   return plan.split([&](std::size_t i) { return Range{i > 0 ? ends[i - 1] : 0, ends[i]}; });
 }

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "context/selection.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "device/device_state.hpp"
 #include "device/process.hpp"
 #include "device/slices.hpp"
@@ -36,7 +36,7 @@ void ContextState::setSlices(std::span<const int> smCounts) {
   requireNotForked();
   const std::lock_guard lock(mutex_);
   if (inventory_)
-    reject("setSlices came after the devices were listed, but must be the first call to the context");
+    throwInvalid("setSlices came after the devices were listed, but must be the first call to the context");
   list(smCounts);
 }
 
@@ -56,7 +56,7 @@ void ContextState::select(Devices devices) {
 }
 
 bool isExclusive(const Device& device) {
-  const Gpu& gpu = DeviceState::of(device).gpu;
+  const PhysicalGpu& gpu = DeviceState::of(device).gpu;
   return gpu.exclusive && !gpu.sharedByMps;
 }
 
@@ -80,7 +80,7 @@ const Devices& ContextState::ready(const Devices& selection) {
     std::erase_if(devices, [&](Device* device) { return !provesUsable(*device, retry); });
     if (!devices.empty()) return keep(std::move(devices));
   }
-  rejectUnusable(inventory(), selection);
+  throwUnusable(inventory(), selection);
 }
 
 Devices ContextState::readyOrNone() { return dealtNone_ ? Devices() : ready(selected()); }
@@ -90,7 +90,7 @@ std::vector<Part> ContextState::activeParts(Range range) { return partsOn(ready(
 std::unique_lock<std::mutex> ContextState::takeTurn(const char* call) {
   requireNotForked();
   requireOutsideBody(call);
-  if (thisThread.inShutdown) reject("{} was called from a destructor that shutdown runs", call);
+  if (thisThread.inShutdown) throwInvalid("{} was called from a destructor that shutdown runs", call);
   return std::unique_lock(turn_);
 }
 

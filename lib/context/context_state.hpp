@@ -7,7 +7,6 @@
 #include <mutex>
 #include <set>
 
-#include "core/scratch.hpp"
 #include "device/discovery.hpp"
 #include "run/runner.hpp"
 
@@ -45,7 +44,7 @@ struct ContextState {
   /// many times a usual one, so this has no frame of its own.
   [[gnu::always_inline]] void run(std::span<const Share> shares, const BodyRef& body, RunReport* report) {
     const auto turn = takeTurn("run");
-    Scratch<Part> room(shares.size());
+    std::vector<Part> room(shares.size());
     runner.run(partsOf(shares, room), body, report);
   }
   RunReport loop(Index n, const LoopOptions& options, const BodyRef& body);

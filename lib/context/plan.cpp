@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "context/selection.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "device/device_state.hpp"
 #include "split/divide.hpp"
 #include "split/memory_limit.hpp"
@@ -52,7 +52,7 @@ void Plan::copyPerDevice(const std::vector<T>& given, std::span<T> to, const cha
     std::erase_if(counted, [](const Device* device) { return !DeviceState::of(*device).gpu.defect.empty(); });
   }
   if (counted.size() != given.size())
-    reject("{} {} given, but {} GPUs are active", given.size(), what, to.size());
+    throwInvalid("{} {} given, but {} GPUs are active", given.size(), what, to.size());
   for (std::size_t i = 0; i < to.size(); ++i)
     to[i] = given[std::ranges::find(counted, devices[i]) - counted.begin()];
 }

@@ -3,7 +3,6 @@
 #include <gpuctx/split.hpp>
 
 #include "context/context_state.hpp"
-#include "core/scratch.hpp"
 
 namespace gpuctx::detail {
 
@@ -13,7 +12,7 @@ struct Plan {
 
   const Devices& selected;
   const Devices& devices;
-  Scratch<double> weights;
+  std::vector<double> weights;
   std::vector<Index> capacities;
 
   /// Pairs the devices with the ranges that `rangeAt(position)` gives.

@@ -6,8 +6,7 @@
 
 #include "context/context_state.hpp"
 #include "context/selection.hpp"
-#include "core/reject.hpp"
-#include "core/scratch.hpp"
+#include "core/errors.hpp"
 #include "device/device_state.hpp"
 #include "device/process.hpp"
 #include "run/cpus.hpp"
@@ -45,7 +44,7 @@ void GpuContext::setWorkerCPUs(std::span<const int> cpus) {
   const auto turn = state_.takeTurn("setWorkerCPUs");
   detail::validateCpus(cpus);
   state_.runner.workers.setCpus({cpus.begin(), cpus.end()});
-  state_.runner.crew.setCpus({cpus.begin(), cpus.end()});
+  state_.runner.hostThreads.setCpus({cpus.begin(), cpus.end()});
 }
 
 std::span<const Part> detail::ContextState::partsOf(std::span<const Share> shares, std::span<Part> room) {
@@ -74,7 +73,7 @@ void GpuContext::runShares(const Split& split, const detail::BodyRef& body, RunR
 
 void GpuContext::enqueueShares(const Split& split, const detail::BodyRef& body) {
   const auto turn = state_.takeTurn("enqueue");
-  detail::Scratch<Part> room(split.size());
+  std::vector<Part> room(split.size());
   state_.runner.enqueue(state_.partsOf(split, room), body);
 }
 
@@ -93,8 +92,9 @@ Index GpuContext::sumBlock(Index n, const LoopOptions& options) {
 void GpuContext::handOver(const RunReport& done, Index n, RunReport* report) {
   if (report) *report = done;
   if (!report && done.items() < n) {
-    detail::reject("parallelSum was stopped after {} of {} items; pass it a report to accept a partial sum",
-                   done.items(), n);
+    detail::throwInvalid(
+        "parallelSum was stopped after {} of {} items; pass it a report to accept a partial sum",
+        done.items(), n);
   }
 }
 
@@ -102,7 +102,7 @@ void GpuContext::synchronize() {
   // A destructor that shutdown runs has the turn already.
   const auto turn =
       detail::thisThread.inShutdown ? std::unique_lock<std::mutex>() : state_.takeTurn("synchronize");
-  forAll(state_.inventory().gpus, &detail::Gpu::synchronize);
+  forAll(state_.inventory().gpus, &detail::PhysicalGpu::synchronize);
 }
 
 void GpuContext::shutdown() {
@@ -114,7 +114,7 @@ void GpuContext::shutdown() {
   bool isFatal = false;
   detail::ignoringErrors([&] {
     try {
-      forAll(state_.inventory().gpus, &detail::Gpu::synchronize);
+      forAll(state_.inventory().gpus, &detail::PhysicalGpu::synchronize);
     } catch (const Error& error) {
       isFatal = error.fatal();
     }
@@ -125,7 +125,7 @@ void GpuContext::shutdown() {
   detail::destroyObjects(state_.inventory().devices, nullptr);
   detail::thisThread.inShutdown = false;
   // Only now, since queued copies and destructors may call on it.
-  if (!isFatal) state_.runner.crew.stop();
+  if (!isFatal) state_.runner.hostThreads.stop();
   forAll(state_.inventory().devices, &Device::release);
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 #include "device/device_state.hpp"
 
@@ -10,7 +10,7 @@ namespace gpuctx::detail {
 namespace {
 
 /// Rejects a request for more GPUs, or a later one, than CUDA shows.
-[[noreturn]] void rejectMissing(const Inventory& inventory, const std::string& request) {
+[[noreturn]] void throwMissing(const Inventory& inventory, const std::string& request) {
   const std::size_t count = inventory.devices.size();
   if (count == 0)
     throwNoDevice(fmt::format("{} requested, but there is none: {}", request, inventory.whyEmpty));
@@ -32,7 +32,7 @@ void addByUuid(const Inventory& inventory, const std::string& entry, std::vector
   for (const Device* device : inventory.devices) {
     if (device->uuid().size() < 4 || !device->uuid().substr(4).starts_with(entry.substr(4))) continue;
     if (first && first->ordinal() != device->ordinal()) {
-      reject("'{}' is ambiguous: it begins both {} and {}", entry, first->uuid(), device->uuid());
+      throwInvalid("'{}' is ambiguous: it begins both {} and {}", entry, first->uuid(), device->uuid());
     }
     first = device;
     ids.push_back(device->id());
@@ -41,7 +41,7 @@ void addByUuid(const Inventory& inventory, const std::string& entry, std::vector
   std::vector<std::string_view> known(inventory.devices.size());
   std::ranges::transform(inventory.devices, known.begin(), &Device::uuid);
   known.erase(std::ranges::unique(known).begin(), known.end());
-  if (known.empty()) rejectMissing(inventory, fmt::format("'{}'", entry));
+  if (known.empty()) throwMissing(inventory, fmt::format("'{}'", entry));
   throwNoDevice(fmt::format("'{}' requested, but the visible GPUs are {}", entry, fmt::join(known, ", ")));
 }
 
@@ -57,8 +57,8 @@ std::string whyUnusable(std::span<Device* const> devices) {
 }
 
 Device& deviceById(const Inventory& inventory, int id) {
-  if (id < 0) reject("GPU {} requested, but ids start at 0", id);
-  if (id >= std::ssize(inventory.devices)) rejectMissing(inventory, fmt::format("GPU {}", id));
+  if (id < 0) throwInvalid("GPU {} requested, but ids start at 0", id);
+  if (id >= std::ssize(inventory.devices)) throwMissing(inventory, fmt::format("GPU {}", id));
   return *inventory.devices[id];
 }
 
@@ -75,15 +75,15 @@ bool provesUsable(Device& device, bool retry) {
   return device.isUsable();
 }
 
-void rejectUnusable(const Inventory& inventory, std::span<Device* const> devices) {
+void throwUnusable(const Inventory& inventory, std::span<Device* const> devices) {
   if (inventory.devices.empty()) throwNoDevice("a GPU is needed, but there is none: " + inventory.whyEmpty);
   if (devices.empty()) throwNoDevice("a GPU is needed, but this rank was dealt none");
   throwNoDevice("a usable GPU is needed" + whyUnusable(devices));
 }
 
 std::vector<Device*> selectFirst(const Inventory& inventory, int count) {
-  if (count < 1) reject("{} GPUs requested, but at least 1 must be active", count);
-  if (count > std::ssize(inventory.devices)) rejectMissing(inventory, fmt::format("{} GPUs", count));
+  if (count < 1) throwInvalid("{} GPUs requested, but at least 1 must be active", count);
+  if (count > std::ssize(inventory.devices)) throwMissing(inventory, fmt::format("{} GPUs", count));
   std::vector<Device*> usable = firstUsable(inventory, count);
   if (std::ssize(usable) < count) {
     throwNoDevice(fmt::format("{} GPUs requested, but only {} of {} can be used{}", count, usable.size(),
@@ -93,11 +93,12 @@ std::vector<Device*> selectFirst(const Inventory& inventory, int count) {
 }
 
 std::vector<Device*> selectIds(const Inventory& inventory, std::span<const int> ids) {
-  if (ids.empty()) reject("0 GPUs requested, but at least 1 must be active");
+  if (ids.empty()) throwInvalid("0 GPUs requested, but at least 1 must be active");
   std::vector<Device*> devices;
   for (const int id : ids) {
     Device* device = &deviceById(inventory, id);
-    if (std::ranges::contains(devices, device)) reject("GPU {} is requested twice, but may be only once", id);
+    if (std::ranges::contains(devices, device))
+      throwInvalid("GPU {} is requested twice, but may be only once", id);
     devices.push_back(device);
   }
   for (Device* device : devices) {
@@ -113,14 +114,14 @@ std::vector<Device*> selectListed(const Inventory& inventory, std::string_view l
   const std::vector<std::string> entries = listEntries(list);
   if (entries.size() == 1 && entries[0] == "all") {
     std::vector<Device*> usable = firstUsable(inventory, inventory.devices.size());
-    if (usable.empty()) rejectUnusable(inventory, inventory.devices);
+    if (usable.empty()) throwUnusable(inventory, inventory.devices);
     return usable;
   }
   // GROMACS and others read "01" as GPUs 0 and 1.
   if (const auto id = entries.size() == 1 ? wholeNumber(entries[0]) : std::nullopt;
       id && entries[0].size() > 1 && entries[0][0] == '0') {
-    reject("the list of GPUs '{}' is ambiguous: write '{}' for several GPUs, or '{}' for one", entries[0],
-           fmt::join(entries[0], ","), *id);
+    throwInvalid("the list of GPUs '{}' is ambiguous: write '{}' for several GPUs, or '{}' for one",
+                 entries[0], fmt::join(entries[0], ","), *id);
   }
   std::vector<int> ids;
   for (const std::string& entry : entries) {
@@ -132,7 +133,7 @@ std::vector<Device*> selectListed(const Inventory& inventory, std::string_view l
     const auto first = wholeNumber(entry.substr(0, dash));
     const auto last = dash == entry.npos ? first : wholeNumber(entry.substr(dash + 1));
     if (!first || !last || *last < *first) {
-      reject(
+      throwInvalid(
           "the list of GPUs has '{}', but takes \"all\", or ids, rising ranges and UUIDs such as "
           "0,2-3,GPU-8f6e",
           entry);

@@ -24,6 +24,6 @@ std::vector<Device*> selectListed(const Inventory& inventory, std::string_view l
 std::string whyUnusable(std::span<Device* const> devices);
 
 /// Rejects a call that needs a device when none of these is usable.
-[[noreturn]] void rejectUnusable(const Inventory& inventory, std::span<Device* const> devices);
+[[noreturn]] void throwUnusable(const Inventory& inventory, std::span<Device* const> devices);
 
 }  // namespace gpuctx::detail

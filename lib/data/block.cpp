@@ -14,14 +14,14 @@ std::uintptr_t endOf(const Footprint& side) {
 }
 
 void validate(const Footprint& side, const char* name) {
-  if (!side.first) reject("the {} of a copy is a null pointer", name);
+  if (!side.first) throwInvalid("the {} of a copy is a null pointer", name);
   if (side.pitch < side.width)
-    reject("the {}'s pitch is {} bytes, less than the {} bytes of a row", name, side.pitch, side.width);
+    throwInvalid("the {}'s pitch is {} bytes, less than the {} bytes of a row", name, side.pitch, side.width);
   std::intptr_t end = 0;
   if (__builtin_mul_overflow(side.rows - 1, side.pitch, &end) ||
       __builtin_add_overflow(end, side.width, &end) || __builtin_add_overflow(end, beginOf(side), &end)) {
-    reject("{} rows of {} bytes at a pitch of {} run past the end of memory", side.rows, side.width,
-           side.pitch);
+    throwInvalid("{} rows of {} bytes at a pitch of {} run past the end of memory", side.rows, side.width,
+                 side.pitch);
   }
 }
 
@@ -54,7 +54,8 @@ Block Block::checked(void* to, std::size_t toPitch, const void* from, std::size_
   validate(target, "target");
   validate(source, "source");
   if (to == from && toPitch == fromPitch) return {};
-  if (overlap(target, source)) reject("the target {} and the source {} of a copy partly overlap", to, from);
+  if (overlap(target, source))
+    throwInvalid("the target {} and the source {} of a copy partly overlap", to, from);
   return of(to, toPitch, from, fromPitch, width, rows);
 }
 

@@ -20,14 +20,14 @@ namespace {
 constexpr std::size_t leastSharedBytes = std::size_t{1} << 20;
 
 void copyWithinHost(const Block& block) {
-  Crew& crew = ContextState::instance().runner.crew;
+  HostThreadPool& crew = ContextState::instance().runner.hostThreads;
   if (block.bytes() < leastSharedBytes || crew.size() == 0) return copyOnHost(block, Cached::both);
-  Chore chore = copyChore(block, Cached::source);
+  TaskGroup chore = copyChore(block, Cached::source);
   crew.finish(crew.post(chore));
 }
 
 /// The default stream of a GPU follows its main stream, but not those of slices.
-void waitForSlices(const Gpu& gpu) {
+void waitForSlices(const PhysicalGpu& gpu) {
   if (!gpu.devices.front()->isSlice()) return;
   const bool onlyMine = thisThread.inBody && thisThread.device->ordinal() == gpu.ordinal;
   for (Device* slice : gpu.devices) {
@@ -36,18 +36,18 @@ void waitForSlices(const Gpu& gpu) {
   }
 }
 
-void waitForStreams(const Gpu& gpu) {
+void waitForStreams(const PhysicalGpu& gpu) {
   waitForSlices(gpu);
   waitFor({deviceOn(gpu).cudaContext(), cudaStreamLegacy});
 }
 
 /// Waits for the GPUs, but for `own`, whose work a blocking copy must follow. Managed memory may be any
 /// GPU's, and pinned memory is taken to be the current one's.
-void waitForOthers(const Transfer& transfer, const Gpu* own) {
+void waitForOthers(const Transfer& transfer, const PhysicalGpu* own) {
   const auto either = [&](Memory kind) { return transfer.to.kind == kind || transfer.from.kind == kind; };
   const Device* current = either(Memory::pinned) && (thisThread.inBody || !own) ? currentDevice() : nullptr;
   if (!current && !either(Memory::managed) && !transfer.crossesGpus()) return;
-  for (const Gpu* gpu : ContextState::instance().inventory().gpus) {
+  for (const PhysicalGpu* gpu : ContextState::instance().inventory().gpus) {
     if (gpu != own && (gpu == transfer.from.gpu || (current && current->ordinal() == gpu->ordinal) ||
                        (either(Memory::managed) && gpu->isRunning()))) {
       waitForStreams(*gpu);
@@ -56,12 +56,14 @@ void waitForOthers(const Transfer& transfer, const Gpu* own) {
 }
 
 /// The GPU that does a transfer; null for one within the host.
-Gpu* carrierOf(const Transfer& transfer) { return transfer.to.gpu ? transfer.to.gpu : transfer.from.gpu; }
+PhysicalGpu* carrierOf(const Transfer& transfer) {
+  return transfer.to.gpu ? transfer.to.gpu : transfer.from.gpu;
+}
 
 void copyNow(const Block& block) {
   if (block.bytes() == 0) return;
   const Transfer transfer = Transfer::of(block);
-  const Gpu* gpu = carrierOf(transfer);
+  const PhysicalGpu* gpu = carrierOf(transfer);
   waitForOthers(transfer, gpu);
   if (!gpu) return copyWithinHost(block);
 
@@ -89,7 +91,7 @@ void copyNow(const Block& block) {
 }
 
 /// The streams on which a GPU's own work goes. The first can carry a copy.
-std::vector<Queue> queuesOf(const Gpu& gpu) {
+std::vector<Queue> queuesOf(const PhysicalGpu& gpu) {
   Device& first = deviceOn(gpu);
   const DeviceGuard guard(first);
   std::vector queues{Queue::mainOf(first)};
@@ -101,7 +103,7 @@ std::vector<Queue> queuesOf(const Gpu& gpu) {
 }
 
 /// A null stream is the default stream of the current device or, with none, of the one that has the memory.
-Queue queueOf(cudaStream_t stream, const Gpu* gpu) {
+Queue queueOf(cudaStream_t stream, const PhysicalGpu* gpu) {
   CUcontext current = nullptr;
   check(driver.ctxGetCurrent(&current), "reading the current context");
   if (current || (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread))
@@ -124,7 +126,7 @@ void queueWithinHost(const Transfer& transfer, Queue queue) {
   std::ignore = block.release();
 }
 
-bool isMainStreamOf(const Gpu& gpu, Queue queue) {
+bool isMainStreamOf(const PhysicalGpu& gpu, Queue queue) {
   return std::ranges::any_of(gpu.devices, [&](Device* device) {
     return DeviceState::of(*device).isReady() && device->stream() == queue.stream;
   });
@@ -133,13 +135,13 @@ bool isMainStreamOf(const Gpu& gpu, Queue queue) {
 void copyInOrder(const Block& block, cudaStream_t stream) {
   if (block.bytes() == 0) return;
   const Transfer transfer = Transfer::of(block);
-  Gpu* gpu = carrierOf(transfer);
+  PhysicalGpu* gpu = carrierOf(transfer);
   if (ContextState::instance().inventory().devices.empty()) return copyWithinHost(block);
   const Queue given = queueOf(stream, gpu);
   if (!gpu) return queueWithinHost(transfer, given);
 
   // A stream of a third GPU, or of another context, hands the copy to the main stream of one side.
-  const auto isGiven = [&](const Gpu& side) { return deviceOn(side).cudaContext() == given.context; };
+  const auto isGiven = [&](const PhysicalGpu& side) { return deviceOn(side).cudaContext() == given.context; };
   if (transfer.crossesGpus() && isGiven(*transfer.from.gpu)) gpu = transfer.from.gpu;
   std::vector<Queue> others;
   Queue carrier = given;

@@ -7,7 +7,7 @@
 
 #include "core/ranges.hpp"
 #include "data/holders.hpp"
-#include "device/gpu.hpp"
+#include "device/physical_gpu.hpp"
 #include "split/owners.hpp"
 
 namespace gpuctx::detail {

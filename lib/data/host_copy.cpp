@@ -64,7 +64,7 @@ void copyOnHost(const Block& block, [[maybe_unused]] Cached cached) {
     std::memcpy(block.to + row * block.toPitch, block.from + row * block.fromPitch, block.width);
 }
 
-Chore copyChore(const Block& block, Cached cached) {
+TaskGroup copyChore(const Block& block, Cached cached) {
   const std::size_t most = std::clamp(block.bytes() / 16, shortestTask, longestTask);
   return {block.pieceCount(most), [=](std::size_t task) { copyOnHost(block.piece(task, most), cached); }};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/block.hpp"
-#include "run/crew.hpp"
+#include "run/host_thread_pool.hpp"
 
 namespace gpuctx::detail {
 
@@ -11,7 +11,7 @@ enum class Cached { both, source, neither };
 /// On this thread.
 void copyOnHost(const Block& block, Cached cached);
 
-/// The same copy as tasks for a Crew.
-Chore copyChore(const Block& block, Cached cached);
+/// The same copy as tasks for a HostThreadPool.
+TaskGroup copyChore(const Block& block, Cached cached);
 
 }  // namespace gpuctx::detail

@@ -31,7 +31,7 @@ constexpr std::size_t mostInlineBytes = std::size_t{32} << 10;
 
 Lane::Lane(Device& device, Direction direction, cudaStream_t stream, std::size_t bytes)
     : staging_(Staging::of(device)),
-      crew_(ContextState::instance().runner.crew),
+      crew_(ContextState::instance().runner.hostThreads),
       queue_{device.cudaContext(), stream},
       up_(direction == Direction::up),
       readsAtOnce_(readsPageableAtOnce(device)),
@@ -77,7 +77,7 @@ void Lane::post(Step& step, const Block& block) {
   Cached cached = Cached::source;
   if (linkLimits && up_ && !isEarly && !isLate) cached = Cached::both;
   if (linkLimits && !up_ && isLate) cached = Cached::neither;
-  step.chore.reset(new Chore(copyChore(block, cached)));  // NOLINT(modernize-make-unique): it cannot move
+  step.chore.reset(new TaskGroup(copyChore(block, cached)));  // NOLINT(modernize-make-unique): it cannot move
   try {
     crew_.post(*step.chore);
   } catch (...) {

@@ -6,7 +6,7 @@
 #include "data/host_copy.hpp"
 #include "data/staging.hpp"
 #include "data/transfer.hpp"
-#include "run/crew.hpp"
+#include "run/host_thread_pool.hpp"
 
 // Note [One thread drives]
 // A pageable copy is cut into pieces that pass through a ring of pinned stages. The crew only moves bytes
@@ -53,7 +53,7 @@ class Lane {
 
     std::function<void()> action = {};
     Stage* stage = nullptr;
-    std::unique_ptr<Chore> chore = {};
+    std::unique_ptr<TaskGroup> chore = {};
   };
 
   Step& at(std::size_t position) { return steps_[position - retired_]; }
@@ -65,7 +65,7 @@ class Lane {
   void post(Step& step, const Block& block);
 
   Staging& staging_;
-  Crew& crew_;
+  HostThreadPool& crew_;
   const Queue queue_;
   const bool up_;
   const bool readsAtOnce_;

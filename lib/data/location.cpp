@@ -9,7 +9,7 @@
 #include <cerrno>
 
 #include "context/context_state.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "data/pinned.hpp"
 #include "device/device_state.hpp"
 #include "device/order.hpp"
@@ -77,7 +77,7 @@ bool mayContinue(const Allocation& allocation, const void* next) {
 Location memoryOf(const Device& device) { return {Memory::device, &DeviceState::of(device).gpu, true}; }
 
 Location locate(const void* first, std::size_t bytes, std::string_view name) {
-  const std::vector<Gpu*>& gpus = ContextState::instance().inventory().gpus;
+  const std::vector<PhysicalGpu*>& gpus = ContextState::instance().inventory().gpus;
   if (gpus.empty() || bytes == 0) return {};
   const Allocation allocation(first);
   if (allocation.type == 0) return {};
@@ -86,12 +86,12 @@ Location locate(const void* first, std::size_t bytes, std::string_view name) {
     covered += piece.bytesLeft();
     const void* next = static_cast<const std::byte*>(first) + covered;
     if (!mayContinue(piece, next))
-      reject("{} has {} bytes, but its allocation ends after {}", name, bytes, covered);
+      throwInvalid("{} has {} bytes, but its allocation ends after {}", name, bytes, covered);
     piece = Allocation(next);
   }
   if (allocation.isPinned()) return {.kind = Memory::pinned, .isPiecewise = covered > 0};
   if (allocation.ordinal < 0 || allocation.ordinal >= std::ssize(gpus))
-    reject("{} is memory of a GPU that this process cannot see", name);
+    throwInvalid("{} is memory of a GPU that this process cannot see", name);
   return {allocation.managed ? Memory::managed : Memory::device, gpus[allocation.ordinal]};
 }
 
@@ -101,9 +101,10 @@ std::size_t pinnedBytesFrom(const void* address) {
 }
 
 Location locateOnHost(const void* first, std::size_t bytes, std::string_view name) {
-  if (bytes > 0 && !first) reject("{} is a null pointer", name);
+  if (bytes > 0 && !first) throwInvalid("{} is a null pointer", name);
   const Location location = locate(first, bytes, name);
-  if (location.kind == Memory::device) reject("{} is in a GPU's memory, but must be in the host's", name);
+  if (location.kind == Memory::device)
+    throwInvalid("{} is in a GPU's memory, but must be in the host's", name);
   return location;
 }
 
@@ -124,7 +125,7 @@ bool isCoveredByLink(const Device& from, const void* address, const Location& lo
   return access == cudaMemAccessFlagsProtReadWrite;
 }
 
-Device& deviceOn(const Gpu& gpu) {
+Device& deviceOn(const PhysicalGpu& gpu) {
   if (thisThread.device && thisThread.device->ordinal() == gpu.ordinal) return *thisThread.device;
   const auto started = std::ranges::find_if(gpu.devices, &Device::isStarted);
   return started == gpu.devices.end() ? *gpu.devices.front() : **started;

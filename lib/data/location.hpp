@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/block.hpp"
-#include "device/gpu.hpp"
+#include "device/physical_gpu.hpp"
 
 namespace gpuctx::detail {
 
@@ -9,8 +9,8 @@ enum class Memory { pageable, pinned, managed, device };
 
 struct Location {
   Memory kind = Memory::pageable;
-  Gpu* gpu = nullptr;   ///< for device memory its owner; for managed memory the one that made it
-  bool isOurs = false;  ///< known to be from gpuctx's pool
+  PhysicalGpu* gpu = nullptr;  ///< for device memory its owner; for managed memory the one that made it
+  bool isOurs = false;         ///< known to be from gpuctx's pool
   /// Pinned memory that runs on past its registration, into others or into pageable memory. CUDA refuses to
   /// copy it in one piece, and a kernel may be unable to reach it all.
   bool isPiecewise = false;
@@ -38,7 +38,7 @@ std::size_t pinnedBytesFrom(const void* address);
 bool isCoveredByLink(const Device& from, const void* address, const Location& location);
 
 /// The device that is to work on a GPU: this thread's if it is one of its slices.
-Device& deviceOn(const Gpu& gpu);
+Device& deviceOn(const PhysicalGpu& gpu);
 
 /// The device whose context is current, or null.
 Device* currentDevice();

@@ -39,12 +39,13 @@ std::size_t hostBytes() {
 }
 
 /// Calls `free` once no GPU can be using the memory. False if CUDA still holds it.
-bool giveBack(void* memory, cudaError_t (*free)(void*), const Gpu& gpu, ContextId life) {
-  for (Gpu* other : ContextState::instance().inventory().gpus) ignoringErrors([&] { other->synchronize(); });
+bool giveBack(void* memory, cudaError_t (*free)(void*), const PhysicalGpu& gpu, ContextId life) {
+  for (PhysicalGpu* other : ContextState::instance().inventory().gpus)
+    ignoringErrors([&] { other->synchronize(); });
   if (!gpu.isLive(life)) return true;
   const ContextScope scope(gpu.context);
   const cudaError_t status = free(memory);
-  forget(status);
+  clearLastError(status);
   return status == cudaSuccess;
 }
 

@@ -17,17 +17,17 @@
 namespace gpuctx::detail {
 namespace {
 
-std::size_t mostKeptBytes(const Gpu& gpu) { return gpu.properties.totalGlobalMem / 8; }
+std::size_t mostKeptBytes(const PhysicalGpu& gpu) { return gpu.properties.totalGlobalMem / 8; }
 
 /// CUDA's threshold counts the memory in use too, so it has to follow that.
 class Threshold {
  public:
-  static Threshold& of(const Gpu& gpu) {
+  static Threshold& of(const PhysicalGpu& gpu) {
     static auto& all = *new std::vector<Threshold>(ContextState::instance().inventory().gpus.size());
     return all[gpu.ordinal];
   }
 
-  void follow(Gpu& gpu, Index change) {
+  void follow(PhysicalGpu& gpu, Index change) {
     if (!gpu.hasPools()) return;
     const auto kept = static_cast<Index>(mostKeptBytes(gpu));
     const std::lock_guard lock(mutex_);
@@ -36,7 +36,7 @@ class Threshold {
     const OutsideCapture outside;
     Index wanted = used_ + kept * 3 / 4;
     const cudaError_t status = cudaMemPoolSetAttribute(gpu.pool(), cudaMemPoolAttrReleaseThreshold, &wanted);
-    forget(status);
+    clearLastError(status);
     if (status == cudaSuccess) value_ = wanted;
   }
 
@@ -48,7 +48,7 @@ class Threshold {
 
 /// With the device current.
 void* allocate(Device& device, Queue queue, std::size_t bytes) {
-  Gpu& gpu = DeviceState::of(device).gpu;
+  PhysicalGpu& gpu = DeviceState::of(device).gpu;
   for (int attempt = 0; attempt < 2 && bytes <= gpu.properties.totalGlobalMem; ++attempt) {
     if (void* memory = gpu.allocate(bytes, queue.stream)) return memory;
     gpu.trimPool();  // the second time, for what the attempt itself took
@@ -85,7 +85,7 @@ DeviceMemory::DeviceMemory(Device& device, Lease* lease, Index count, std::size_
            bytes,
            state.contextId,
            maker.inBody ? &thisThread : nullptr,
-           maker.spell,
+           maker.deviceEpoch,
            capture};
   Threshold::of(state.gpu).follow(state.gpu, static_cast<Index>(bytes));
   // See Note [Default streams].
@@ -108,7 +108,8 @@ DeviceMemory::~DeviceMemory() {
   DeviceState& state = DeviceState::of(*held_.device);
   if (!state.gpu.isLive(held_.contextId)) return;
   const ContextScope scope(state.gpu.context);
-  const bool isPrivate = thisThread.inBody && held_.thread == &thisThread && held_.spell == thisThread.spell;
+  const bool isPrivate =
+      thisThread.inBody && held_.thread == &thisThread && held_.deviceEpoch == thisThread.deviceEpoch;
   const PendingFree buffer{held_.data, held_.bytes, isPrivate, held_.capture};
   bool freed = false;
   ignoringErrors([&] {
@@ -128,17 +129,17 @@ std::byte* DeviceMemory::data() const {
   if (!held_.data) return nullptr;
   requireNotForked();
   if (!DeviceState::of(*held_.device).gpu.isLive(held_.contextId))
-    reject("this buffer ended when other code reset GPU {}", held_.device->id());
+    throwInvalid("this buffer ended when other code reset GPU {}", held_.device->id());
   return held_.data;
 }
 
 Device& DeviceMemory::device() const {
-  if (!held_.device) reject("this buffer has no device: it was moved from, or made without one");
+  if (!held_.device) throwInvalid("this buffer has no device: it was moved from, or made without one");
   return *held_.device;
 }
 
 void requireSize(std::size_t given, std::size_t expected, const char* call) {
-  if (given != expected) reject("{} was given {} elements, but needs {}", call, given, expected);
+  if (given != expected) throwInvalid("{} was given {} elements, but needs {}", call, given, expected);
 }
 
 }  // namespace gpuctx::detail
@@ -147,7 +148,7 @@ namespace gpuctx {
 
 PoolUsage poolUsage(Device& device) {
   const DeviceGuard guard(device);
-  detail::Gpu& gpu = detail::DeviceState::of(device).gpu;
+  detail::PhysicalGpu& gpu = detail::DeviceState::of(device).gpu;
   const auto read = [&](cudaMemPoolAttr attribute) {
     std::uint64_t bytes = 0;
     const detail::OutsideCapture outside;

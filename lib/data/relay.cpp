@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "data/transfer.hpp"
 
 namespace gpuctx::detail {
@@ -18,19 +18,21 @@ const PerDevice<Relay>& relays() {
 
 /// Where a GPU takes in what is relayed to it. It is not Staging's, whose uploads must not wait for other
 /// GPUs.
-Queue inletOf(const Gpu& gpu) {
+Queue inletOf(const PhysicalGpu& gpu) {
   static const auto& all = *new PerDevice<SideStream>;
   return all[*gpu.devices.front()].queue();
 }
 
 }  // namespace
 
-std::size_t Relay::bytesHeld(const Gpu& gpu) { return relays().has(*gpu.devices.front()) ? bytes : 0; }
+std::size_t Relay::bytesHeld(const PhysicalGpu& gpu) {
+  return relays().has(*gpu.devices.front()) ? bytes : 0;
+}
 
-void Relay::copy(const Block& block, const Gpu& to, const Gpu& from, Queue carrier) {
+void Relay::copy(const Block& block, const PhysicalGpu& to, const PhysicalGpu& from, Queue carrier) {
   if (isCaptured(carrier)) {
-    reject("a copy from GPU {} to GPU {} goes through the host, and so cannot be captured in a graph",
-           from.devices.front()->id(), to.devices.front()->id());
+    throwInvalid("a copy from GPU {} to GPU {} goes through the host, and so cannot be captured in a graph",
+                 from.devices.front()->id(), to.devices.front()->id());
   }
   const Queue in = inletOf(to);
   Relay& relay = relays()[*from.devices.front()];

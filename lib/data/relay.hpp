@@ -4,7 +4,7 @@
 
 #include "data/block.hpp"
 #include "data/staging.hpp"
-#include "device/gpu.hpp"
+#include "device/physical_gpu.hpp"
 
 namespace gpuctx::detail {
 
@@ -19,8 +19,8 @@ class Relay {
   explicit Relay(Device& device) : out_(device) {}
 
   /// As if the copy were put on `carrier`.
-  static void copy(const Block& block, const Gpu& to, const Gpu& from, Queue carrier);
-  static std::size_t bytesHeld(const Gpu& gpu);
+  static void copy(const Block& block, const PhysicalGpu& to, const PhysicalGpu& from, Queue carrier);
+  static std::size_t bytesHeld(const PhysicalGpu& gpu);
 
  private:
   void send(const Block& block, Queue in, Queue carrier);

@@ -71,7 +71,7 @@ DeviceList ReplicatedBytes::devices() const { return DeviceList(devicesOf(copies
 const DeviceMemory& ReplicatedBytes::copyOn(const Device& device) const {
   const auto found =
       std::ranges::find(copies_, &device, [](const DeviceMemory& copy) { return &copy.device(); });
-  if (found == copies_.end()) reject("GPU {} has no copy of this array", device.id());
+  if (found == copies_.end()) throwInvalid("GPU {} has no copy of this array", device.id());
   return *found;
 }
 

@@ -88,7 +88,7 @@ SpreadBytes::SpreadBytes(Split split, const SpreadOptions& options, std::size_t 
   bytesOf(options.halo, bytesOf(4, itemBytes_, "items"), "halo items");
   bytesOf(split_.range().size(), itemBytes_, "items");
   if (Index end = 0; __builtin_add_overflow(split_.range().end, 2 * options.halo, &end))
-    reject("a halo of {} items runs past the largest Index", options.halo);
+    throwInvalid("a halo of {} items runs past the largest Index", options.halo);
   collectively("making a SpreadArray", holdersOf(split_), [&] {
     for (std::size_t share = 0; share < split_.size(); ++share)
       fillWithZeros(parts_.emplace_back(Layout{*this, split_, parts_}.allocate(share)));
@@ -109,7 +109,8 @@ SpreadBytes& SpreadBytes::operator=(SpreadBytes&& other) noexcept {
 
 void SpreadBytes::requireOnDevices() const {
   if (!parked_.empty())
-    reject("a move of this array failed, and left its items in host memory; gather them, or move it again");
+    throwInvalid(
+        "a move of this array failed, and left its items in host memory; gather them, or move it again");
 }
 
 std::byte* SpreadBytes::at(const DeviceMemory& part, Range owned, Index item) const {
@@ -122,9 +123,9 @@ std::byte* SpreadBytes::part(const Device& device, Range range) const {
   const Range owned = share == split_.end() ? Range{} : share->range;
   if (range.begin < owned.begin || range.end > owned.end || range.end < range.begin ||
       share == split_.end()) {
-    reject("GPU {} asked for items [{}, {}) of an array, but owns {}; the array is on another split",
-           device.id(), range.begin, range.end,
-           owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
+    throwInvalid("GPU {} asked for items [{}, {}) of an array, but owns {}; the array is on another split",
+                 device.id(), range.begin, range.end,
+                 owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
   }
   if (owned.empty()) return nullptr;
   return at(parts_[share - split_.begin()], owned, range.begin);
@@ -140,7 +141,7 @@ void SpreadBytes::copy(const void* values, bool toValues, Index margin) const {
 
 void SpreadBytes::requireAllItems(const char* call) const {
   if (split_.spansRanks())
-    reject(
+    throwInvalid(
         "{0} would see only this rank's items, since the array is on a Cluster's split; call the Cluster's "
         "{0}",
         call);

@@ -25,8 +25,8 @@ Stage::Stage(std::size_t bytes) {
 }
 
 Stage::~Stage() {
-  forget(cudaEventSynchronize(event_.get()));
-  forget(cudaFreeHost(data_));
+  clearLastError(cudaEventSynchronize(event_.get()));
+  clearLastError(cudaFreeHost(data_));
 }
 
 void Stage::lendTo(cudaStream_t stream) {

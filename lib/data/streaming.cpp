@@ -37,16 +37,16 @@ std::vector<HostArray> checkedArrays(Index n, std::span<const Streamed> given) {
     const std::size_t itemBytes = bytesOf(array.perItem, array.elementBytes, "elements per item");
     const std::size_t bytes = bytesOf(n, itemBytes, "items");
     if (array.count != bytes / array.elementBytes)
-      reject("{} has {} elements, but {} items of {} need {}", name, array.count, n, array.perItem,
-             n * array.perItem);
+      throwInvalid("{} has {} elements, but {} items of {} need {}", name, array.count, n, array.perItem,
+                   n * array.perItem);
     const Location location = locateOnHost(array.data, bytes, name);
     for (const HostArray& other : arrays) {
       const bool inPlace =
           other.data == array.data && other.itemBytes == itemBytes && other.isWritten != array.isWritten;
       if ((array.isWritten || other.isWritten) && !inPlace &&
           overlap({array.data, bytes}, {other.data, n * other.itemBytes}))
-        reject("the arrays at positions {} and {} overlap, and one is written", &other - arrays.data(),
-               arrays.size());
+        throwInvalid("the arrays at positions {} and {} overlap, and one is written", &other - arrays.data(),
+                     arrays.size());
     }
     arrays.push_back({array, itemBytes, location});
   }
@@ -67,7 +67,7 @@ Slots slotsOn(Device& device, std::span<const HostArray> arrays, Index n, Index 
   std::size_t budget = usualBudgetBytes;
   if (least > budget / mostSlots) budget = std::clamp(roomOn(device) / 2, least, mostSlots * least);
   if (options.budgetBytes > 0) budget = std::min(budget, options.budgetBytes);
-  if (budget < least) reject("budgetBytes is {}, but {} items need {}", budget, granule, least);
+  if (budget < least) throwInvalid("budgetBytes is {}, but {} items need {}", budget, granule, least);
   slots.count = std::min(mostSlots, budget / least);
 
   const auto granules = [&](Index items) { return std::max<Index>(1, items / granule) * granule; };

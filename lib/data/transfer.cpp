@@ -57,7 +57,7 @@ void queuePlain(const Block& block, Queue queue) {
 bool isWorthStaging(const Transfer& transfer) {
   constexpr std::size_t leastBytes = std::size_t{1} << 20;
   return (transfer.isPageableUpload() || transfer.isPageableDownload()) &&
-         transfer.block.bytes() >= leastBytes && ContextState::instance().runner.crew.size() > 0;
+         transfer.block.bytes() >= leastBytes && ContextState::instance().runner.hostThreads.size() > 0;
 }
 
 void queueTransfer(const Transfer& transfer, Device& device, Queue queue) {

@@ -11,7 +11,7 @@ namespace gpuctx::detail {
 namespace {
 
 /// A lease that is not being captured becomes a branch of the main stream's capture, if `mayFork`.
-void startAfterMain(const Channel& lease, bool mayFork) {
+void startAfterMain(const StreamHandles& lease, bool mayFork) {
   const Queue main = Queue::mainOf(lease.device);
   const Queue leased{main.context, lease.stream};
   mayFork && !isCaptured(leased) ? order(main, leased) : orderIfAlike(main, leased);
@@ -23,7 +23,7 @@ BodyStreams::BodyStreams(Device& device) : device_(device) {
   orderBeforePerThreadStream(device);
   DeviceState& state = DeviceState::of(device);
   std::unique_lock lock(state.mutex);
-  std::ranges::copy_if(state.leases, std::back_inserter(leases_), &Channel::isKeptByBodies);
+  std::ranges::copy_if(state.leases, std::back_inserter(leases_), &StreamHandles::isKeptByBodies);
   lock.unlock();
   for (const auto& lease : leases_) startAfterMain(*lease, true);
   lock.lock();
@@ -34,7 +34,7 @@ BodyStreams::~BodyStreams() {
   if (thisThread.body == this) ignoringErrors([&] { join(); });
 }
 
-void BodyStreams::add(const std::shared_ptr<Channel>& lease, bool isJustTaken) {
+void BodyStreams::add(const std::shared_ptr<StreamHandles>& lease, bool isJustTaken) {
   const BodyStreams* own = thisThread.body;
   {
     const DeviceState& state = DeviceState::of(own ? own->device_ : lease->device);
@@ -56,7 +56,7 @@ void BodyStreams::join() {
     thisThread.body = state.body = nullptr;
   }
   for (const auto& lease : leases_) {
-    const Gpu& gpu = DeviceState::of(lease->device).gpu;
+    const PhysicalGpu& gpu = DeviceState::of(lease->device).gpu;
     if (gpu.isLive(lease->contextId)) orderIfAlike({gpu.context, lease->stream}, Queue::mainOf(device_));
   }
   orderAfterPerThreadStream(device_);

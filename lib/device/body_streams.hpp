@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "device/channel.hpp"
+#include "device/stream_handles.hpp"
 
 namespace gpuctx::detail {
 
@@ -22,14 +22,14 @@ class BodyStreams {
   /// Call when a lease is taken or used. It counts for this thread's body.
   /// On another thread, such as one of the body's OpenMP team, it counts for the body that runs on its
   /// device.
-  static void add(const std::shared_ptr<Channel>& lease, bool isJustTaken);
+  static void add(const std::shared_ptr<StreamHandles>& lease, bool isJustTaken);
 
   /// After the body.
   void join();
 
  private:
   Device& device_;
-  std::vector<std::shared_ptr<Channel>> leases_;  ///< guarded by the device's mutex
+  std::vector<std::shared_ptr<StreamHandles>> leases_;  ///< guarded by the device's mutex
 };
 
 }  // namespace gpuctx::detail

@@ -21,14 +21,15 @@ const PerDevice<SideStream>& sideStreams() {
 
 }  // namespace
 
-void freeNow(Gpu& gpu, std::span<const PendingFree> buffers) {
-  for (Gpu* reader = Gpu::lastStarted(); reader; reader = reader->startedBefore) reader->synchronize();
+void freeNow(PhysicalGpu& gpu, std::span<const PendingFree> buffers) {
+  for (PhysicalGpu* reader = PhysicalGpu::lastStarted(); reader; reader = reader->startedBefore)
+    reader->synchronize();
   for (const PendingFree& buffer : buffers)
     ignoringErrors([&] { gpu.free(buffer.memory, cudaStreamLegacy); });
 }
 
 bool DeferredFreeList::isFull() const {
-  const Gpu& gpu = DeviceState::of(device_).gpu;
+  const PhysicalGpu& gpu = DeviceState::of(device_).gpu;
   return pendingCount_ >= batchCount ||
          pendingBytes_ >= gpu.properties.totalGlobalMem / memoryPerBatch / gpu.devices.size();
 }
@@ -38,7 +39,7 @@ Queue DeferredFreeList::sideStream() const { return sideStreams()[device_].queue
 /// Visits streams that together come after all work that may be using the device's memory, but for its main
 /// stream's.
 void DeferredFreeList::forEachReader(bool isPrivate, const std::function<void(Queue)>& visit) const {
-  const auto visitStreamsOf = [&](const Gpu& gpu) {
+  const auto visitStreamsOf = [&](const PhysicalGpu& gpu) {
     visit({gpu.context, cudaStreamLegacy});
     for (Device* device : gpu.devices) {
       if (!device->isSlice() || (isPrivate && device != &device_)) continue;
@@ -49,7 +50,7 @@ void DeferredFreeList::forEachReader(bool isPrivate, const std::function<void(Qu
       for (const auto& lease : state.leases) visit({gpu.context, lease->stream});
     }
   };
-  const Gpu& own = DeviceState::of(device_).gpu;
+  const PhysicalGpu& own = DeviceState::of(device_).gpu;
   visitStreamsOf(own);
   for (Device* device : own.devices) {
     const DeferredFreeList& list = DeviceState::of(*device).deferredFrees;
@@ -57,7 +58,7 @@ void DeferredFreeList::forEachReader(bool isPrivate, const std::function<void(Qu
   }
   if (isPrivate) return;
   // CUDA's copies between GPUs need no link, so any of them may be reading.
-  for (const Gpu* other = Gpu::lastStarted(); other; other = other->startedBefore) {
+  for (const PhysicalGpu* other = PhysicalGpu::lastStarted(); other; other = other->startedBefore) {
     if (other != &own && other->isRunning()) visitStreamsOf(*other);
   }
 }
@@ -133,7 +134,7 @@ void DeferredFreeList::prepareAllocation(Queue queue, std::size_t mostBytes) {
 }
 
 void DeferredFreeList::release() noexcept {
-  Gpu& gpu = DeviceState::of(device_).gpu;
+  PhysicalGpu& gpu = DeviceState::of(device_).gpu;
   if (!gpu.isRunning() || (!hasAllocated_.exchange(false) && pendingCount_ == 0)) return;
   const ContextScope scope(gpu.context);
   ignoringErrors([&] {
@@ -145,7 +146,7 @@ void DeferredFreeList::release() noexcept {
   ignoringErrors([&] { gpu.trimPool(); });
 }
 
-void DeferredFreeList::protect(const Gpu& gpu, Queue queue) {
+void DeferredFreeList::protect(const PhysicalGpu& gpu, Queue queue) {
   const auto holder = std::ranges::find_if(gpu.devices, [](Device* device) {
     return DeviceState::of(*device).deferredFrees.hasAllocated_.load();
   });

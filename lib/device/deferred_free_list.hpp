@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "device/gpu.hpp"
 #include "device/order.hpp"
+#include "device/physical_gpu.hpp"
 
 // Note [Freeing buffers]
 // Any blocking stream may still be using a buffer, and CUDA cannot list the user's. Only an event on the
@@ -44,7 +44,7 @@ class DeferredFreeList {
   std::size_t pendingBytes() const { return pendingBytes_; }
 
   /// Keeps a GPU's buffers from being freed under what is on a stream now, which may be any of the user's.
-  static void protect(const Gpu& gpu, Queue queue);
+  static void protect(const PhysicalGpu& gpu, Queue queue);
 
  private:
   bool isFull() const;
@@ -65,6 +65,6 @@ class DeferredFreeList {
 
 /// With its context current: waits for all that can reach the buffers, and frees them. If it throws, it has
 /// freed none.
-void freeNow(Gpu& gpu, std::span<const PendingFree> buffers);
+void freeNow(PhysicalGpu& gpu, std::span<const PendingFree> buffers);
 
 }  // namespace gpuctx::detail

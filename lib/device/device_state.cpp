@@ -6,7 +6,7 @@
 
 namespace gpuctx::detail {
 
-DeviceState::DeviceState(int id, Gpu& whole, SmGroups slice)
+DeviceState::DeviceState(int id, PhysicalGpu& whole, SmGroups slice)
     : device(id, *this),
       gpu(whole),
       groups(std::move(slice)),
@@ -62,12 +62,12 @@ void DeviceState::makeMain(bool cublas, bool cusparse) {
   publish();
 }
 
-std::unique_ptr<Channel> DeviceState::makeChannel() {
+std::unique_ptr<StreamHandles> DeviceState::makeChannel() {
   if (!groups.empty() && greenLife != contextId) {
     green = makeGreenContext(gpu, groups);
     greenLife = contextId;
   }
-  return std::make_unique<Channel>(device, contextId, green);
+  return std::make_unique<StreamHandles>(device, contextId, green);
 }
 
 void DeviceState::waitForLeases() const {

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "device/channel.hpp"
 #include "device/deferred_free_list.hpp"
+#include "device/stream_handles.hpp"
 
 namespace gpuctx::detail {
 
@@ -15,11 +15,11 @@ class BodyStreams;
 
 /// All that a Device holds.
 struct DeviceState {
-  DeviceState(int id, Gpu& whole, SmGroups slice);
+  DeviceState(int id, PhysicalGpu& whole, SmGroups slice);
   static DeviceState& of(const Device& device) { return device.state_; }
 
   Device device;
-  Gpu& gpu;
+  PhysicalGpu& gpu;
   const SmGroups groups;
   const Scores scores;
   cudaDeviceProp properties;
@@ -39,8 +39,8 @@ struct DeviceState {
   /// takes.
   CUgreenCtx green = nullptr;
   ContextId greenLife = 0;
-  std::unique_ptr<Channel> main;
-  std::vector<std::shared_ptr<Channel>> leases;
+  std::unique_ptr<StreamHandles> main;
+  std::vector<std::shared_ptr<StreamHandles>> leases;
   BodyStreams* body = nullptr;  ///< of the body that is running on it
 
   DeferredFreeList deferredFrees{device};
@@ -73,7 +73,7 @@ struct DeviceState {
   /// handle only.
   void makeMain(bool cublas, bool cusparse);
   /// With `mutex` held and the device current.
-  std::unique_ptr<Channel> makeChannel();
+  std::unique_ptr<StreamHandles> makeChannel();
   /// Waits for the streams of leases, with the device current.
   void waitForLeases() const;
   /// With `mutex` held. Leases that are out keep their channels until they end.

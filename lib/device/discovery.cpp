@@ -31,7 +31,7 @@ Inventory discover(std::span<const int> slices) {
   const bool peers = peersAllowed();
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  forget(status);
+  clearLastError(status);
   if (status != cudaSuccess || count == 0) return {{}, {}, whyNoGpu(status)};
   watchProcess();
   try {
@@ -41,10 +41,10 @@ Inventory discover(std::span<const int> slices) {
   }
 
   // All that can throw comes before anything is made for good.
-  std::vector<std::unique_ptr<Gpu>> gpus;
+  std::vector<std::unique_ptr<PhysicalGpu>> gpus;
   std::vector<std::vector<SmGroups>> cuts;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    const Gpu& gpu = *gpus.emplace_back(std::make_unique<Gpu>(ordinal, peers));
+    const PhysicalGpu& gpu = *gpus.emplace_back(std::make_unique<PhysicalGpu>(ordinal, peers));
     // A GPU that cannot be used still takes its ids, so that the others keep theirs.
     cuts.push_back(slices.empty() || !gpu.defect.empty()
                        ? std::vector<SmGroups>(std::max<std::size_t>(1, slices.size()))
@@ -52,7 +52,7 @@ Inventory discover(std::span<const int> slices) {
   }
   Inventory inventory;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    Gpu& gpu = *inventory.gpus.emplace_back(gpus[ordinal].release());
+    PhysicalGpu& gpu = *inventory.gpus.emplace_back(gpus[ordinal].release());
     for (SmGroups& slice : cuts[ordinal]) {
       auto* state = new DeviceState(static_cast<int>(inventory.devices.size()), gpu, std::move(slice));
       gpu.devices.push_back(inventory.devices.emplace_back(&state->device));

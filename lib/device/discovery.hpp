@@ -8,11 +8,11 @@
 
 namespace gpuctx::detail {
 
-struct Gpu;
+struct PhysicalGpu;
 
 struct Inventory {
-  std::vector<Device*> devices;  ///< by id; never freed
-  std::vector<Gpu*> gpus;        ///< by ordinal
+  std::vector<Device*> devices;    ///< by id; never freed
+  std::vector<PhysicalGpu*> gpus;  ///< by ordinal
   std::string whyEmpty;
 };
 

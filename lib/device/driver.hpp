@@ -36,7 +36,7 @@ void loadDriver();
 /// For a call whose failure cannot be thrown, and would leave the thread on a wrong device or be taken for a
 /// reset: it gets a second try. True if one succeeds.
 template <class... Arguments>
-bool insist(CUresult (*call)(Arguments...), std::type_identity_t<Arguments>... arguments) {
+bool retryOnce(CUresult (*call)(Arguments...), std::type_identity_t<Arguments>... arguments) {
   if (call(arguments...) == CUDA_SUCCESS) [[likely]]
     return true;
   return call(arguments...) == CUDA_SUCCESS;
@@ -46,12 +46,12 @@ bool insist(CUresult (*call)(Arguments...), std::type_identity_t<Arguments>... a
 class ContextScope {
  public:
   explicit ContextScope(CUcontext context) {
-    insist(driver.ctxGetCurrent, &previous_);
-    insist(driver.ctxSetCurrent, context);
+    retryOnce(driver.ctxGetCurrent, &previous_);
+    retryOnce(driver.ctxSetCurrent, context);
   }
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() { insist(driver.ctxSetCurrent, previous_); }
+  ~ContextScope() { retryOnce(driver.ctxSetCurrent, previous_); }
 
  private:
   CUcontext previous_ = nullptr;

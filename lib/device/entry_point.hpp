@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 

@@ -14,7 +14,7 @@ class Event {
   }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
-  ~Event() { forget(cudaEventDestroy(event_)); }
+  ~Event() { clearLastError(cudaEventDestroy(event_)); }
 
   cudaEvent_t get() const { return event_; }
   void record(cudaStream_t stream) const { check(cudaEventRecord(event_, stream), "recording an event"); }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <ostream>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "device/device_state.hpp"
 
 namespace gpuctx {
@@ -16,7 +16,8 @@ double inGiB(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 30);
 void validateBlockSize(const Device& device, int threads) {
   const int most = device.properties().maxThreadsPerBlock;
   if (threads < 1 || threads > most) {
-    detail::reject("a block of {} threads requested, but GPU {} allows 1 to {}", threads, device.id(), most);
+    detail::throwInvalid("a block of {} threads requested, but GPU {} allows 1 to {}", threads, device.id(),
+                         most);
   }
 }
 
@@ -44,8 +45,8 @@ LaunchSize Device::launchSize(Index n, int threads) const {
   validateBlockSize(*this, threads);
   const Index most = Index{properties().maxGridSize[0]} * threads;
   if (n < 0 || n > most) {
-    detail::reject("a launch for {} items requested, but with blocks of {} GPU {} allows 0 to {}", n, threads,
-                   id(), most);
+    detail::throwInvalid("a launch for {} items requested, but with blocks of {} GPU {} allows 0 to {}", n,
+                         threads, id(), most);
   }
   return {static_cast<unsigned>(std::max<Index>(1, (n + threads - 1) / threads)),
           static_cast<unsigned>(threads)};

@@ -29,19 +29,19 @@ DeviceGuard::DeviceGuard(Device& device) {
     if (previousContext_ != context) check(driver.ctxSetCurrent(context), "making a device current");
   }
   previousDevice_ = std::exchange(thread.device, &device);
-  thread.spell += previousDevice_ != &device;
+  thread.deviceEpoch += previousDevice_ != &device;
 }
 
 DeviceGuard::~DeviceGuard() {
   thisThread.device = previousDevice_;
   CUcontext now = nullptr;
   if (driver.ctxGetCurrent(&now) != CUDA_SUCCESS || now != previousContext_)
-    detail::insist(driver.ctxSetCurrent, previousContext_);
+    detail::retryOnce(driver.ctxSetCurrent, previousContext_);
 }
 
 void Device::makeCurrent() {
   check(driver.ctxSetCurrent(cudaContext()), "making a device current");
-  thisThread.spell += std::exchange(thisThread.device, this) != this;
+  thisThread.deviceEpoch += std::exchange(thisThread.device, this) != this;
 }
 
 CUcontext Device::cudaContext() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/channel.hpp"
+#include "device/stream_handles.hpp"
 
 namespace gpuctx::detail {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "device/body_streams.hpp"
 #include "device/default_stream.hpp"
 #include "device/device_state.hpp"
@@ -11,9 +11,9 @@
 
 namespace gpuctx {
 
-using detail::Channel;
 using detail::DeviceState;
 using detail::Queue;
+using detail::StreamHandles;
 
 Lease Device::lease() {
   const DeviceGuard guard(*this);
@@ -26,7 +26,7 @@ Lease Device::lease() {
     return own == 0 || own == capture;
   });
   if (idle == state_.leases.end()) {
-    std::shared_ptr<Channel> made = state_.makeChannel();
+    std::shared_ptr<StreamHandles> made = state_.makeChannel();
     // See fillWithZeros.
     if (isSlice() && state_.main)
       orderIfAlike(Queue{state_.gpu.context, state_.main->stream}, Queue{state_.gpu.context, made->stream});
@@ -42,7 +42,7 @@ Lease Device::lease() {
   return lease;
 }
 
-Lease::Lease(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
+Lease::Lease(std::shared_ptr<StreamHandles> channel) : channel_(std::move(channel)) {}
 
 Lease& Lease::operator=(Lease&& other) noexcept {
   Lease ending(std::move(other));
@@ -59,11 +59,12 @@ Lease::~Lease() {
   channel_->leased = channel_->isKeptByBodies = false;
 }
 
-Channel& Lease::channel() const {
-  if (!channel_) detail::reject("this lease was moved from");
+StreamHandles& Lease::channel() const {
+  if (!channel_) detail::throwInvalid("this lease was moved from");
   detail::requireNotForked();
   if (!DeviceState::of(channel_->device).gpu.isLive(channel_->contextId)) {
-    detail::reject("this lease ended when other code reset GPU {}; take a new one", channel_->device.id());
+    detail::throwInvalid("this lease ended when other code reset GPU {}; take a new one",
+                         channel_->device.id());
   }
   detail::BodyStreams::add(channel_, false);
   return *channel_;

@@ -4,9 +4,9 @@
 #include <cusparse.h>
 #include <fmt/format.h>
 
-#include "device/channel.hpp"
 #include "device/order.hpp"
 #include "device/status.hpp"
+#include "device/stream_handles.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -42,7 +42,8 @@ void exchange(cusparseHandle_t handle, const HandleSettings& wanted, HandleSetti
 }
 
 template <class Handle, class Status>
-Handle create(const Channel& channel, Status (*make)(Handle*), Status (*destroy)(Handle), const char* doing) {
+Handle create(const StreamHandles& channel, Status (*make)(Handle*), Status (*destroy)(Handle),
+              const char* doing) {
   const OutsideCapture outside;
   Handle handle = nullptr;
   check(make(&handle), doing);
@@ -54,15 +55,15 @@ Handle create(const Channel& channel, Status (*make)(Handle*), Status (*destroy)
 
 }  // namespace
 
-void Channel::makeCublas() {
+void StreamHandles::makeCublas() {
   if (!cublas) cublas = create(*this, cublasCreate, cublasDestroy, "creating a cuBLAS handle");
 }
 
-void Channel::makeCusparse() {
+void StreamHandles::makeCusparse() {
   if (!cusparse) cusparse = create(*this, cusparseCreate, cusparseDestroy, "creating a cuSPARSE handle");
 }
 
-HandleSettings Channel::defaultSettings(bool scalarsOnDevice) const {
+HandleSettings StreamHandles::defaultSettings(bool scalarsOnDevice) const {
   return {stream,
           scalarsOnDevice ? CUBLAS_POINTER_MODE_DEVICE : CUBLAS_POINTER_MODE_HOST,
           nativeMode(device.mathMode()),
@@ -72,22 +73,22 @@ HandleSettings Channel::defaultSettings(bool scalarsOnDevice) const {
           CUSPARSE_POINTER_MODE_HOST};
 }
 
-HandleSettings Channel::exchangeSettings(const HandleSettings& wanted) const {
+HandleSettings StreamHandles::exchangeSettings(const HandleSettings& wanted) const {
   HandleSettings previous = defaultSettings();
   if (cublas) exchange(cublas, wanted, previous);
   if (cusparse) exchange(cusparse, wanted, previous);
   return previous;
 }
 
-void Channel::setMathMode(MathMode mode) const {
+void StreamHandles::setMathMode(MathMode mode) const {
   if (cublas) check(cublasSetMathMode(cublas, nativeMode(mode)), "setting the math mode");
 }
 
-void Channel::dropWorkspace() const {
+void StreamHandles::dropWorkspace() const {
   if (cublas) check(cublasSetStream(cublas, stream), "setting up a handle");
 }
 
-void Channel::destroyHandles() const {
+void StreamHandles::destroyHandles() const {
   if (cusparse) cusparseDestroy(cusparse);
   if (cublas) cublasDestroy(cublas);
 }

@@ -24,7 +24,7 @@ Queue Queue::mainOf(Device& device) { return {device.cudaContext(), device.strea
 bool isCapturing(cudaStream_t stream) {
   cudaStreamCaptureStatus capture{};
   const cudaError_t status = cudaStreamIsCapturing(stream, &capture);
-  if (status == cudaErrorStreamCaptureImplicit) return forget(status), true;
+  if (status == cudaErrorStreamCaptureImplicit) return clearLastError(status), true;
   check(status, "asking about a capture");
   return capture != cudaStreamCaptureStatusNone;
 }
@@ -49,7 +49,7 @@ bool isBusy(Queue queue) {
   const ContextScope scope(queue.context);
   const OutsideCapture outside;
   const cudaError_t status = cudaStreamQuery(queue.stream);
-  forget(status);
+  clearLastError(status);
   return status != cudaSuccess;
 }
 

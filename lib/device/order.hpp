@@ -7,7 +7,6 @@
 #include <memory>
 #include <span>
 
-#include "core/scratch.hpp"
 #include "device/driver.hpp"
 #include "device/event.hpp"
 
@@ -52,7 +51,7 @@ class OutsideCapture {
 
  private:
   /// A failure is not thrown, since that would keep memory from being freed.
-  bool exchange() { return insist(driver.threadExchangeStreamCaptureMode, &mode_); }
+  bool exchange() { return retryOnce(driver.threadExchangeStreamCaptureMode, &mode_); }
 
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
   const bool isSet_;
@@ -65,9 +64,9 @@ bool isBusy(Queue queue);
 void waitFor(Queue queue);
 
 /// The main streams of some devices.
-class MainQueues : public Scratch<Queue> {
+class MainQueues : public std::vector<Queue> {
  public:
-  explicit MainQueues(std::span<Device* const> devices) : Scratch(devices.size()) {
+  explicit MainQueues(std::span<Device* const> devices) : vector(devices.size()) {
     std::ranges::transform(devices, begin(), [](Device* device) { return Queue::mainOf(*device); });
   }
 

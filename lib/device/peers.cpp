@@ -6,7 +6,7 @@
 #include <ostream>
 #include <utility>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 #include "device/device_state.hpp"
 #include "device/order.hpp"
@@ -31,7 +31,7 @@ struct Links {
   /// Held while a link is tested, which waits for both GPUs. Those that only ask take the other.
   std::mutex testing;
   std::mutex mutex;
-  std::map<std::pair<Gpu*, Gpu*>, Tried> tried;
+  std::map<std::pair<PhysicalGpu*, PhysicalGpu*>, Tried> tried;
 };
 
 Links& links() {
@@ -40,7 +40,7 @@ Links& links() {
 }
 
 /// With the lock held.
-PeerLink stateOf(Gpu& from, Gpu& to) {
+PeerLink stateOf(PhysicalGpu& from, PhysicalGpu& to) {
   if (&from == &to) return {PeerState::local};
   if (!from.allowsPeers) return {PeerState::staged, "GPUCTX_P2P is off"};
   if (!from.defect.empty() || !to.defect.empty())
@@ -57,7 +57,7 @@ PeerLink stateOf(Gpu& from, Gpu& to) {
 /// A block for the test pattern, on the GPU of `own`. Its end waits for both streams, since after a failure a
 /// copy may still be queued.
 auto allocate(Device& device, Queue own, Queue other, std::size_t bytes, bool pooled) {
-  Gpu& gpu = DeviceState::of(device).gpu;
+  PhysicalGpu& gpu = DeviceState::of(device).gpu;
   const auto free = [&gpu, own, other, pooled](void* ending) {
     for (const Queue queue : {own, other}) ignoringErrors([&] { waitFor(queue); });
     const ContextScope scope(gpu.context);
@@ -105,18 +105,18 @@ bool carriesPattern(Device& from, Device& to, bool pooled) {
 }
 
 /// A link does not cover the memory of a pool, which has its own list of who may use it.
-cudaError_t setPoolAccess(const Gpu& from, Gpu& to, cudaMemAccessFlags flags) {
+cudaError_t setPoolAccess(const PhysicalGpu& from, PhysicalGpu& to, cudaMemAccessFlags flags) {
   cudaMemAccessDesc access{};
   access.location.type = cudaMemLocationTypeDevice;
   access.location.id = from.ordinal;
   access.flags = flags;
   const cudaError_t status = cudaMemPoolSetAccess(to.pool(), &access, 1);
-  forget(status);
+  clearLastError(status);
   return status;
 }
 
 /// Undoes what gpuctx did to open a link.
-void turnOff(const Gpu& from, Gpu& to, Tried& tried) {
+void turnOff(const PhysicalGpu& from, PhysicalGpu& to, Tried& tried) {
   const ContextScope scope(from.context);
   if (std::exchange(tried.poolIsOpen, false)) setPoolAccess(from, to, cudaMemAccessFlagsProtNone);
   if (std::exchange(tried.turnedOnHere, false)) driver.ctxDisablePeerAccess(to.context);
@@ -156,7 +156,7 @@ Tried tryLink(Device& from, Device& to) {
   return tried;
 }
 
-bool hasLinks(const Gpu& gpu) {
+bool hasLinks(const PhysicalGpu& gpu) {
   const std::lock_guard lock(links().mutex);
   return std::ranges::any_of(links().tried, [&](const auto& entry) { return entry.first.first == &gpu; });
 }
@@ -168,10 +168,10 @@ bool peersAllowed() {
   const std::string word = fmt::to_string(fmt::join(listEntries(value ? value : ""), ","));
   if (meansOff(word)) return false;
   if (std::ranges::contains(std::array{"", "1", "on", "yes", "true"}, word)) return true;
-  reject("GPUCTX_P2P is '{}', but takes on, off, 1 or 0", word);
+  throwInvalid("GPUCTX_P2P is '{}', but takes on, off, 1 or 0", word);
 }
 
-void closePeers(Gpu& gpu) {
+void closePeers(PhysicalGpu& gpu) {
   // Work on a stream of the user's may be using a link.
   if (hasLinks(gpu)) ignoringErrors([&] { gpu.synchronize(); });
   const std::lock_guard lock(links().mutex);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/gpu.hpp"
+#include "device/physical_gpu.hpp"
 
 namespace gpuctx::detail {
 
@@ -8,6 +8,6 @@ namespace gpuctx::detail {
 bool peersAllowed();
 
 /// Forgets what is known of the links from a GPU, and turns off those that gpuctx turned on.
-void closePeers(Gpu& gpu);
+void closePeers(PhysicalGpu& gpu);
 
 }  // namespace gpuctx::detail

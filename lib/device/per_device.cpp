@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "device/device_state.hpp"
 #include "device/process.hpp"
 #include "device/status.hpp"
@@ -45,7 +45,7 @@ void destroyObjects(std::span<Device* const> devices, const void* key) noexcept 
   while (cudaIsAvailable()) {
     const auto [device, ending] = takeNewest(devices, key);
     if (!device) return;
-    const Gpu& gpu = DeviceState::of(*device).gpu;
+    const PhysicalGpu& gpu = DeviceState::of(*device).gpu;
     if (!gpu.isLive(ending.contextId)) continue;  // after a reset its pointers may belong to someone else
     const ContextScope scope(gpu.context);
     Device* const previous = std::exchange(thisThread.device, device);
@@ -85,7 +85,7 @@ ObjectPerDevice& ObjectPerDevice::operator=(ObjectPerDevice&& other) noexcept {
 
 void* ObjectPerDevice::get(Device& device) const {
   requireNotForked();
-  if (!state_) reject("this PerDevice was moved from");
+  if (!state_) throwInvalid("this PerDevice was moved from");
   if (void* object = state_->find(device)) [[likely]]
     return object;
   std::unique_lock lock(state_->mutex);

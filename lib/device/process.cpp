@@ -4,7 +4,7 @@
 #include <unistd.h>
 #include <cstdlib>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -35,7 +35,7 @@ void watchProcess() {
 }
 
 void throwForked() {
-  reject(
+  throwInvalid(
       "this process was forked after gpuctx first used CUDA, which cannot work in the child; fork earlier, "
       "or exec");
 }
@@ -43,7 +43,8 @@ void throwForked() {
 bool cudaIsAvailable() { return !forked && !exiting; }
 
 void requireOutsideBody(const char* call) {
-  if (thisThread.inBody) reject("{} was called from inside a body, where it would wait for that body", call);
+  if (thisThread.inBody)
+    throwInvalid("{} was called from inside a body, where it would wait for that body", call);
 }
 
 }  // namespace gpuctx::detail

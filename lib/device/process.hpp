@@ -32,7 +32,7 @@ struct ThreadState {
   bool inShutdown = false;
   /// Rises when a body begins, and when one turns to another device. What a body makes and ends within one
   /// spell has been seen by its own device alone.
-  std::uint64_t spell = 0;
+  std::uint64_t deviceEpoch = 0;
 };
 extern constinit thread_local ThreadState thisThread;
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -45,7 +45,7 @@ constexpr double usualBytesPerSecondAndSM = 15e9;
 std::size_t indexOf(Score kind) {
   const auto index = static_cast<std::size_t>(kind);
   if (index > 2)
-    reject("score {} requested, but there are only fp32, fp64 and bandwidth", std::to_underlying(kind));
+    throwInvalid("score {} requested, but there are only fp32, fp64 and bandwidth", std::to_underlying(kind));
   return index;
 }
 

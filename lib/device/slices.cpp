@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace gpuctx::detail {
@@ -15,23 +15,24 @@ std::vector<int> parseSlices(std::string_view list) {
   for (const std::string& entry : listEntries(list)) {
     const auto count = wholeNumber(entry);
     if (!count)
-      reject("GPUCTX_SLICES has '{}', but takes counts of SMs parted by commas, such as 64,32,16,8", entry);
+      throwInvalid("GPUCTX_SLICES has '{}', but takes counts of SMs parted by commas, such as 64,32,16,8",
+                   entry);
     counts.push_back(*count);
   }
   return counts;
 }
 
-std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts) {
+std::vector<SmGroups> cutSlices(const PhysicalGpu& gpu, std::span<const int> smCounts) {
   const int total = gpu.properties.multiProcessorCount;
   Index wanted = 0;
   int common = 0;
   for (const int count : smCounts) {
-    if (count < 1) reject("a slice of {} SMs requested, but a slice needs at least 1", count);
+    if (count < 1) throwInvalid("a slice of {} SMs requested, but a slice needs at least 1", count);
     wanted += count;
     common = std::gcd(common, count);
   }
   if (wanted > total)
-    reject("slices with {} SMs in all requested, but GPU {} has only {}", wanted, gpu.ordinal, total);
+    throwInvalid("slices with {} SMs in all requested, but GPU {} has only {}", wanted, gpu.ordinal, total);
 
   // Slices are disjoint only if they come from one split into equal groups. Which sizes of group leave few
   // SMs over depends on the chip, so try each that divides all the counts.
@@ -61,8 +62,9 @@ std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts) {
     bestGranted = granted;
   }
   if (best.empty()) {
-    reject("slices of {} SMs requested, but GPU {} cuts into only {} groups of {}", fmt::join(smCounts, ","),
-           gpu.ordinal, groups.size(), groups.empty() ? 0 : groups[0].sm.smCount);
+    throwInvalid("slices of {} SMs requested, but GPU {} cuts into only {} groups of {}",
+                 fmt::join(smCounts, ","), gpu.ordinal, groups.size(),
+                 groups.empty() ? 0 : groups[0].sm.smCount);
   }
   return best;
 }
@@ -71,7 +73,7 @@ int smCount(const SmGroups& groups) {
   return groups.empty() ? 0 : static_cast<int>(groups.size() * groups[0].sm.smCount);
 }
 
-CUgreenCtx makeGreenContext(const Gpu& gpu, SmGroups groups) {
+CUgreenCtx makeGreenContext(const PhysicalGpu& gpu, SmGroups groups) {
   CUdevResourceDesc description = nullptr;
   CUgreenCtx green = nullptr;
   check(driver.devResourceGenerateDesc(&description, groups.data(), groups.size()), "describing its SMs");

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "device/gpu.hpp"
+#include "device/physical_gpu.hpp"
 
 namespace gpuctx::detail {
 
@@ -15,10 +15,10 @@ using SmGroups = std::vector<CUdevResource>;
 std::vector<int> parseSlices(std::string_view list);
 
 /// Disjoint slices with at least these many SMs, as few more as the hardware allows. Starts nothing.
-std::vector<SmGroups> cutSlices(const Gpu& gpu, std::span<const int> smCounts);
+std::vector<SmGroups> cutSlices(const PhysicalGpu& gpu, std::span<const int> smCounts);
 
 int smCount(const SmGroups& groups);
 
-CUgreenCtx makeGreenContext(const Gpu& gpu, SmGroups groups);
+CUgreenCtx makeGreenContext(const PhysicalGpu& gpu, SmGroups groups);
 
 }  // namespace gpuctx::detail

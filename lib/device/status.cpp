@@ -67,7 +67,7 @@ cudaError_t fatalStatusOfContext() {
   if (!driver.ctxGetCurrent || driver.ctxGetCurrent(&context) != CUDA_SUCCESS || !context) return cudaSuccess;
   cudaEvent_t event = nullptr;
   const cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-  forget(status == cudaSuccess ? cudaEventDestroy(event) : status);
+  clearLastError(status == cudaSuccess ? cudaEventDestroy(event) : status);
   return isFatal(status) ? status : cudaSuccess;
 }
 
@@ -84,7 +84,7 @@ Error failure(cudaError_t status, int gpu, const std::string& what) {
           Library::cuda, status, gpu};
 }
 
-void forget(cudaError_t status) {
+void clearLastError(cudaError_t status) {
   if (status != cudaSuccess && cudaPeekAtLastError() == status) cudaGetLastError();
 }
 
@@ -104,7 +104,8 @@ void throwStatus(const char* signature, int status, std::string_view doing, std:
   const StatusType& type = *std::ranges::find_if(
       statusTypes, [&](const StatusType& each) { return name.starts_with(each.namePrefix); });
   if (type.library == Library::cuda) {
-    if (name == type.namePrefix) forget(static_cast<cudaError_t>(status));  // the driver has no last error
+    if (name == type.namePrefix)
+      clearLastError(static_cast<cudaError_t>(status));  // the driver has no last error
     throw failure(static_cast<cudaError_t>(status), gpu, what);
   }
   const std::string message = fmt::format("{} failed: {}", what, describeOther(type.library, name, status));

@@ -17,7 +17,7 @@ std::string describeOther(Error::Library library, std::string_view type, int sta
 Error failure(cudaError_t status, int gpu, const std::string& what);
 
 /// Takes a status that gpuctx has dealt with out of the last error, where the user would find it.
-void forget(cudaError_t status);
+void clearLastError(cudaError_t status);
 
 /// For clean-up, which must not throw even if the host is out of memory. Work that has failed has ended too,
 /// and the next wait reports it.

@@ -15,8 +15,8 @@ class SideStream {
   SideStream& operator=(const SideStream&) = delete;
   ~SideStream() {
     const ContextScope scope(queue_.context);
-    forget(cudaStreamSynchronize(get()));
-    forget(cudaStreamDestroy(get()));
+    clearLastError(cudaStreamSynchronize(get()));
+    clearLastError(cudaStreamDestroy(get()));
   }
 
   cudaStream_t get() const { return queue_.stream; }

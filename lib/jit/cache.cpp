@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -20,7 +20,7 @@ fs::path cacheFolder() {
     const char* root = std::getenv(variable);
     if (root && *root == '/') return fs::path(root) / below / "kernels";
   }
-  reject("there is no folder for the cache");
+  throwInvalid("there is no folder for the cache");
 }
 
 /// An entry is its seal, then CBOR. The seal shows damage, and an entry under a wrong name.

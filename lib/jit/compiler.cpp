@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "jit/prelude.hpp"
 #include "jit/stand_ins.hpp"
 
@@ -68,8 +68,8 @@ Version targetFor(Version wanted) {
   const std::vector<Version>& known = knownArchitectures();
   const auto after = std::ranges::upper_bound(known, wanted);
   if (after != known.begin()) return after[-1];
-  reject("this NVRTC compiles for compute capability {}.{} and later, but {}.{} is needed", known[0].major,
-         known[0].minor, wanted.major, wanted.minor);
+  throwInvalid("this NVRTC compiles for compute capability {}.{} and later, but {}.{} is needed",
+               known[0].major, known[0].minor, wanted.major, wanted.minor);
 }
 
 bool makesCubin(const Compilation& job) {
@@ -175,7 +175,7 @@ Compiled compile(const Compilation& compilation) {
   Compiled result;
   result.log = log;
   result.ptx = output(program, nvrtcGetPTXSize, nvrtcGetPTX, true);
-  if (result.ptx.empty()) reject("the flags for {} leave no code to run", compilation.source.name());
+  if (result.ptx.empty()) throwInvalid("the flags for {} leave no code to run", compilation.source.name());
   if (makesCubin(compilation)) result.cubin = output(program, nvrtcGetCUBINSize, nvrtcGetCUBIN, false);
   for (const std::string& name : compilation.instantiate) {
     const char* symbol = nullptr;

@@ -5,20 +5,22 @@
 #include <fstream>
 #include <random>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 
 std::string readFile(const fs::path& path, std::size_t mostBytes) {
   std::error_code error;
   const std::size_t size = fs::file_size(path, error);
-  if (error == std::errc::not_supported) reject("cannot read '{}': it is not a regular file", path.string());
-  if (error) reject("cannot read '{}': {}", path.string(), error.message());
-  if (size > mostBytes) reject("'{}' has {} bytes, but the limit is {}", path.string(), size, mostBytes);
+  if (error == std::errc::not_supported)
+    throwInvalid("cannot read '{}': it is not a regular file", path.string());
+  if (error) throwInvalid("cannot read '{}': {}", path.string(), error.message());
+  if (size > mostBytes)
+    throwInvalid("'{}' has {} bytes, but the limit is {}", path.string(), size, mostBytes);
   std::string bytes(size, '\0');
   std::ifstream in(path, std::ios::binary);
-  if (!in) reject("cannot read '{}': {}", path.string(), std::strerror(errno));
-  if (!in.read(bytes.data(), std::ssize(bytes))) reject("cannot read '{}' to its end", path.string());
+  if (!in) throwInvalid("cannot read '{}': {}", path.string(), std::strerror(errno));
+  if (!in.read(bytes.data(), std::ssize(bytes))) throwInvalid("cannot read '{}' to its end", path.string());
   return bytes;
 }
 
@@ -32,7 +34,7 @@ void replaceFile(const fs::path& path, std::string_view bytes) {
   if (out && std::rename(draft.c_str(), path.c_str()) == 0) return;
   const int cause = errno;
   std::remove(draft.c_str());
-  reject("cannot write '{}': {}", path.string(), std::strerror(cause));
+  throwInvalid("cannot write '{}': {}", path.string(), std::strerror(cause));
 }
 
 std::string digestOf(std::string_view bytes) {

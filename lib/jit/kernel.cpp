@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "jit/loaded.hpp"
 
 namespace gpuctx::jit {
 namespace {
 
 using detail::ArgumentType;
-using detail::reject;
+using detail::throwInvalid;
 
 std::string describe(ArgumentType type) {
   constexpr std::array pointers{"a pointer", "a pointer to float", "a pointer to double"};
@@ -29,8 +29,8 @@ bool clash(ArgumentType::Use a, ArgumentType::Use b) {
 
 void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> given, void** values) {
   if (given.size() != kernel.parameters.size()) {
-    reject("{} takes {} arguments, but was given {}", kernel.signature(), kernel.parameters.size(),
-           given.size());
+    throwInvalid("{} takes {} arguments, but was given {}", kernel.signature(), kernel.parameters.size(),
+                 given.size());
   }
   for (std::size_t i = 0; i < given.size(); ++i) {
     const ArgumentType wanted = kernel.parameters[i];
@@ -40,8 +40,8 @@ void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> gi
     const bool kindsKnown = wanted.kind != ArgumentType::other && given[i].kind != ArgumentType::other;
     if (wanted.bytes != given[i].bytes || (kindsKnown && wanted.kind != given[i].kind) ||
         (clash(wanted.use, given[i].use) && !isNull)) {
-      reject("argument {} of {} is {}, but must be {}", i + 1, kernel.signature(), describe(given[i]),
-             describe(wanted));
+      throwInvalid("argument {} of {} is {}, but must be {}", i + 1, kernel.signature(), describe(given[i]),
+                   describe(wanted));
     }
   }
 }
@@ -49,7 +49,7 @@ void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> gi
 }  // namespace
 
 detail::JitModule& Kernel::owner() const {
-  if (!module_) reject("this Kernel was moved from");
+  if (!module_) throwInvalid("this Kernel was moved from");
   return *module_;
 }
 
@@ -70,8 +70,8 @@ void Kernel::launch(Device& device, const Launch* shape, Index n, Arguments argu
   }
   if (const double threads = 1.0 * shape->threads.x * shape->threads.y * shape->threads.z;
       threads > function.maxThreads) {
-    reject("a block of {} threads requested, but {} allows {} on GPU {}", threads,
-           function.symbol->signature(), function.maxThreads, device.id());
+    throwInvalid("a block of {} threads requested, but {} allows {} on GPU {}", threads,
+                 function.symbol->signature(), function.maxThreads, device.id());
   }
   launchInOrder(*shape);
 }

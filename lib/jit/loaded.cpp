@@ -90,8 +90,8 @@ void Loaded::launch(Function& function, const jit::Launch& shape, void** argumen
     const int most = static_cast<int>(device_.properties().sharedMemPerBlockOptin) -
                      attributeOf(function.handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     if (std::cmp_greater(shape.sharedBytes, most)) {
-      reject("{} was given {} bytes of shared memory, but GPU {} allows it {}", function.symbol->signature(),
-             shape.sharedBytes, device_.id(), most);
+      throwInvalid("{} was given {} bytes of shared memory, but GPU {} allows it {}",
+                   function.symbol->signature(), shape.sharedBytes, device_.id(), most);
     }
     check(moduleDriver().setAttribute(function.handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
           "raising a kernel's shared memory");

@@ -1,6 +1,6 @@
 #include <gpuctx/module.hpp>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "jit/loaded.hpp"
 
 namespace gpuctx::jit {
@@ -18,7 +18,7 @@ Module Module::fromSource(std::string_view text, const CompileOptions& options) 
 }
 
 JitModule& Module::state() const {
-  if (!state_) detail::reject("this Module was moved from");
+  if (!state_) detail::throwInvalid("this Module was moved from");
   return *state_;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "jit/cache.hpp"
 
 namespace gpuctx::detail {
@@ -45,7 +45,7 @@ void JitProgram::addToMain(const std::string& lateTemplate, const Symbol& variab
   const std::lock_guard lock(mutex_);
   if (std::ranges::contains(mainTemplates_, lateTemplate)) return;
   if (settled_) {
-    reject(
+    throwInvalid(
         "'{}' uses the variable '{}' of {}, but a device already uses that module's variables, and CUDA "
         "cannot add code to a loaded module; ask for the kernel earlier, or list it in "
         "CompileOptions::instantiate",

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <limits>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "jit/compiler.hpp"
 
 namespace gpuctx::jit {
@@ -49,18 +49,18 @@ PtxFile updatePtx(const fs::path& source, const PtxOptions& options) {
   std::error_code absent;
   for (const detail::Source::File& file : read.files()) {
     if (fs::equivalent(file.path, path, absent))
-      detail::reject("the output '{}' would replace its own source", path.string());
+      detail::throwInvalid("the output '{}' would replace its own source", path.string());
   }
   if (fs::exists(path, absent) && !fs::is_regular_file(path, absent))
-    detail::reject("the output '{}' is not a regular file", path.string());
+    detail::throwInvalid("the output '{}' is not a regular file", path.string());
 
   const detail::Compilation job{read, options.architecture ? *options.architecture : defaultArchitecture(),
                                 options.compile.instantiate, true};
   const std::string fingerprint = detail::fingerprint(job);
   if (read.isWhole() && isUpToDate(path, fingerprint)) return {path, false};
   if (!isReplaceable(path))
-    detail::reject("the output '{}' exists, and no compiler made it; remove it, or name another",
-                   path.string());
+    detail::throwInvalid("the output '{}' exists, and no compiler made it; remove it, or name another",
+                         path.string());
   const std::string ptx = detail::compile(job).ptx;
   // A link keeps pointing at the file.
   const fs::path file = fs::canonical(path, absent);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "jit/compiler.hpp"
 #include "jit/source_text.hpp"
 
@@ -47,7 +47,7 @@ void Source::add(fs::path path, std::string bytes) {
   std::string name = includableName(path);
   bytes_ += bytes.size();
   if (bytes_ > mostSourceBytes)
-    reject("with '{}' the source and its headers pass the limit of {} bytes", name, mostSourceBytes);
+    throwInvalid("with '{}' the source and its headers pass the limit of {} bytes", name, mostSourceBytes);
   std::string text = cleanText(std::move(bytes), name);
   const File& file = files_.emplace_back(File{std::move(path), std::move(name), std::move(text)});
   // A source that includes itself needs to be among the headers too.
@@ -81,7 +81,7 @@ void Source::readFlags() {
         if (!flag.starts_with(spelling)) continue;
         const std::size_t begin = flag.find_first_not_of("= ", spelling.size());
         if (begin != flag.npos) return std::string(flag.substr(begin));
-        if (++i == given.size()) reject("the flag {} needs a value", spelling);
+        if (++i == given.size()) throwInvalid("the flag {} needs a value", spelling);
         return given[i];
       }
       return std::nullopt;
@@ -91,7 +91,7 @@ void Source::readFlags() {
     } else if (const auto header = valueOf({"-include", "--pre-include"})) {
       preincluded.push_back(*header);
     } else if (valueOf({"-arch", "--gpu-architecture"})) {
-      reject("the flag '{}' cannot be given, since gpuctx names the architecture", flag);
+      throwInvalid("the flag '{}' cannot be given, since gpuctx names the architecture", flag);
     } else if (!flag.empty()) {
       options_.flags.emplace_back(flag);
     }

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -13,7 +13,7 @@ constexpr auto nowhere = std::string_view::npos;
 
 /// The bytes begin with a byte-order mark.
 std::string fromUtf16(std::string_view bytes, std::string_view name) try {
-  if (bytes.size() % 2 != 0) reject("'{}' begins as UTF-16, but has an odd number of bytes", name);
+  if (bytes.size() % 2 != 0) throwInvalid("'{}' begins as UTF-16, but has an odd number of bytes", name);
   const std::size_t high = bytes[0] == '\xFE' ? 0 : 1;
   const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(bytes[i]); };
   std::u16string units;
@@ -22,7 +22,7 @@ std::string fromUtf16(std::string_view bytes, std::string_view name) try {
   return std::filesystem::path(units)
       .string();  // the one converter that the standard library has not deprecated
 } catch (const std::filesystem::filesystem_error&) {
-  reject("'{}' begins as UTF-16, but cannot be read as that; save it as UTF-8", name);
+  throwInvalid("'{}' begins as UTF-16, but cannot be read as that; save it as UTF-8", name);
 }
 
 bool isWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
@@ -101,7 +101,7 @@ std::string cleanText(std::string bytes, std::string_view name) {
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   if (bytes.ends_with('\x1A')) bytes.pop_back();  // DOS's end of file
   if (const std::size_t zero = bytes.find('\0'); zero != nowhere)
-    reject("'{}' is not text: byte {} is 0; save it as UTF-8", name, zero);
+    throwInvalid("'{}' is not text: byte {} is 0; save it as UTF-8", name, zero);
   std::size_t size = 0;
   for (std::size_t i = 0; i < bytes.size(); ++i) {
     if (bytes[i] != '\r' || bytes[i + 1] != '\n') bytes[size++] = bytes[i] == '\r' ? '\n' : bytes[i];

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <unordered_map>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace gpuctx::detail {
@@ -113,10 +113,11 @@ const Symbol& findSymbol(const std::vector<Symbol>& symbols, std::string_view na
   for (std::size_t i = 0; i < std::min(mostListed, found.empty() ? symbols.size() : found.size()); ++i)
     listed.push_back((found.empty() ? symbols[i] : *found[i]).signature());
   if (!found.empty())
-    reject("{} has several {}s named '{}'; ask for one of: {}", source, kind, name, fmt::join(listed, "; "));
+    throwInvalid("{} has several {}s named '{}'; ask for one of: {}", source, kind, name,
+                 fmt::join(listed, "; "));
   if (listed.empty()) listed.emplace_back("none, or only templates");
   if (symbols.size() > mostListed) listed.emplace_back("...");
-  reject("{} has no {} named '{}'; it has: {}", source, kind, name, fmt::join(listed, "; "));
+  throwInvalid("{} has no {} named '{}'; it has: {}", source, kind, name, fmt::join(listed, "; "));
 }
 
 const Symbol* variableInUse(const Symbols& symbols, std::string_view ptx, const Symbol& kernel) {

@@ -148,7 +148,7 @@ bool DenseBlocks::isMapped(HostVector vector) const {
     return false;
   const DeviceGuard guard(*blocks_.front().device);
   void* mapped = nullptr;
-  forget(cudaHostGetDevicePointer(&mapped, vector.data, 0));
+  clearLastError(cudaHostGetDevicePointer(&mapped, vector.data, 0));
   return mapped == vector.data;
 }
 

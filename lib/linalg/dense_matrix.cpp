@@ -20,8 +20,8 @@ class Dense final : public Resident {
     const bool byRows = layout.cut == Cut::rows;
     if (const Range covered = layout.split.range();
         layout.split.size() == 0 || covered != Range{0, byRows ? rows : columns}) {
-      reject("the layout's split covers [{}, {}), but the matrix has {} {}", covered.begin, covered.end,
-             byRows ? rows : columns, byRows ? "rows" : "columns");
+      throwInvalid("the layout's split covers [{}, {}), but the matrix has {} {}", covered.begin, covered.end,
+                   byRows ? rows : columns, byRows ? "rows" : "columns");
     }
     rowSplit = alongOtherSide(layout.split, rows);
     columnSplit = alongOtherSide(layout.split, columns);
@@ -89,8 +89,8 @@ class Dense final : public Resident {
 bool validate(const GivenMatrix& matrix) {
   matrix.validateShape();
   if (matrix.rows == 0 || matrix.columns == 0) return false;
-  if (!matrix.data) reject("{} is a null pointer", matrix.name);
-  if (const Gpu* gpu = locate(matrix.data, matrix.bytes(), matrix.name).gpu)
+  if (!matrix.data) throwInvalid("{} is a null pointer", matrix.name);
+  if (const PhysicalGpu* gpu = locate(matrix.data, matrix.bytes(), matrix.name).gpu)
     std::ranges::for_each(gpu->devices, &Device::synchronize);
   return true;
 }
@@ -117,8 +117,8 @@ const DenseLayout& layoutOf(const Resident& dense) { return static_cast<const De
 void update(Resident& dense, Range rows, Range columns, const void* a, Index lda) {
   const auto requireWithin = [](Range given, const Split& split, const char* name) {
     if (given.begin < 0 || given.end < given.begin || given.end > split.range().end)
-      reject("{} [{}, {}) are to be updated, but the matrix has {}", name, given.begin, given.end,
-             split.range().end);
+      throwInvalid("{} [{}, {}) are to be updated, but the matrix has {}", name, given.begin, given.end,
+                   split.range().end);
   };
   requireWithin(rows, dense.rowSplit, "rows");
   requireWithin(columns, dense.columnSplit, "columns");

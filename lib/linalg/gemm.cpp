@@ -30,8 +30,8 @@ char checkedOperation(char given, const char* name) {
   const auto upper = static_cast<char>(std::toupper(static_cast<unsigned char>(given)));
   if (upper == 'N' || upper == 'T' || upper == 'C') return upper;
   const int code = static_cast<unsigned char>(given);
-  reject("{} is {}, but must be N, T or C", name,
-         std::isgraph(code) ? fmt::format("'{}'", given) : fmt::format("character {}", code));
+  throwInvalid("{} is {}, but must be N, T or C", name,
+               std::isgraph(code) ? fmt::format("'{}'", given) : fmt::format("character {}", code));
 }
 
 double flopRate(const Device& device, bool isDouble) {
@@ -146,7 +146,7 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   const GivenMatrix c{"C", "ldc", given.c, m, n, given.ldc, arithmetic.bytes};
   for (const GivenMatrix* matrix : {&a, &b, &c}) matrix->validateShape();
   if (options.budgetBytes > 0 && options.budgetBytes < leastBudgetBytes)
-    reject("budgetBytes is {}, but must be at least {}", options.budgetBytes, leastBudgetBytes);
+    throwInvalid("budgetBytes is {}, but must be at least {}", options.budgetBytes, leastBudgetBytes);
 
   ContextState& context = ContextState::instance();
   const auto turn = context.takeTurn("gemm");
@@ -168,7 +168,7 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   }
   const std::array locations{hostLocation(a), hostLocation(b), whereC};
   for (const GivenMatrix* matrix : {&a, &b}) {
-    if (overlap(matrix->footprint(), c.footprint())) reject("C shares memory with {}", matrix->name);
+    if (overlap(matrix->footprint(), c.footprint())) throwInvalid("C shares memory with {}", matrix->name);
   }
 
   const Plan plan(0, {.weights = options.weights});

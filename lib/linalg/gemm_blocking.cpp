@@ -164,7 +164,7 @@ Blocking Blocking::choose(const Problem& problem, const Grid& grid) {
       static_cast<double>(divideUp(problem.size[k] - blocking.panelDepth, blocking.thickestSlab) +
                           blocking.panels);
   if (passes * static_cast<double>(grid.isLayered ? 1 : grid.workers.size()) > mostPasses) {
-    reject(
+    throwInvalid(
         "a device has {} bytes for this product, by budgetBytes or by what is free, which would cut it into "
         "more than {} pieces",
         std::ranges::min(grid.workers, {}, &Worker::budget).budget * problem.elementBytes, mostPasses);

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "data/host_copy.hpp"
 #include "data/staging.hpp"
 #include "data/transfer.hpp"

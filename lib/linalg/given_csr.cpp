@@ -9,7 +9,7 @@
 namespace gpuctx::detail {
 
 GivenCsr::GivenCsr(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
-                   Untyped givenValues, const Arithmetic& arithmetic, Crew& crew)
+                   Untyped givenValues, const Arithmetic& arithmetic, HostThreadPool& crew)
     : rows(rowCount),
       columns(columnCount),
       rowPointers(givenPointers),
@@ -27,20 +27,20 @@ void GivenCsr::validateSizes() const {
     locateOnHost(array.data, array.size * array.elementBytes, name);
   }
   if (rowPointers.size - 1 != rows)
-    reject("rowPointers has {} entries, but needs one more than the {} rows", rowPointers.size, rows);
-  if (start(0) != 0) reject("rowPointers[0] is {}, but indices count from 0", start(0));
+    throwInvalid("rowPointers has {} entries, but needs one more than the {} rows", rowPointers.size, rows);
+  if (start(0) != 0) throwInvalid("rowPointers[0] is {}, but indices count from 0", start(0));
   for (Index row = 0; row < rows; ++row) {
     if (start(row + 1) < start(row))
-      reject("rowPointers[{}] is {}, which falls below the {} before it", row + 1, start(row + 1),
-             start(row));
+      throwInvalid("rowPointers[{}] is {}, which falls below the {} before it", row + 1, start(row + 1),
+                   start(row));
   }
   if (columnIndices.size != start(rows))
-    reject("columnIndices has {} entries, but rowPointers ends at {}", columnIndices.size, start(rows));
+    throwInvalid("columnIndices has {} entries, but rowPointers ends at {}", columnIndices.size, start(rows));
   if (values.size != start(rows))
-    reject("values has {} entries, but rowPointers ends at {}", values.size, start(rows));
+    throwInvalid("values has {} entries, but rowPointers ends at {}", values.size, start(rows));
 }
 
-bool GivenCsr::inspectColumns(Crew& crew) const {
+bool GivenCsr::inspectColumns(HostThreadPool& crew) const {
   constexpr Index taskRows = 8192;
   std::vector<Index> faults(divideUp(rows, taskRows), -1);
   std::atomic<bool> repeats = false;
@@ -63,7 +63,7 @@ bool GivenCsr::inspectColumns(Crew& crew) const {
   });
   for (const Index entry : faults) {
     if (entry >= 0)
-      reject("columnIndices[{}] is {}, but the matrix has {} columns", entry, column(entry), columns);
+      throwInvalid("columnIndices[{}] is {}, but the matrix has {} columns", entry, column(entry), columns);
   }
   return repeats;
 }

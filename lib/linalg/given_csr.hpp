@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "linalg/arithmetic.hpp"
-#include "run/crew.hpp"
+#include "run/host_thread_pool.hpp"
 
 namespace gpuctx::detail {
 
@@ -18,7 +18,7 @@ inline Index indexAt(const Untyped& indices, Index position) {
 class GivenCsr {
  public:
   GivenCsr(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
-           Untyped givenValues, const Arithmetic& arithmetic, Crew& crew);
+           Untyped givenValues, const Arithmetic& arithmetic, HostThreadPool& crew);
   GivenCsr(const GivenCsr&) = delete;
   GivenCsr& operator=(const GivenCsr&) = delete;
   ~GivenCsr() = default;
@@ -33,7 +33,7 @@ class GivenCsr {
  private:
   void validateSizes() const;
   /// Rejects a column that is out of range. True if an entry repeats.
-  bool inspectColumns(Crew& crew) const;
+  bool inspectColumns(HostThreadPool& crew) const;
   void addUpRepeats(const Arithmetic& arithmetic);
 
   std::vector<Index> ownPointers_, ownColumns_;

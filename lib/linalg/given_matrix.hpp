@@ -17,8 +17,8 @@ struct GivenMatrix {
 
   void validateShape() const {
     if (ld < std::max<Index>(1, rows))
-      reject("{} is {}, but must be at least {}, for the rows of {}", ldName, ld, std::max<Index>(1, rows),
-             name);
+      throwInvalid("{} is {}, but must be at least {}, for the rows of {}", ldName, ld,
+                   std::max<Index>(1, rows), name);
     bytesOf(columns, bytesOf(ld, elementBytes, "rows"), "columns");
   }
 

@@ -31,13 +31,13 @@ Graph::Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream
   cudaError_t status = cudaStreamEndCapture(stream, &graph);
   cublasSetStream(lease.cublas(), lease.stream());
   if (status == cudaSuccess && !failure) status = cudaGraphInstantiate(&executable_, graph, 0);
-  if (graph) forget(cudaGraphDestroy(graph));
-  forget(status);
+  if (graph) clearLastError(cudaGraphDestroy(graph));
+  clearLastError(status);
   if (failure) std::rethrow_exception(failure);
   check(status, "making the graph of a product");
 }
 
-Graph::~Graph() { forget(cudaGraphExecDestroy(executable_)); }
+Graph::~Graph() { clearLastError(cudaGraphExecDestroy(executable_)); }
 
 void Graph::launch() const {
   check(cudaGraphLaunch(executable_, workspace_.device().stream()), "replaying a product");

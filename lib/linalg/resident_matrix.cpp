@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "context/context_state.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "data/collective.hpp"
 #include "device/default_stream.hpp"
 #include "device/process.hpp"
@@ -20,16 +20,16 @@ namespace {
 HostVector validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
                           const char* side, std::size_t each) {
   if (std::cmp_not_equal(size, split.range().size()))
-    reject("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
+    throwInvalid("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
   return {const_cast<void*>(data), locateOnHost(data, size * each, name)};
 }
 
 void validateSpread(const char* name, const SpreadBytes& vector, const Split& split, const char* getter) {
   if (vector.options().perItem != 1)
-    reject("{} has {} elements per item, but must have 1", name, vector.options().perItem);
+    throwInvalid("{} has {} elements per item, but must have 1", name, vector.options().perItem);
   if (vector.split() != split) {
-    reject("{} is on another split than the matrix's {}: {} against {}", name, getter,
-           fmt::streamed(vector.split()), fmt::streamed(split));
+    throwInvalid("{} is on another split than the matrix's {}: {} against {}", name, getter,
+                 fmt::streamed(vector.split()), fmt::streamed(split));
   }
 }
 
@@ -77,7 +77,7 @@ void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
 Resident::~Resident() = default;
 
 Resident& Resident::of(const std::unique_ptr<Resident>& matrix) {
-  if (!matrix) reject("this matrix was moved from");
+  if (!matrix) throwInvalid("this matrix was moved from");
   return *matrix;
 }
 
@@ -95,7 +95,7 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
 void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) {
   validateSpread("x", x, columnSplit, "columnSplit()");
   validateSpread("y", y, rowSplit, "rowSplit()");
-  if (&x == &y) reject("x and y are the same array, but y is written while x is read");
+  if (&x == &y) throwInvalid("x and y are the same array, but y is written while x is read");
   if (alpha == 0.0 || x.size() == 0 || y.size() == 0) return axpby(type, {}, y, {beta}, y);
   multiplySpread(alpha, x, beta, y);
 }

@@ -139,7 +139,7 @@ class Sparse final : public Resident {
     for (Device* device : holdersOf(rowSplit)) {
       const SortedRows sorted =
           sortRows(matrix, rowSplit.rangeOf(device->id()), columnSplit.rangeOf(device->id()), columnSplit,
-                   ContextState::instance().runner.crew);
+                   ContextState::instance().runner.hostThreads);
       Rows& rows = rows_.emplace_back(Rows{device, {*device, arithmetic_, sorted.own}});
       for (const HostCsr& csr : sorted.foreign) rows.foreign.emplace_back(*device, arithmetic_, csr);
       rows.needed = {*device, nullptr, sorted.foreign.empty() ? 0 : sorted.foreign.front().columns,
@@ -210,7 +210,7 @@ std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index column
                                      Untyped columnIndices, Untyped values, const SparseOptions& options) {
   const auto turn = ContextState::instance().takeTurn("making a SparseMatrix");
   const GivenCsr matrix(rows, columns, rowPointers, columnIndices, values, Arithmetic::of(type),
-                        ContextState::instance().runner.crew);
+                        ContextState::instance().runner.hostThreads);
   return std::make_unique<Sparse>(type, matrix, options);
 }
 

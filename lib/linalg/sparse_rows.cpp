@@ -62,7 +62,7 @@ class Columns {
 
 class Sorter {
  public:
-  Sorter(const GivenCsr& matrix, Range rows, Range ownColumns, Crew& crew)
+  Sorter(const GivenCsr& matrix, Range rows, Range ownColumns, HostThreadPool& crew)
       : matrix_(matrix),
         rows_(rows),
         own_(ownColumns),
@@ -182,7 +182,7 @@ class Sorter {
   const GivenCsr& matrix_;
   const Range rows_;
   const Range own_;
-  Crew& crew_;
+  HostThreadPool& crew_;
   Columns needed_;
   std::vector<Index> foreignBefore_;  ///< entries, by band
 };
@@ -201,7 +201,7 @@ void IndexArray::set(Index position, Index value) const {
 }
 
 SortedRows sortRows(const GivenCsr& matrix, Range rows, Range ownColumns, const Split& columnSplit,
-                    Crew& crew) {
+                    HostThreadPool& crew) {
   return Sorter(matrix, rows, ownColumns, crew).sort(columnSplit);
 }
 

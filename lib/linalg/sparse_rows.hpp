@@ -51,6 +51,6 @@ struct SortedRows {
 };
 
 SortedRows sortRows(const GivenCsr& matrix, Range rows, Range ownColumns, const Split& columnSplit,
-                    Crew& crew);
+                    HostThreadPool& crew);
 
 }  // namespace gpuctx::detail

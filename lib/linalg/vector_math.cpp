@@ -3,7 +3,7 @@
 #include <fmt/ostream.h>
 #include <utility>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "data/collective.hpp"
 #include "data/exchange.hpp"
 #include "linalg/cells.hpp"
@@ -14,10 +14,11 @@ namespace {
 
 void requireAlike(const char* name, const SpreadBytes& array, const SpreadBytes& x) {
   if (array.split() != x.split())
-    reject("{} is on another split than x: {} against {}", name, fmt::streamed(array.split()),
-           fmt::streamed(x.split()));
+    throwInvalid("{} is on another split than x: {} against {}", name, fmt::streamed(array.split()),
+                 fmt::streamed(x.split()));
   if (array.options().perItem != x.options().perItem)
-    reject("{} has {} elements per item, but x has {}", name, array.options().perItem, x.options().perItem);
+    throwInvalid("{} has {} elements per item, but x has {}", name, array.options().perItem,
+                 x.options().perItem);
 }
 
 Index sizeOn(const Device& device, const SpreadBytes& array) {

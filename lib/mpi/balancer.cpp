@@ -44,7 +44,7 @@ Balancer& Balancer::operator=(Balancer&&) noexcept = default;
 Balancer::~Balancer() = default;
 
 Balancer::State& Balancer::state() const {
-  if (!state_) detail::reject("this Balancer was moved from");
+  if (!state_) detail::throwInvalid("this Balancer was moved from");
   return *state_;
 }
 

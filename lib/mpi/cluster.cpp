@@ -66,7 +66,7 @@ Cluster::Cluster(MPI_Comm communicator, const ClusterOptions& options) {
 }
 
 detail::ClusterState& Cluster::state() const {
-  if (!state_) detail::reject("this Cluster was moved from");
+  if (!state_) detail::throwInvalid("this Cluster was moved from");
   return *state_;
 }
 

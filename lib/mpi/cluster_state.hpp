@@ -57,7 +57,8 @@ struct ClusterState {
   GlobalPlan plan(const char* call, Index n, const SplitOptions& options);
 
   void requireRoot(int root) const {
-    if (root < 0 || root >= all.size) reject("the root is {}, but the ranks are 0 to {}", root, all.size - 1);
+    if (root < 0 || root >= all.size)
+      throwInvalid("the root is {}, but the ranks are 0 to {}", root, all.size - 1);
   }
   std::optional<int> nodeOf(std::optional<int> root) const {
     return root ? std::optional(places[*root].node) : std::nullopt;

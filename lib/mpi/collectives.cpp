@@ -40,7 +40,7 @@ void Cluster::add(ReplicatedBytes& array, std::size_t realBytes, std::optional<i
   turn.attempt([&] {
     cluster.requireRoot(root.value_or(0));
     devices = devicesOf(array);
-    if (root == rank() && devices.empty()) reject("the root has no GPU to hold the sum");
+    if (root == rank() && devices.empty()) throwInvalid("the root has no GPU to hold the sum");
     cluster.stages.prepare(devices);
     copy = firstCopyOf(array);
     if (receives || devices.size() < 2) return;
@@ -82,9 +82,9 @@ void Cluster::spread(int root, std::optional<std::span<const std::byte>> values,
     cluster.stages.prepare(devicesOf(array));
     to = firstCopyOf(array);
     if (root != rank()) return;
-    if (!values && to.empty()) reject("the root has no GPU, and so no copy to broadcast");
+    if (!values && to.empty()) throwInvalid("the root has no GPU, and so no copy to broadcast");
     if (values && values->size() != array.bytes())
-      reject("{} bytes given, but the array has {}", values->size(), bytes);
+      throwInvalid("{} bytes given, but the array has {}", values->size(), bytes);
     from = values ? Pieces{{nullptr, const_cast<std::byte*>(values->data()), {0, bytes}}}
                   : std::exchange(to, {});
   });

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 
@@ -26,10 +26,10 @@ void checkMpi(int status, const char* doing) {
 void requireMpi(const char* call) {
   requireOutsideBody(call);
   // First, since MPICH 3.4 then says that it was never initialized.
-  if (isFinalized()) reject("{} came after MPI_Finalize", call);
+  if (isFinalized()) throwInvalid("{} came after MPI_Finalize", call);
   int initialized = 0;
   MPI_Initialized(&initialized);
-  if (initialized == 0) reject("{} came before MPI_Init, which gpuctx leaves to you", call);
+  if (initialized == 0) throwInvalid("{} came before MPI_Init, which gpuctx leaves to you", call);
 }
 
 Communicator::Communicator(MPI_Comm owned) : handle(owned) {
@@ -44,10 +44,10 @@ Communicator::~Communicator() {
 
 Communicator Communicator::duplicateOf(MPI_Comm original) {
   requireMpi("making a Cluster");
-  if (original == MPI_COMM_NULL) reject("a Cluster needs a communicator, but was given MPI_COMM_NULL");
+  if (original == MPI_COMM_NULL) throwInvalid("a Cluster needs a communicator, but was given MPI_COMM_NULL");
   int joinsTwoGroups = 0;
   checkMpi(MPI_Comm_test_inter(original, &joinsTwoGroups), "reading the communicator");
-  if (joinsTwoGroups != 0) reject("a Cluster was given an intercommunicator; merge it first");
+  if (joinsTwoGroups != 0) throwInvalid("a Cluster was given an intercommunicator; merge it first");
   MPI_Comm made = MPI_COMM_NULL;
   checkMpi(MPI_Comm_dup(original, &made), "duplicating the communicator");
   return Communicator(made);

@@ -2,7 +2,7 @@
 
 #include <gpuctx/range.hpp>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 
@@ -15,7 +15,7 @@ struct Common {
 /// `first` is what rank 0 has.
 inline void requireSame(const char* call, Common first, Index value, int rank) {
   if (value != first.value) [[unlikely]]
-    reject("in {}, {} is {} on rank {}, but {} on rank 0", call, first.name, value, rank, first.value);
+    throwInvalid("in {}, {} is {} on rank {}, but {} on rank 0", call, first.name, value, rank, first.value);
 }
 
 }  // namespace gpuctx::detail

@@ -43,8 +43,8 @@ class Gathering {
     for (const Told& rank : told_) {
       if (rank.room < 0 || rank.room == bytes()) continue;
       const Index elementBytes = itemBytes / parts.options().perItem;
-      reject("in {}, rank {} has room for {} elements, but the ranks have {}", call, &rank - told_.data(),
-             rank.room / elementBytes, bytes() / elementBytes);
+      throwInvalid("in {}, rank {} has room for {} elements, but the ranks have {}", call,
+                   &rank - told_.data(), rank.room / elementBytes, bytes() / elementBytes);
     }
     for (Index end = 0; const int rank : order_) {
       const auto [node, onNode] = cluster_.places[rank];

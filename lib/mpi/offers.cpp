@@ -4,7 +4,7 @@
 #include <cstring>
 #include <optional>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "mpi/disagreement.hpp"
 #include "mpi/mixing.hpp"
 #include "split/memory_limit.hpp"
@@ -60,14 +60,16 @@ void Offers::requireAgreement(const char* call) const {
     requireSame(call, {"n", first.n}, heading.n, rank);
     requireSame(call, {"the granularity", first.granularity}, heading.granularity, rank);
     if (heading.digest != first.digest)
-      reject("in {}, rank {} has other costs, another score or another bytesPerItem than rank 0", call, rank);
+      throwInvalid("in {}, rank {} has other costs, another score or another bytesPerItem than rank 0", call,
+                   rank);
     if (!heading.isActive) continue;
     if (!firstActive) firstActive = rank;
     if (heading.hasWeights == headingOf(*firstActive).hasWeights) continue;
-    reject("in {}, rank {} gives weights, but rank {} gives none", call,
-           heading.hasWeights ? rank : *firstActive, heading.hasWeights ? *firstActive : rank);
+    throwInvalid("in {}, rank {} gives weights, but rank {} gives none", call,
+                 heading.hasWeights ? rank : *firstActive, heading.hasWeights ? *firstActive : rank);
   }
-  if (!firstActive) reject("{} needs a GPU, but none of the {} ranks has a usable one", call, rankCount());
+  if (!firstActive)
+    throwInvalid("{} needs a GPU, but none of the {} ranks has a usable one", call, rankCount());
 }
 
 SplitOptions Offers::resolve(const char* call, const SplitOptions& own) const {

@@ -25,7 +25,7 @@ class Offering {
       next =
           std::ranges::find(next, dealt.end(), id, [](const Binding::Own& own) { return own.device->id(); });
       if (next == dealt.end()) {
-        reject(
+        throwInvalid(
             "GPU {} is active, but was not dealt to this rank, or not in this order; choose GPUs before "
             "making the Cluster",
             id);
@@ -42,7 +42,8 @@ class Offering {
       offer.weight = options.weights.empty() ? device->score(options.score) / sharers
                                              : entry(options.weights, i, "weights");
       if (!std::isfinite(offer.weight) || offer.weight < 0)
-        reject("the weight of GPU {} is {}, but must be finite and not negative", device->id(), offer.weight);
+        throwInvalid("the weight of GPU {} is {}, but must be finite and not negative", device->id(),
+                     offer.weight);
       if (!options.capacities.empty()) offer.capacity = entry(options.capacities, i, "capacities");
       requireNotNegative(offer.capacity, "a capacity");
       if (options.bytesPerItem > 0 && offer.weight > 0) offer.freeBytes = freeBytesForItems(*device);
@@ -55,8 +56,8 @@ class Offering {
     const int everyRanks = cluster_.offers.firstDevice(cluster_.all.size);
     if (given.size() == mine_.size()) return given[i];
     if (std::ssize(given) == everyRanks) return given[mine_[i].second];
-    reject("{} {} given, but this rank has {} active GPUs, and all ranks were dealt {}", given.size(), what,
-           mine_.size(), everyRanks);
+    throwInvalid("{} {} given, but this rank has {} active GPUs, and all ranks were dealt {}", given.size(),
+                 what, mine_.size(), everyRanks);
   }
 
   const ClusterState& cluster_;

@@ -97,7 +97,7 @@ std::string broadcastText(const Communicator& ranks, const char* text, std::size
 Turn::Turn(const char* name, Assembly& assembly) : call(name), assembly_(assembly), ranks_(assembly.ranks_) {
   requireMpi(call);
   if (assembly.busy_.exchange(true, std::memory_order_acquire))
-    reject("{} was called during another call to the same Cluster", call);
+    throwInvalid("{} was called during another call to the same Cluster", call);
 }
 
 bool Turn::agree(std::initializer_list<Common> values, Range items, bool flag) {
@@ -118,7 +118,7 @@ bool Turn::agree(std::initializer_list<Common> values, Range items, bool flag) {
     const std::vector<Index> each = gather(ranks_, mine.common[i].least);
     const auto other =
         static_cast<int>(std::ranges::adjacent_find(each, std::not_equal_to()) - each.begin()) + 1;
-    if (i == 0) reject("rank {} made another call than rank 0; this rank called {}", other, call);
+    if (i == 0) throwInvalid("rank {} made another call than rank 0; this rank called {}", other, call);
     requireSame(call, {std::data(values)[i - 1].name, each[0]}, each[other], other);
   }
   if (all.edges != edgesOf(all.items.least, all.items.most)) joinRanges(call, gather(ranks_, items));
@@ -177,8 +177,8 @@ std::vector<Range> joinRanges(const char* call, std::vector<Range> ranges) {
   for (Range& range : ranges) {
     if (range.empty()) range = {end, end};
     if (range.begin != end) {
-      reject("in {}, the items of rank {} begin at {}, but those of the ranks before it end at {}", call,
-             &range - ranges.data(), range.begin, end);
+      throwInvalid("in {}, the items of rank {} begin at {}, but those of the ranks before it end at {}",
+                   call, &range - ranges.data(), range.begin, end);
     }
     end = range.end;
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/cpu_quota.hpp"
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "run/thread.hpp"
 
 namespace gpuctx::detail {
@@ -60,7 +60,7 @@ void validateCpus(std::span<const int> cpus) {
     });
   }
   if (refused)
-    reject("CPU {} requested, but this process may use {}", *refused, fmt::join(processCpus(), ","));
+    throwInvalid("CPU {} requested, but this process may use {}", *refused, fmt::join(processCpus(), ","));
 }
 
 bool runOn(std::span<const int> cpus) {

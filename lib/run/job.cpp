@@ -36,7 +36,7 @@ cudaError_t asBody(const BodyRef& body, const auto& code) {
     return body.peekAtLastError() == before ? cudaSuccess : body.takeLastError();
   };
   thisThread.inBody = true;
-  ++thisThread.spell;
+  ++thisThread.deviceEpoch;
   try {
     code();
   } catch (...) {
@@ -79,7 +79,7 @@ void Job::rethrow() const {
 
 void checkWork(cudaError_t status, const Device& device, Range range) {
   if (status == cudaSuccess) return;
-  forget(status);
+  clearLastError(status);
   throw failure(status, device.id(),
                 fmt::format("GPU {}: the work on items [{}, {})", device.id(), range.begin, range.end));
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx {
 namespace {
@@ -56,7 +56,7 @@ class ProgressBar {
 }  // namespace
 
 std::function<void(Index, Index)> progressBar(std::string label, std::FILE* out) {
-  if (!out) detail::reject("a progress bar needs a file to write to, but was given a null one");
+  if (!out) detail::throwInvalid("a progress bar needs a file to write to, but was given a null one");
   return ProgressBar(std::move(label), out);
 }
 

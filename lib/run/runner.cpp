@@ -5,7 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "core/scratch.hpp"
 #include "device/default_stream.hpp"
 #include "device/device_state.hpp"
 #include "device/order.hpp"
@@ -75,7 +74,7 @@ void Runner::markDefaultStreams(std::span<const Part> parts, std::span<const Eve
 double Runner::onEach(std::span<const Part> parts, Job& job, const std::function<void(std::size_t)>& work) {
   start(parts, false);
   const auto began = std::chrono::steady_clock::now();
-  Scratch<const Event*> marks(parts.size());
+  std::vector<const Event*> marks(parts.size());
   markDefaultStreams(parts, marks, true);
   const WaitModeScope waitMode(parts, workers.waitModeFor(parts.size()));
   std::atomic<std::size_t> queueing = parts.size();
@@ -142,7 +141,7 @@ void Runner::enqueue(std::span<const Part> parts, const BodyRef& body) {
 void Runner::inOrder(std::span<const Part> parts, const std::function<void()>& action) {
   start(parts, false);
   const CaptureBranches branches(parts);
-  Scratch<const Event*> marks(parts.size());
+  std::vector<const Event*> marks(parts.size());
   markDefaultStreams(parts, marks, false);
   try {
     for (std::size_t i = 0; i < parts.size(); ++i) follow(*parts[i].device, marks[i]);

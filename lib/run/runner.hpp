@@ -8,7 +8,7 @@
 #include <span>
 
 #include "device/event.hpp"
-#include "run/crew.hpp"
+#include "run/host_thread_pool.hpp"
 #include "run/job.hpp"
 #include "run/loop.hpp"
 #include "run/workers.hpp"
@@ -34,7 +34,7 @@ class Runner {
                  const std::function<void(Loop::Seat&)>& feed);
 
   Workers workers;
-  Crew crew;
+  HostThreadPool hostThreads;
 
  private:
   struct Events {

@@ -10,7 +10,7 @@ namespace {
 /// Those of the current context that can be set.
 unsigned currentFlags() {
   unsigned flags = 0;
-  insist(driver.ctxGetFlags, &flags);
+  retryOnce(driver.ctxGetFlags, &flags);
   return flags & ~unsigned{CU_CTX_MAP_HOST};
 }
 
@@ -26,7 +26,7 @@ WaitModeScope::WaitModeScope(std::span<const Part> parts, WaitMode mode) {
     const unsigned before = currentFlags();
     if ((before & (wanted | CU_CTX_SCHED_BLOCKING_SYNC)) != 0) continue;
     const unsigned during = (before & ~unsigned{CU_CTX_SCHED_MASK}) | wanted;
-    if (insist(driver.ctxSetFlags, during)) changes_.push_back({context, before, during});
+    if (retryOnce(driver.ctxSetFlags, during)) changes_.push_back({context, before, during});
   }
 }
 
@@ -34,7 +34,7 @@ WaitModeScope::~WaitModeScope() {
   for (const Change& change : changes_) {
     const ContextScope scope(change.context);
     if (currentFlags() == change.during)
-      insist(driver.ctxSetFlags, change.before);  // else a body has set them
+      retryOnce(driver.ctxSetFlags, change.before);  // else a body has set them
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 
 namespace gpuctx::detail {
 
@@ -11,8 +11,8 @@ double largestOf(std::span<const double> values, const char* what) {
   double largest = 0;
   for (const double& value : values) {
     if (!std::isfinite(value) || value < 0) {
-      reject("{0} {1} is {2}, but a {0} must be finite and not negative", what, &value - values.data(),
-             value);
+      throwInvalid("{0} {1} is {2}, but a {0} must be finite and not negative", what, &value - values.data(),
+                   value);
     }
     largest = std::max(largest, value);
   }

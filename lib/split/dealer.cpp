@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/errors.hpp"
 #include "core/floating_point_scope.hpp"
-#include "core/reject.hpp"
 #include "split/divide.hpp"
 
 // Note [Sizing a chunk]
@@ -64,7 +64,7 @@ constexpr double benefitOfDoubt = 1.5;
 
 void validateMaxChunk(Index maxChunk, Index granularity) {
   if (maxChunk < granularity) {
-    reject("maxChunk is {}, but must be at least the granularity, {}", maxChunk, granularity);
+    throwInvalid("maxChunk is {}, but must be at least the granularity, {}", maxChunk, granularity);
   }
 }
 

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/errors.hpp"
 #include "core/floating_point_scope.hpp"
-#include "core/reject.hpp"
-#include "core/scratch.hpp"
 #include "split/cost_sums.hpp"
 #include "split/filling.hpp"
 #include "split/proportional.hpp"
@@ -16,18 +15,18 @@ namespace {
 void validateCapacities(Index n, Index granularity, std::span<const double> weights,
                         std::span<const Index> capacities) {
   if (capacities.size() != weights.size()) {
-    reject("{} capacities given, but there are {} shares", capacities.size(), weights.size());
+    throwInvalid("{} capacities given, but there are {} shares", capacities.size(), weights.size());
   }
   for (const Index& capacity : capacities) {
     if (capacity < 0)
-      reject("capacity {} is {}, but must not be negative", &capacity - capacities.data(), capacity);
+      throwInvalid("capacity {} is {}, but must not be negative", &capacity - capacities.data(), capacity);
   }
   const Index fitting = mostThatFits(n, granularity, weights, capacities);
   if (fitting == n) return;
   if (const Index room = mostThatFits(n, 1, weights, capacities); room < n) {
-    reject("{} items do not fit: the capacities of the shares with a weight add up to {}", n, room);
+    throwInvalid("{} items do not fit: the capacities of the shares with a weight add up to {}", n, room);
   }
-  reject("{} items would fit, but with a granularity of {} only {} do", n, granularity, fitting);
+  throwInvalid("{} items would fit, but with a granularity of {} only {} do", n, granularity, fitting);
 }
 
 /// True if some share's ideal size is too far above its capacity for any rounding to help.
@@ -54,13 +53,13 @@ bool within(std::span<const Index> capacities, std::span<const Index> ends) {
 void validateCostCount(Index n, const SplitOptions& options) {
   const auto items = static_cast<std::size_t>(n);
   if (const RunningTotal& totals = options.runningCosts; !totals.empty()) {
-    if (!options.costs.empty()) reject("both costs and runningCosts are given, but only one may be");
+    if (!options.costs.empty()) throwInvalid("both costs and runningCosts are given, but only one may be");
     if (totals.size() != items + 1) {
-      reject("runningCosts has {} entries, but {} items need {}", totals.size(), n, items + 1);
+      throwInvalid("runningCosts has {} entries, but {} items need {}", totals.size(), n, items + 1);
     }
   }
   if (!options.costs.empty() && options.costs.size() != items)
-    reject("{} costs given, but there are {} items", options.costs.size(), n);
+    throwInvalid("{} costs given, but there are {} items", options.costs.size(), n);
 }
 
 /// False, with nothing written, if the options leave all items alike.
@@ -86,11 +85,11 @@ bool divideByCost(Index n, const SplitOptions& options, std::span<const double> 
 }  // namespace
 
 void validate(Index n, Index granularity, std::span<const double> weights) {
-  if (n < 0) reject("{} items given, but the count must not be negative", n);
-  if (granularity < 1) reject("the granularity is {}, but must be at least 1", granularity);
-  if (weights.empty()) reject("no weights given, but a split needs at least one");
+  if (n < 0) throwInvalid("{} items given, but the count must not be negative", n);
+  if (granularity < 1) throwInvalid("the granularity is {}, but must be at least 1", granularity);
+  if (weights.empty()) throwInvalid("no weights given, but a split needs at least one");
   if (largestOf(weights, "weight") == 0)
-    reject("all {} weights are 0, but one must be positive", weights.size());
+    throwInvalid("all {} weights are 0, but one must be positive", weights.size());
 }
 
 void divide(Index n, const SplitOptions& options, std::span<const double> weights,
@@ -115,7 +114,7 @@ std::vector<Range> rangesFrom(std::span<const Index> ends) {
 }  // namespace gpuctx::detail
 
 std::vector<gpuctx::Range> gpuctx::divide(Index n, const SplitOptions& options) {
-  detail::Scratch<Index> ends(options.weights.size());
+  std::vector<Index> ends(options.weights.size());
   detail::divide(n, options, options.weights, options.capacities, ends);
   return detail::rangesFrom(ends);
 }

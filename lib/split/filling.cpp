@@ -4,7 +4,6 @@
 #include <limits>
 #include <numeric>
 
-#include "core/scratch.hpp"
 #include "split/next_granule.hpp"
 
 namespace gpuctx::detail {
@@ -49,14 +48,14 @@ void fillToLevel(Index granules, std::span<const double> speeds, std::span<Index
     high = levelAt(low.time + (missing > 2 * rounding ? missing - rounding : missing + rounding) / low.slope);
   }
 
-  Scratch<NextGranule> candidates(static_cast<std::size_t>(low.missing - high.missing));
+  std::vector<NextGranule> candidates(static_cast<std::size_t>(low.missing - high.missing));
   for (std::size_t i = 0, count = 0; i < sizes.size(); ++i) {
     const Index most = sizeAt(high.time, i);
     sizes[i] = sizeAt(low.time, i);
     for (Index size = sizes[i]; size < most;)
       candidates[count++] = {static_cast<double>(++size) / speeds[i], i};
   }
-  const auto chosen = candidates.first(static_cast<std::size_t>(low.missing));
+  const auto chosen = std::span(candidates).first(static_cast<std::size_t>(low.missing));
   selectLeast(candidates, chosen.size());
   for (const NextGranule& granule : chosen) ++sizes[granule.share];
 }
@@ -67,7 +66,7 @@ void divideWithinCapacities(Index n, Index granularity, std::span<const double> 
                             std::span<const Index> capacities, std::span<Index> ends) {
   const std::size_t count = weights.size();
   const double largest = *std::ranges::max_element(weights);
-  Scratch<double> speeds(count);
+  std::vector<double> speeds(count);
   // For now `ends` holds sizes.
   for (std::size_t i = 0; i < count; ++i) {
     speeds[i] = std::max(weights[i] / largest, 0x1p-950);  // so that every time is finite

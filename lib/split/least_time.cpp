@@ -7,8 +7,6 @@
 #include <numeric>
 #include <utility>
 
-#include "core/scratch.hpp"
-
 // Whether a deadline can be met is decided greedily: each device in turn takes all that it can finish in
 // time, since ending later never hurts the devices after it. The least deadline is found by trials, each
 // a pass over the devices. Positions here count granules.
@@ -89,8 +87,8 @@ class Search : Chain {
   }
 
   void divide(std::span<Index> ends) {
-    Scratch<Index> one(ends.size());
-    Scratch<Index> other(ends.size());
+    std::vector<Index> one(ends.size());
+    std::vector<Index> other(ends.size());
     pack(ends, one, other);
     spread(ends, one, other);
     for (Index& end : ends) end = item(end);
@@ -196,8 +194,8 @@ class Search : Chain {
 
   const Source& source_;
   double fastest_;
-  Scratch<double> slowness_;
-  Scratch<double> speedFrom_;  ///< of each device and those after it
+  std::vector<double> slowness_;
+  std::vector<double> speedFrom_;  ///< of each device and those after it
   double deadline_ = never;
 };
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <unordered_map>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "split/divide.hpp"
 #include "split/least_time.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/errors.hpp"
 #include "core/ranges.hpp"
-#include "core/reject.hpp"
 
 namespace gpuctx::detail {
 
@@ -28,8 +28,8 @@ void Owners::forEachRun(Range items, const Visit& visit) const {
 
 void requireSameItems(Range had, Range given) {
   if (had != given)
-    reject("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end, given.begin,
-           given.end);
+    throwInvalid("an array of items [{}, {}) cannot move to a split of [{}, {})", had.begin, had.end,
+                 given.begin, given.end);
 }
 
 }  // namespace gpuctx::detail

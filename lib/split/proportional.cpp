@@ -4,8 +4,8 @@
 #include <bit>
 #include <limits>
 #include <numeric>
+#include <vector>
 
-#include "core/scratch.hpp"
 #include "split/next_granule.hpp"
 
 // Note [Exact shares]
@@ -92,11 +92,11 @@ void findInIntegers(Index n, std::span<const double> weights, double largest, st
 void divideInProportion(Index n, Index granularity, std::span<const double> weights, std::span<Index> ends) {
   const std::size_t count = weights.size();
   const double largest = *std::ranges::max_element(weights);
-  Scratch<Ideal> ideals(count);
+  std::vector<Ideal> ideals(count);
   if (!findInDoubles(n, weights, largest, ideals)) findInIntegers(n, weights, largest, ideals);
 
   // Round every share down. For now `ends` holds sizes.
-  Scratch<NextGranule> candidates(count);
+  std::vector<NextGranule> candidates(count);
   std::size_t candidateCount = 0;
   std::size_t lastFilled = 0;
   Index left = n;
@@ -114,9 +114,10 @@ void divideInProportion(Index n, Index granularity, std::span<const double> weig
   // Round up as many as there are granules left. The short granule at n must fall to the last share that
   // has items, which therefore has to be among those rounded up.
   const Index shortGranule = left % granularity;
-  const auto chosen = candidates.first(static_cast<std::size_t>(left / granularity) + (shortGranule > 0));
+  const auto chosen =
+      std::span(candidates).first(static_cast<std::size_t>(left / granularity) + (shortGranule > 0));
   if (!chosen.empty()) {
-    selectLeast(candidates.first(candidateCount), chosen.size());
+    selectLeast(std::span(candidates).first(candidateCount), chosen.size());
     NextGranule* last = &*std::ranges::max_element(chosen, {}, &NextGranule::share);
     if (shortGranule > 0 && last->share < lastFilled) (last = &chosen.back())->share = lastFilled;
     for (const NextGranule& up : chosen)

@@ -5,25 +5,26 @@
 #include <ostream>
 #include <utility>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "split/shares.hpp"
 
 namespace gpuctx {
 
-using detail::reject;
+using detail::throwInvalid;
 
 void detail::validateShares(std::span<const Share> shares) {
   const Share* last = nullptr;
   bool rising = true;
   for (const Share& share : shares) {
     const auto [begin, end] = share.range;
-    if (share.device < 0) reject("a share names GPU {}, but ids start at 0", share.device);
+    if (share.device < 0) throwInvalid("a share names GPU {}, but ids start at 0", share.device);
     if (begin < 0 || end < begin) {
-      reject("GPU {} has the range [{}, {}), but 0 <= begin <= end must hold", share.device, begin, end);
+      throwInvalid("GPU {} has the range [{}, {}), but 0 <= begin <= end must hold", share.device, begin,
+                   end);
     }
     if (last && last->range.end != begin) {
-      reject("GPU {} begins at item {}, but the share before it ends at {}", share.device, begin,
-             last->range.end);
+      throwInvalid("GPU {} begins at item {}, but the share before it ends at {}", share.device, begin,
+                   last->range.end);
     }
     rising = rising && (!last || last->device < share.device);
     last = &share;
@@ -32,13 +33,13 @@ void detail::validateShares(std::span<const Share> shares) {
   std::vector<Share> sorted(shares.begin(), shares.end());
   std::ranges::sort(sorted, {}, &Share::device);
   const auto twice = std::ranges::adjacent_find(sorted, {}, &Share::device);
-  if (twice != sorted.end()) reject("GPU {} has two shares, but may have only one", twice->device);
+  if (twice != sorted.end()) throwInvalid("GPU {} has two shares, but may have only one", twice->device);
 }
 
 Split::Split(std::vector<Share> shares) : shares_(std::move(shares)) { detail::validateShares(shares_); }
 
 const Share& Split::operator[](std::size_t position) const {
-  if (position >= size()) reject("share {} requested, but the split has only {}", position, size());
+  if (position >= size()) throwInvalid("share {} requested, but the split has only {}", position, size());
   return shares_[position];
 }
 
@@ -54,7 +55,7 @@ Range Split::rangeOf(int device) const {
 int Split::owner(Index item) const {
   const Range all = range();
   if (!all.contains(item))
-    reject("item {} requested, but the split covers [{}, {})", item, all.begin, all.end);
+    throwInvalid("item {} requested, but the split covers [{}, {})", item, all.begin, all.end);
   return std::ranges::upper_bound(shares_, item, {}, [](const Share& share) { return share.range.end; })
       ->device;
 }

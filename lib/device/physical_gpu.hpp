@@ -15,9 +15,9 @@ namespace gpuctx::detail {
 using ContextId = unsigned long long;
 
 /// A physical GPU: what its slices share.
-struct Gpu {
+struct PhysicalGpu {
   /// Reads its facts once, without starting it. A GPU that cannot be read has a `defect`.
-  Gpu(int cudaOrdinal, bool peersAllowed);
+  PhysicalGpu(int cudaOrdinal, bool peersAllowed);
 
   int ordinal;
   bool allowsPeers;
@@ -36,8 +36,8 @@ struct Gpu {
   std::atomic<CUcontext> context = nullptr;
 
   /// The list of the GPUs that have a `context`. It only grows, so reading it takes no lock or allocation.
-  static Gpu* lastStarted();
-  Gpu* startedBefore = nullptr;
+  static PhysicalGpu* lastStarted();
+  PhysicalGpu* startedBefore = nullptr;
 
   /// Makes sure that the primary context exists. `device` is for the message.
   ContextId start(int device);
@@ -65,7 +65,7 @@ struct Gpu {
 
   bool isLive(ContextId id) const {
     ContextId now = 0;
-    return id != 0 && insist(driver.ctxGetId, context.load(std::memory_order_acquire), &now) && now == id;
+    return id != 0 && retryOnce(driver.ctxGetId, context.load(std::memory_order_acquire), &now) && now == id;
   }
 
  private:

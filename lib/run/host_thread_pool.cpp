@@ -1,4 +1,4 @@
-#include "run/crew.hpp"
+#include "run/host_thread_pool.hpp"
 
 #include <pthread.h>
 #include <algorithm>
@@ -15,12 +15,12 @@ constexpr std::size_t mostThreads = 31;
 
 }  // namespace
 
-std::size_t Crew::size() {
+std::size_t HostThreadPool::size() {
   if (!started_) start();
   return size_;
 }
 
-void Crew::start() {
+void HostThreadPool::start() {
   const std::lock_guard lock(lifeMutex_);
   if (started_) return;
   watchProcess();  // a forked child has none of these threads, even on a machine with no GPU
@@ -39,7 +39,7 @@ void Crew::start() {
   started_ = true;
 }
 
-Chore& Crew::post(Chore& chore) {
+TaskGroup& HostThreadPool::post(TaskGroup& chore) {
   if (chore.count_ == 0) return chore;
   if (!started_ && chore.count_ > 1) start();
   {
@@ -54,17 +54,17 @@ Chore& Crew::post(Chore& chore) {
 
 /// Waking a thread takes microseconds, so each wakes only two. One task is left for the caller. A wake-up
 /// that is lost costs only time.
-void Crew::wakeSome() {
+void HostThreadPool::wakeSome() {
   for (std::size_t woken = 0; woken < 2 && sleeping_ > woken && waitingTasks_ > spinning_ + woken + 1;
        ++woken)
     wake_.notify_one();
 }
 
-bool Crew::help() {
+bool HostThreadPool::help() {
   if (waitingTasks_.load(std::memory_order_relaxed) == 0) return false;
   std::unique_lock lock(choresMutex_, std::try_to_lock);
   if (!lock || chores_.empty()) return false;
-  Chore& chore = *chores_.front();
+  TaskGroup& chore = *chores_.front();
   const std::size_t task = chore.taken_++;
   if (chore.taken_ == chore.count_) chores_.pop_front();
   --waitingTasks_;
@@ -74,16 +74,16 @@ bool Crew::help() {
   return true;
 }
 
-void Crew::finish(const Chore& chore) {
+void HostThreadPool::finish(const TaskGroup& chore) {
   while (!chore.done()) {
     if (!help()) std::this_thread::yield();
   }
 }
 
-void Crew::forEach(std::size_t count, const std::function<void(std::size_t)>& task) {
+void HostThreadPool::forEach(std::size_t count, const std::function<void(std::size_t)>& task) {
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
-  Chore tasks(count, [&](std::size_t index) {
+  TaskGroup tasks(count, [&](std::size_t index) {
     try {
       if (!failed) task(index);
     } catch (...) {
@@ -94,7 +94,7 @@ void Crew::forEach(std::size_t count, const std::function<void(std::size_t)>& ta
   if (failure) std::rethrow_exception(failure);
 }
 
-void Crew::serve() {
+void HostThreadPool::serve() {
   pthread_setname_np(pthread_self(), "gpuctx-copy");
   while (!stopping_) {
     ++spinning_;
@@ -116,7 +116,7 @@ void Crew::serve() {
   }
 }
 
-void Crew::setCpus(std::vector<int> cpus) {
+void HostThreadPool::setCpus(std::vector<int> cpus) {
   {
     const std::lock_guard lock(lifeMutex_);
     cpus_ = std::move(cpus);
@@ -124,7 +124,7 @@ void Crew::setCpus(std::vector<int> cpus) {
   stop();
 }
 
-void Crew::stop() {
+void HostThreadPool::stop() {
   const std::lock_guard lock(lifeMutex_);
   {
     const std::lock_guard asleep(sleepMutex_);

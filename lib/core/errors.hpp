@@ -9,7 +9,7 @@ namespace gpuctx::detail {
 
 /// Throws the Error for a caller's mistake.
 template <class... Args>
-[[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) {
+[[noreturn]] void throwInvalid(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));
 }
 

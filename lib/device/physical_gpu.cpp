@@ -1,11 +1,11 @@
-#include "device/gpu.hpp"
+#include "device/physical_gpu.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <span>
 
-#include "core/reject.hpp"
+#include "core/errors.hpp"
 #include "device/device_state.hpp"
 #include "device/order.hpp"
 #include "device/status.hpp"
@@ -13,7 +13,7 @@
 namespace gpuctx::detail {
 namespace {
 
-constinit std::atomic<Gpu*> newestStarted = nullptr;
+constinit std::atomic<PhysicalGpu*> newestStarted = nullptr;
 
 std::string uuidText(const cudaUUID_t& uuid) {
   const std::span bytes(reinterpret_cast<const unsigned char*>(uuid.bytes), sizeof uuid.bytes);
@@ -25,7 +25,8 @@ std::string uuidText(const cudaUUID_t& uuid) {
 
 }  // namespace
 
-Gpu::Gpu(int cudaOrdinal, bool peersAllowed) : ordinal(cudaOrdinal), allowsPeers(peersAllowed) {
+PhysicalGpu::PhysicalGpu(int cudaOrdinal, bool peersAllowed)
+    : ordinal(cudaOrdinal), allowsPeers(peersAllowed) {
   // CUDA 13 has clocks and the compute mode only as attributes.
   const auto attribute = [&](cudaDeviceAttr which) {
     int value = 0;
@@ -51,17 +52,17 @@ Gpu::Gpu(int cudaOrdinal, bool peersAllowed) : ordinal(cudaOrdinal), allowsPeers
   }
 }
 
-bool Gpu::isRunning() const {
+bool PhysicalGpu::isRunning() const {
   ContextId id = 0;
-  if (CUcontext known = context) return insist(driver.ctxGetId, known, &id);
+  if (CUcontext known = context) return retryOnce(driver.ctxGetId, known, &id);
   unsigned flags = 0;
   int active = 0;
-  return defect.empty() && insist(driver.devicePrimaryCtxGetState, handle, &flags, &active) && active != 0;
+  return defect.empty() && retryOnce(driver.devicePrimaryCtxGetState, handle, &flags, &active) && active != 0;
 }
 
-Gpu* Gpu::lastStarted() { return newestStarted; }
+PhysicalGpu* PhysicalGpu::lastStarted() { return newestStarted; }
 
-ContextId Gpu::start(int device) {
+ContextId PhysicalGpu::start(int device) {
   if (!defect.empty()) throwNoDevice(fmt::format("GPU {} cannot be used: {}", device, defect), device);
   const std::lock_guard lock(mutex_);
   if (isLive(id_)) return id_;
@@ -78,18 +79,18 @@ ContextId Gpu::start(int device) {
   return id_;
 }
 
-void Gpu::synchronize() {
+void PhysicalGpu::synchronize() {
   if (!isRunning()) return;
   const int device = devices.front()->id();
   if (!context) start(device);  // only the user has used it so far
   const ContextScope scope(context);
   const cudaError_t status = cudaDeviceSynchronize();
-  forget(status);
+  clearLastError(status);
   if (status != cudaSuccess)
     throw failure(status, device, fmt::format("GPU {}: waiting for its work", device));
 }
 
-cudaMemPool_t Gpu::pool() {
+cudaMemPool_t PhysicalGpu::pool() {
   if (cudaMemPool_t made = pool_) return made;
   const std::lock_guard lock(mutex_);
   if (pool_) return pool_;
@@ -103,23 +104,23 @@ cudaMemPool_t Gpu::pool() {
   return pool_ = made;
 }
 
-void* Gpu::allocate(std::size_t bytes, cudaStream_t stream) {
+void* PhysicalGpu::allocate(std::size_t bytes, cudaStream_t stream) {
   const OutsideCapture outside;
   void* memory = nullptr;
   const cudaError_t status = stream && hasPools() ? cudaMallocFromPoolAsync(&memory, bytes, pool(), stream)
                                                   : cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) return forget(status), nullptr;
+  if (status == cudaErrorMemoryAllocation) return clearLastError(status), nullptr;
   check(status, "allocating a buffer");
   return memory;
 }
 
-void Gpu::free(void* memory, cudaStream_t stream) const {
+void PhysicalGpu::free(void* memory, cudaStream_t stream) const {
   const OutsideCapture outside;
   // cudaFree would leave it in the pool's count of what is in use.
   check(stream && hasPools() ? cudaFreeAsync(memory, stream) : cudaFree(memory), "freeing a buffer");
 }
 
-void Gpu::trimPool() {
+void PhysicalGpu::trimPool() {
   if (!pool_ || !isRunning()) return;
   const ContextScope scope(context);
   for (Device* device : devices) DeviceState::of(*device).deferredFrees.flush();

@@ -19,12 +19,12 @@ struct HandleSettings {
 
 /// A stream with the handles that are bound to it: a device's main ones, or a lease's. It is made and its
 /// handles are asked for with the device current; it may be destroyed anywhere.
-class Channel {
+class StreamHandles {
  public:
-  Channel(Device& owner, ContextId life, CUgreenCtx green);
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel();
+  StreamHandles(Device& owner, ContextId life, CUgreenCtx green);
+  StreamHandles(const StreamHandles&) = delete;
+  StreamHandles& operator=(const StreamHandles&) = delete;
+  ~StreamHandles();
 
   void makeCublas();
   void makeCusparse();

@@ -1,4 +1,4 @@
-#include "device/channel.hpp"
+#include "device/stream_handles.hpp"
 
 #include "device/device_state.hpp"
 #include "device/process.hpp"
@@ -6,7 +6,8 @@
 
 namespace gpuctx::detail {
 
-Channel::Channel(Device& owner, ContextId life, CUgreenCtx green) : device(owner), contextId(life) {
+StreamHandles::StreamHandles(Device& owner, ContextId life, CUgreenCtx green)
+    : device(owner), contextId(life) {
   // A blocking stream is ordered with the default stream at no cost. A green context allows only the other
   // kind.
   if (green) {
@@ -16,12 +17,12 @@ Channel::Channel(Device& owner, ContextId life, CUgreenCtx green) : device(owner
   }
 }
 
-Channel::~Channel() {
-  const Gpu& gpu = DeviceState::of(device).gpu;
+StreamHandles::~StreamHandles() {
+  const PhysicalGpu& gpu = DeviceState::of(device).gpu;
   if (!cudaIsAvailable() || !gpu.isLive(contextId)) return;
   const ContextScope scope(gpu.context);
   destroyHandles();
-  forget(cudaStreamDestroy(stream));
+  clearLastError(cudaStreamDestroy(stream));
 }
 
 }  // namespace gpuctx::detail
