@@ -126,7 +126,7 @@ class Pipeline : Workplace {
   bool begin() {
     if (begun_ - finished_ == slots.count) return false;
     if (rest_.empty()) {
-      if (chunks_.size() < Dealer::depth) rest_ = seat.take(chunks_.empty());
+      if (chunks_.size() < ChunkScheduler::depth) rest_ = seat.take(chunks_.empty());
       if (rest_.empty()) return false;
       chunks_.push_back({rest_, StreamClock::now()});
     }

@@ -1,4 +1,4 @@
-// parallelFor: each device's thread keeps its stream fed with the chunks that the Dealer gives it.
+// parallelFor: each device's thread keeps its stream fed with the chunks that the ChunkScheduler gives it.
 
 #include "run/loop.hpp"
 
@@ -35,8 +35,8 @@ void feedStream(const Loop::Seat& seat, std::span<const Event> marks) {
 Loop::Loop(Index n, const LoopOptions& options, std::span<const double> scores, Job& job)
     : n_(n),
       options_(options),
-      dealer_(n, options.granularity, options.maxChunk, scores,
-              options.stop.stop_possible() || options.progress) {
+      scheduler_(n, options.granularity, options.maxChunk, scores,
+                 options.stop.stop_possible() || options.progress) {
   job.onFailure = [this] {
     const std::lock_guard lock(mutex_);
     changed_.notify_all();
@@ -45,8 +45,8 @@ Loop::Loop(Index n, const LoopOptions& options, std::span<const double> scores, 
 
 Range Loop::Seat::take(bool idle) const {
   std::unique_lock lock(loop.mutex_);
-  while (!job.failed() && !loop.options_.stop.stop_requested() && !loop.dealer_.exhausted()) {
-    const Range chunk = loop.dealer_.next(player);
+  while (!job.failed() && !loop.options_.stop.stop_requested() && !loop.scheduler_.exhausted()) {
+    const Range chunk = loop.scheduler_.next(player);
     if (!chunk.empty() && loop.waiting_ > 0) loop.changed_.notify_all();
     if (!chunk.empty() || !idle) return chunk;
     ++loop.waiting_;
@@ -63,7 +63,7 @@ void Loop::Seat::finish(Range chunk, double seconds) const {
   report.busySeconds += seconds;
   {
     const std::lock_guard lock(loop.mutex_);
-    loop.dealer_.finished(player, seconds);
+    loop.scheduler_.finished(player, seconds);
     if (loop.waiting_ > 0) loop.changed_.notify_all();
   }
   if (!loop.options_.progress) return;

@@ -7,16 +7,16 @@
 #include <mutex>
 
 #include "run/job.hpp"
-#include "split/dealer.hpp"
+#include "split/chunk_scheduler.hpp"
 
 namespace gpuctx::detail {
 
-/// A Dealer that the threads of a run share, with its stop and its progress.
+/// A ChunkScheduler that the threads of a run share, with its stop and its progress.
 class Loop {
  public:
   Loop(Index n, const LoopOptions& options, std::span<const double> scores, Job& job);
 
-  /// One device's place at the Dealer's table.
+  /// One device's place at the ChunkScheduler's table.
   struct Seat {
     Loop& loop;
     std::size_t player;
@@ -37,7 +37,7 @@ class Loop {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  Dealer dealer_;
+  ChunkScheduler scheduler_;
   int waiting_ = 0;
 
   std::mutex progressMutex_;

@@ -40,8 +40,8 @@ class Runner {
   struct Events {
     Event order;
 
-    std::array<Event, Dealer::depth + 1> marks{Event(cudaEventDefault), Event(cudaEventDefault),
-                                               Event(cudaEventDefault)};
+    std::array<Event, ChunkScheduler::depth + 1> marks{Event(cudaEventDefault), Event(cudaEventDefault),
+                                                       Event(cudaEventDefault)};
   };
 
   /// Calls `work(i)` for each part on a thread of its own with the device current, waits for all GPU work,

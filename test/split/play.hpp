@@ -7,7 +7,7 @@
 
 #include "made_up_node.hpp"
 #include "split/balance_model.hpp"
-#include "split/dealer.hpp"
+#include "split/chunk_scheduler.hpp"
 
 namespace gpuctx::test {
 
@@ -18,7 +18,8 @@ struct Played {
 };
 
 /// `onTick(now)` may change the node.
-inline Played play(detail::Dealer dealer, MadeUpNode& node, const std::function<void(double)>& onTick = {}) {
+inline Played play(detail::ChunkScheduler scheduler, MadeUpNode& node,
+                   const std::function<void(double)>& onTick = {}) {
   struct Running {
     double end;
     double seconds;
@@ -27,7 +28,7 @@ inline Played play(detail::Dealer dealer, MadeUpNode& node, const std::function<
   std::vector<std::deque<Running>> queues(count);
   Played played{.items = std::vector<Index>(count)};
   const auto ask = [&](std::size_t d) {
-    for (Range chunk = dealer.next(d); !chunk.empty(); chunk = dealer.next(d)) {
+    for (Range chunk = scheduler.next(d); !chunk.empty(); chunk = scheduler.next(d)) {
       const double seconds = node.seconds(d, chunk);
       queues[d].push_back({(queues[d].empty() ? played.seconds : queues[d].back().end) + seconds, seconds});
       played.chunks.push_back(chunk);
@@ -44,7 +45,7 @@ inline Played play(detail::Dealer dealer, MadeUpNode& node, const std::function<
     if (first->empty()) return played;
     const auto d = static_cast<std::size_t>(first - queues.begin());
     played.seconds = first->front().end;
-    dealer.finished(d, first->front().seconds);
+    scheduler.finished(d, first->front().seconds);
     first->pop_front();
     if (onTick) onTick(played.seconds);
     ask(d);

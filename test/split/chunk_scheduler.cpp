@@ -5,7 +5,7 @@
 
 using namespace gpuctx;
 using namespace gpuctx::test;
-using detail::Dealer;
+using detail::ChunkScheduler;
 
 namespace {
 
@@ -31,8 +31,8 @@ TEST_CASE("every item is dealt once, in whole granules, in chunks no larger than
     const std::size_t count = 1 + random() % (trial % 20 == 0 ? 64 : 5);
     MadeUpNode node(unequalSpeeds(count, 50), all[trial % 2 == 0 ? 0 : random() % all.size()], n);
     node.noise = 0.5;
-    const Played played =
-        play(Dealer(n, granularity, maxChunk, unequalSpeeds(count, 1 + trial % 3), trial % 5 == 0), node);
+    const Played played = play(
+        ChunkScheduler(n, granularity, maxChunk, unequalSpeeds(count, 1 + trial % 3), trial % 5 == 0), node);
     CAPTURE(trial);
     REQUIRE(coversInOrder(played, n));
     REQUIRE(std::ranges::all_of(played.chunks,
@@ -56,7 +56,8 @@ TEST_CASE("devices finish together on costs that nobody knew") {
         // Who happens to get a spike is luck, so this is the median of several runs.
         std::vector<double> efficiencies(5);
         for (double& efficiency : efficiencies)
-          efficiency = node.ideal() / play(Dealer(itemCount, 1, itemCount, guess, false), node).seconds;
+          efficiency =
+              node.ideal() / play(ChunkScheduler(itemCount, 1, itemCount, guess, false), node).seconds;
         std::ranges::sort(efficiencies);
         CAPTURE(shape.name, speeds.size(), speedsKnown, efficiencies);
         CHECK(efficiencies[2] > (speeds.size() <= 4 ? 0.95 : speedsKnown ? 0.93 : 0.85));
@@ -68,9 +69,10 @@ TEST_CASE("devices finish together on costs that nobody knew") {
 TEST_CASE("where each chunk ends in a long tail, there are fewer of them") {
   for (const int shape : {0, 1, 2}) {
     MadeUpNode node({64, 32, 16, 8}, shapes()[shape], itemCount);
-    const std::size_t usual = play(Dealer(itemCount, 1, itemCount, node.speeds, false), node).chunks.size();
+    const std::size_t usual =
+        play(ChunkScheduler(itemCount, 1, itemCount, node.speeds, false), node).chunks.size();
     node.itemSpeed = 0.5;  // a block of threads on half an SM: 240 us
-    const Played played = play(Dealer(itemCount, 1, itemCount, node.speeds, false), node);
+    const Played played = play(ChunkScheduler(itemCount, 1, itemCount, node.speeds, false), node);
     CAPTURE(shape);
     CHECK(played.chunks.size() < usual / 2);
     CHECK(node.ideal() / played.seconds > 0.945);
@@ -83,9 +85,10 @@ TEST_CASE("a device that halves its speed midway does not hold the tail") {
     double& fastest = *std::ranges::max_element(node.speeds);
     const double total = std::reduce(node.speeds.begin(), node.speeds.end());
     const double ideal = 0.05 + 0.05 * total / (total - fastest / 2);
-    const Played played = play(Dealer(itemCount, 1, itemCount, node.speeds, false), node, [&](double now) {
-      if (now > 0.05) fastest = 4;
-    });
+    const Played played =
+        play(ChunkScheduler(itemCount, 1, itemCount, node.speeds, false), node, [&](double now) {
+          if (now > 0.05) fastest = 4;
+        });
     CAPTURE(count);
     CHECK(ideal / played.seconds > 0.97);
   }
@@ -93,38 +96,38 @@ TEST_CASE("a device that halves its speed midway does not hold the tail") {
 
 TEST_CASE("a slow device is given none of a few large items") {
   MadeUpNode node({1, 50}, shapes()[0], 20);
-  CHECK(play(Dealer(20, 1, 20, node.speeds, false), node).items == std::vector<Index>{0, 20});
+  CHECK(play(ChunkScheduler(20, 1, 20, node.speeds, false), node).items == std::vector<Index>{0, 20});
 }
 
 TEST_CASE("as many items as equal devices go one to each") {
   MadeUpNode node({1, 1, 1, 1}, shapes()[0], 4);
-  CHECK(play(Dealer(4, 1, 4, node.speeds, false), node).items == std::vector<Index>{1, 1, 1, 1});
+  CHECK(play(ChunkScheduler(4, 1, 4, node.speeds, false), node).items == std::vector<Index>{1, 1, 1, 1});
 }
 
 TEST_CASE("a lone device gets one chunk, unless someone is watching") {
   MadeUpNode node({1}, shapes()[0], itemCount, 10.0);
-  CHECK(play(Dealer(itemCount, 1, itemCount, node.speeds, false), node).chunks.size() == 1);
-  const Played watched = play(Dealer(itemCount, 1, itemCount, node.speeds, true), node);
+  CHECK(play(ChunkScheduler(itemCount, 1, itemCount, node.speeds, false), node).chunks.size() == 1);
+  const Played watched = play(ChunkScheduler(itemCount, 1, itemCount, node.speeds, true), node);
   CHECK(std::ranges::all_of(watched.chunks, [&](Range chunk) { return node.exactSeconds(0, chunk) < 0.1; }));
   CHECK(node.ideal() / watched.seconds > 0.99);
 }
 
 TEST_CASE("someone who is watching long items does not wait for many of them") {
   MadeUpNode node({1, 1}, shapes()[0], 5000, 250.0);
-  const Played played = play(Dealer(5000, 1, 5000, node.speeds, true), node);
+  const Played played = play(ChunkScheduler(5000, 1, 5000, node.speeds, true), node);
   CHECK(std::ranges::all_of(played.chunks, [](Range chunk) { return chunk.size() <= 10; }));
 }
 
 TEST_CASE("useless timings and the largest count still give a cover in few chunks") {
   const Index n = std::numeric_limits<Index>::max();
   for (const double seconds : {0.0, -1.0, std::nan(""), std::numeric_limits<double>::infinity(), 1e-3}) {
-    Dealer dealer(n, 1, n, std::vector{2.0, 1.0}, false);
+    ChunkScheduler scheduler(n, 1, n, std::vector{2.0, 1.0}, false);
     Played played;
-    for (std::size_t turn = 0; turn < 1000 && !dealer.exhausted(); ++turn) {
-      const Range chunk = dealer.next(turn % 2);
+    for (std::size_t turn = 0; turn < 1000 && !scheduler.exhausted(); ++turn) {
+      const Range chunk = scheduler.next(turn % 2);
       if (chunk.empty()) continue;
       played.chunks.push_back(chunk);
-      dealer.finished(turn % 2, seconds);
+      scheduler.finished(turn % 2, seconds);
     }
     CHECK(coversInOrder(played, n));
   }
@@ -132,5 +135,5 @@ TEST_CASE("useless timings and the largest count still give a cover in few chunk
 
 TEST_CASE("a largest chunk below the granularity is rejected") {
   CHECK_REJECTED("maxChunk is 3, but must be at least the granularity, 4",
-                 Dealer(9, 4, 3, std::vector{1.0}, false));
+                 ChunkScheduler(9, 4, 3, std::vector{1.0}, false));
 }

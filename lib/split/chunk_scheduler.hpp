@@ -12,13 +12,13 @@ namespace gpuctx::detail {
 
 /// The policy of `parallelFor`: it deals [0, n) in order, in chunks, to devices that ask and report back.
 /// It has no clock and no lock.
-class Dealer {
+class ChunkScheduler {
  public:
   /// The most chunks that a device holds: one running, and one queued behind it.
   static constexpr std::size_t depth = 2;
 
   /// `weights` is a first guess at the speeds. With `watched`, even a lone device gets short chunks.
-  Dealer(Index n, Index granularity, Index maxChunk, std::span<const double> weights, bool watched);
+  ChunkScheduler(Index n, Index granularity, Index maxChunk, std::span<const double> weights, bool watched);
 
   /// The device's next chunk. Empty if it holds enough, if all is dealt, or if the others would finish the
   /// rest sooner; then it should ask again when any chunk has finished. Some device always gets one.

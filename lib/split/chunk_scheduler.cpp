@@ -1,4 +1,4 @@
-#include "split/dealer.hpp"
+#include "split/chunk_scheduler.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -68,7 +68,8 @@ void validateMaxChunk(Index maxChunk, Index granularity) {
   }
 }
 
-Dealer::Dealer(Index n, Index granularity, Index maxChunk, std::span<const double> weights, bool watched)
+ChunkScheduler::ChunkScheduler(Index n, Index granularity, Index maxChunk, std::span<const double> weights,
+                               bool watched)
     : n_(n), granularity_(granularity), maxChunk_(maxChunk), watched_(watched), players_(weights.size()) {
   validate(n, granularity, weights);
   validateMaxChunk(maxChunk, granularity);
@@ -76,20 +77,22 @@ Dealer::Dealer(Index n, Index granularity, Index maxChunk, std::span<const doubl
   for (std::size_t i = 0; i < weights.size(); ++i) players_[i].share = weights[i] / total;
 }
 
-double Dealer::Player::heldItems() const {
+double ChunkScheduler::Player::heldItems() const {
   double total = 0;
   for (const Chunk& chunk : held) total += static_cast<double>(chunk.range.size());
   return total;
 }
 
 /// The running chunk is taken to be half done.
-double Dealer::Player::undone() const {
+double ChunkScheduler::Player::undone() const {
   return held.empty() ? 0 : heldItems() - static_cast<double>(held.front().range.size()) / 2;
 }
 
-double Dealer::largestShare() const { return std::ranges::max_element(players_, {}, &Player::share)->share; }
+double ChunkScheduler::largestShare() const {
+  return std::ranges::max_element(players_, {}, &Player::share)->share;
+}
 
-bool Dealer::wantsProbe(const Player& player) const {
+bool ChunkScheduler::wantsProbe(const Player& player) const {
   if (player.share < largestShare()) return false;
   if (!probedAt_) return true;
   const double affordable = latency_ * latenciesPerProbe;
@@ -97,7 +100,7 @@ bool Dealer::wantsProbe(const Player& player) const {
   return player.busy > *probedAt_ * probeSpacing || totalRate_ * probeRise < probedRate_;
 }
 
-double Dealer::wantedItems(const Player& player) const {
+double ChunkScheduler::wantedItems(const Player& player) const {
   const auto n = static_cast<double>(n_);
   const double share = player.safeShare();
   // A small device's chunks span few items, so a spike hits them hardest, and its idling costs least.
@@ -125,7 +128,7 @@ double Dealer::wantedItems(const Player& player) const {
 }
 
 /// Whether the others would finish all that is left before this device finished one more granule.
-bool Dealer::othersAreSooner(const Player& player) const {
+bool ChunkScheduler::othersAreSooner(const Player& player) const {
   const double granule = std::min(static_cast<double>(granularity_), left());
   const double finish = (player.heldItems() + granule) / player.safeShare();
   double sooner = 0;
@@ -137,7 +140,7 @@ bool Dealer::othersAreSooner(const Player& player) const {
   return sooner >= left();
 }
 
-Range Dealer::next(std::size_t device) {
+Range ChunkScheduler::next(std::size_t device) {
   const FloatingPointScope noTraps;
   Player& player = players_[device];
   if (exhausted() || player.held.size() == depth || othersAreSooner(player)) return {};
@@ -159,7 +162,7 @@ Range Dealer::next(std::size_t device) {
   return player.held.back().range;
 }
 
-void Dealer::finished(std::size_t device, double seconds) {
+void ChunkScheduler::finished(std::size_t device, double seconds) {
   const FloatingPointScope noTraps;
   Player& player = players_[device];
   const Chunk chunk = player.held.front();
@@ -184,7 +187,7 @@ void Dealer::finished(std::size_t device, double seconds) {
   player.doubt = measured ? std::min(1.0, benefitOfDoubt * player.rate / (player.share * totalRate_)) : 1;
 }
 
-void Dealer::followRate(Range range, double total, bool measured) {
+void ChunkScheduler::followRate(Range range, double total, bool measured) {
   if (!measured && total < totalRate_) return;  // a short chunk shows only a least rate
   // Only a fall in cost surprises: it ends a spike or foretells a cliff, while a rise leaves more to balance
   // with.
@@ -195,7 +198,7 @@ void Dealer::followRate(Range range, double total, bool measured) {
 }
 
 /// Costs distort every timing, but least between chunks that lie side by side.
-void Dealer::compareWithNeighbours(const Timing& timing) {
+void ChunkScheduler::compareWithNeighbours(const Timing& timing) {
   const auto at = recent_.emplace(timing.range.begin, timing).first;
   const auto compare = [&](const Timing& other) {
     if (other.device == timing.device) return;
