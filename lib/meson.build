@@ -36,25 +36,14 @@ arithmetic = static_library(
   pic: true,
 )
 
-context_sources = device_sources + run_sources + context_sources
-# The layers up to the context, but for their calls to cuBLAS and cuSPARSE; the command links them alone.
-context = static_library(
-  'gpuctx-context',
-  context_sources,
-  include_directories: public_headers,
-  dependencies: [cuda_headers, fmt, threads],
-  gnu_symbol_visibility: 'inlineshidden',
-  pic: true,
-)
-
-library_sources = files('device/libraries.cpp') + data_sources + linalg_sources + c_sources
+library_sources = device_sources + run_sources + context_sources + data_sources + linalg_sources + c_sources
 libgpuctx = shared_library(
   'gpuctx',
   library_sources,
   cpp_args: legacy_default_stream,
   include_directories: public_headers,
   dependencies: [cuda, dependency('dl'), eigen, fmt, threads],
-  link_whole: [arithmetic, context],
+  link_whole: arithmetic,
   kwargs: exported,
 )
 gpuctx = declare_dependency(include_directories: public_headers, link_with: libgpuctx, dependencies: [cuda, threads],

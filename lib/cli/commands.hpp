@@ -28,17 +28,15 @@ struct Simulation {
   std::vector<std::string> command;
 };
 /// Replaces this process with the command.
-[[noreturn]] void simulate(const Simulation& simulation);
+[[noreturn]] void simulate(Simulation simulation);
 bool isSimulated();
 /// Whether the GPUs are contexts on one real GPU.
 bool isOneGpuAsSeveral();
 
-// The rest are null in `gpuctx` itself; see Note [A command that starts quickly].
-
-[[gnu::weak]] void demo();
+void demo();
 
 /// Returns the exit status.
-[[gnu::weak]] int checkNode(bool json, bool onlyActive);
+int checkNode(bool json, bool onlyActive);
 
 struct PtxRequest {
   std::string source;
@@ -49,6 +47,6 @@ struct PtxRequest {
   std::vector<std::string> instantiate;
   std::vector<std::string> flags;
 };
-[[gnu::weak]] void ptx(const PtxRequest& request);
+void ptx(const PtxRequest& request);
 
 }  // namespace gpuctx::cli

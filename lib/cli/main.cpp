@@ -6,7 +6,6 @@
 #include <map>
 
 #include "cli/commands.hpp"
-#include "cli/programs.hpp"
 
 namespace {
 
@@ -109,11 +108,6 @@ int main(int argc, char** argv) {
       if (!topic.empty() && found.empty()) throw std::invalid_argument("there is no command " + topic);
       std::cout << (topic.empty() ? app.help() : found.front()->help(app.get_name()));
       return 0;
-    }
-    if (!*info && !*split && !*simulate && !cli::demo) {
-      std::vector<std::string> command(argv, end);
-      command[0] = cli::ownFolder() / "gpuctx-compute";
-      cli::become(command);
     }
     const CLI::Option* chosen = app.get_subcommands().front()->get_option_no_throw("--active");
     const bool hasActive = chosen && chosen->count() > 0;

@@ -1,10 +1,13 @@
 #include <gpuctx/context.hpp>
 
+#include <unistd.h>
+#include <algorithm>
+#include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
 #include "cli/commands.hpp"
-#include "cli/programs.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
@@ -14,7 +17,7 @@ namespace {
 constexpr int mostContexts = 64;
 
 std::filesystem::path folderOf(const char* library) {
-  const auto here = ownFolder();
+  const auto here = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   for (const char* relative : {GPUCTX_INSTALLED_SIMULATOR, "../sim"}) {
     if (exists(here / relative / library)) return canonical(here / relative);
   }
@@ -64,9 +67,13 @@ void useSimulator(const Simulation& simulation) {
 
 }  // namespace
 
-void simulate(const Simulation& simulation) {
+void simulate(Simulation simulation) {
   simulation.onRealGpu ? useContexts(simulation) : useSimulator(simulation);
-  become(simulation.command);
+  std::vector<char*> arguments(simulation.command.size() + 1, nullptr);
+  std::ranges::transform(simulation.command, arguments.begin(),
+                         [](std::string& text) { return text.data(); });
+  execvp(arguments[0], arguments.data());
+  detail::throwInvalid("cannot run {}: {}", arguments[0], std::strerror(errno));
 }
 
 bool isSimulated() { return std::getenv("GPUCTX_SIM_GPUS") != nullptr; }

@@ -1,4 +1,4 @@
-// All that the layers up to the context ask of cuBLAS and cuSPARSE. See Note [A command that starts quickly].
+// All that the layers up to the context ask of cuBLAS and cuSPARSE.
 
 #include <cublas_v2.h>
 #include <cusparse.h>

@@ -129,12 +129,8 @@ TEST_CASE("the demo checks both products on simulated GPUs, and prints no times"
   checkFails(on({"--gpus", "0"}, {"demo"}), "a GPU is needed");
 }
 
-TEST_CASE("the command finds its other half through a link, and names it when it is missing", "[simulated]") {
+TEST_CASE("the command works through a symbolic link", "[simulated]") {
   const Folder folder;
   fs::create_symlink(command, folder / "linked");
-  checkPrints(runProgram({command, "simulate", "--", folder / "linked", "check"}), "healthy");
-  fs::copy_file(command, folder / "copied");
-  const Outcome outcome = runProgram({folder / "copied", "check"});
-  CHECK_THAT(outcome.output, ContainsSubstring("cannot run " + (folder / "gpuctx-compute").string()));
-  CHECK(outcome.status == 64);
+  checkPrints(runProgram({folder / "linked", "simulate", "--", folder / "linked", "check"}), "healthy");
 }

@@ -11,7 +11,7 @@ foreach name, kinds : {'address': 'address,undefined', 'thread': 'thread'}
   flags = ['-fsanitize=' + kinds, '-fno-omit-frame-pointer', '-g1']
   sanitized = {'include_directories': [public_headers, private_headers, test_headers], 'override_options': unity}
   parts = []
-  foreach part, sources : {'arithmetic': arithmetic_sources, 'library': context_sources + library_sources,
+  foreach part, sources : {'arithmetic': arithmetic_sources, 'library': library_sources,
                            'jit': has_jit ? jit_sources : []}
     parts += static_library(part + '-' + name, sources, cpp_args: flags, dependencies: needs, kwargs: sanitized)
   endforeach
