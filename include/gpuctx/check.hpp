@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpuctx/detail/throw_status.hpp>
 #include <gpuctx/error.hpp>
 
 #include <source_location>
@@ -7,18 +8,6 @@
 #include <type_traits>
 
 namespace gpuctx {
-namespace detail {
-
-/// Ends in "= NAME]", which names a type with no need of RTTI or of the header that declares it.
-template <class Code>
-const char* signatureWith() {
-  return __PRETTY_FUNCTION__;
-}
-
-[[noreturn]] GPUCTX_API void throwStatus(const char* signature, int status, std::string_view doing,
-                                         std::source_location where);
-
-}  // namespace detail
 
 /// Throws an Error unless a status of the CUDA runtime, the driver, cuBLAS or cuSPARSE means success. Any
 /// other enumeration in which 0 is success works too, such as cuFFT's. `doing` says what failed: "planning

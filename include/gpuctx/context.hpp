@@ -1,6 +1,9 @@
 #pragma once
 
 #include <gpuctx/body.hpp>
+#include <gpuctx/detail/body_ref.hpp>
+#include <gpuctx/detail/per_thread_order.hpp>
+#include <gpuctx/detail/total.hpp>
 #include <gpuctx/device.hpp>
 #include <gpuctx/device_list.hpp>
 #include <gpuctx/divide.hpp>
@@ -20,17 +23,7 @@
 namespace gpuctx {
 namespace detail {
 struct ContextState;
-
-/// The sum of the terms that are there, in order; `T{}` for none.
-template <class T>
-T total(std::vector<std::optional<T>>& terms) {
-  std::optional<T> result;
-  for (std::optional<T>& term : terms) {
-    if (term) result.emplace(result ? T(std::move(*result) + std::move(*term)) : std::move(*term));
-  }
-  return result ? std::move(*result) : T{};
 }
-}  // namespace detail
 
 /// The devices of the process, which of them are active, and the ways to run on them. Any thread may call it.
 ///

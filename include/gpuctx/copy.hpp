@@ -4,12 +4,17 @@
 #include <gpuctx/handles.hpp>
 
 #include <cstddef>
+#include <type_traits>
 
 // Copies between any two kinds of memory: pageable, pinned, managed, or that of any GPU. Any thread may make
 // them, in a body too. A null pointer, a size that runs past a CUDA allocation, and ranges that partly
 // overlap are an Error before anything is written. A copy onto itself does nothing.
 
 namespace gpuctx {
+
+/// What can be moved between host and devices as bytes.
+template <class T>
+concept Element = std::is_trivially_copyable_v<T> && !std::is_const_v<T>;
 
 /// Complete on return. It follows what is queued on the default and main streams of the GPUs whose memory it
 /// touches; in a body on a slice, that slice's.

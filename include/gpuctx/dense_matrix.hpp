@@ -23,13 +23,6 @@ struct DenseLayout {
 /// "rows, transposed, as a graph: GPU 0: [0, 10)".
 GPUCTX_API std::ostream& operator<<(std::ostream& out, const DenseLayout& layout);
 
-namespace detail {
-GPUCTX_API std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns, const void* a,
-                                               Index lda, const std::optional<DenseLayout>& layout);
-GPUCTX_API const DenseLayout& layoutOf(const Resident& dense);
-GPUCTX_API void update(Resident& dense, Range rows, Range columns, const void* a, Index lda);
-}  // namespace detail
-
 /// A matrix that stays on the GPUs, for products that repeat. After the first, a product with host vectors
 /// allocates nothing. It is fastest if x and y are pinned, and x is always in the same place.
 template <Scalar T>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpuctx/detail/per_thread_order.hpp>
 #include <gpuctx/export.hpp>
 #include <gpuctx/guard.hpp>
 #include <gpuctx/handles.hpp>
@@ -151,13 +152,6 @@ class GPUCTX_API Device {
   const int id_;
   detail::DeviceState& state_;
 };
-
-namespace detail {
-/// In a program that uses per-thread default streams, these order the main stream, or a lease's if one is
-/// given, after or before this thread's.
-GPUCTX_API void orderAfterPerThreadStream(Device& device, cudaStream_t stream = nullptr);
-GPUCTX_API void orderBeforePerThreadStream(Device& device, cudaStream_t stream = nullptr);
-}  // namespace detail
 
 /// One line: id, name, SMs, memory and score.
 GPUCTX_API std::ostream& operator<<(std::ostream& out, const Device& device);

@@ -1,27 +1,10 @@
 #pragma once
 
 #include <gpuctx/buffer.hpp>
+#include <gpuctx/detail/lazy_number.hpp>
 #include <gpuctx/scalar.hpp>
 
-#include <memory>
-#include <vector>
-
 namespace gpuctx {
-namespace detail {
-
-/// DeviceScalar without the type: a factor, times the value that each cell holds if there are any.
-struct GPUCTX_API LazyNumber {
-  Number factor = 0;
-  std::vector<std::shared_ptr<const DeviceMemory>> cells = {};
-
-  Number value(cudaDataType type) const;
-  /// `operation` is '+', '*' or '/'.
-  LazyNumber with(cudaDataType type, char operation, const LazyNumber& other) const;
-  /// From a real type to its complex one.
-  LazyNumber widened(cudaDataType realType) const;
-};
-
-}  // namespace detail
 
 /// A number that the GPUs may not have computed yet, such as a dot product. Arithmetic on it is queued on the
 /// devices that hold it, and only `value()` waits. It never changes, so copies are cheap. A plain number

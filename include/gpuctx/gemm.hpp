@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpuctx/detail/gemm_arguments.hpp>
 #include <gpuctx/export.hpp>
 #include <gpuctx/range.hpp>
 #include <gpuctx/scalar.hpp>
@@ -17,23 +18,6 @@ struct GemmOptions {
   /// precision, and only as many as the size of the product is worth.
   std::vector<double> weights = {};
 };
-
-namespace detail {
-struct GemmArguments {
-  cudaDataType type;
-  char transA, transB;
-  Index m, n, k;
-  Number alpha;
-  const void* a;
-  Index lda;
-  const void* b;
-  Index ldb;
-  Number beta;
-  void* c;
-  Index ldc;
-};
-GPUCTX_API void gemm(const GemmArguments& arguments, const GemmOptions& options);
-}  // namespace detail
 
 /// C = alpha op(A) op(B) + beta C on the active GPUs, for column-major matrices in host memory, pageable or
 /// pinned and of any size. The arguments mean what they do in BLAS. Complete on return.

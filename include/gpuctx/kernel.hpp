@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpuctx/detail/argument_type.hpp>
 #include <gpuctx/device.hpp>
 
 #include <array>
@@ -7,6 +8,11 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
+
+namespace gpuctx::detail {
+class JitModule;
+struct JitKernel;
+}  // namespace gpuctx::detail
 
 namespace gpuctx::jit {
 
@@ -23,43 +29,6 @@ struct Launch {
 /// What a kernel can be given by value.
 template <class T>
 concept Argument = std::is_trivially_copyable_v<T>;
-
-}  // namespace gpuctx::jit
-
-namespace gpuctx::detail {
-
-class JitModule;
-struct JitKernel;
-
-/// As much of a type as a kernel's code tells of its parameters.
-struct ArgumentType {
-  enum Kind { other, floating, integral };
-  /// Tells the integral ones apart. An unsigned integer is `unknown`, since the driver API uses it as a
-  /// pointer.
-  enum Use { unknown, number, pointer, floatPointer, doublePointer };
-  std::size_t bytes;
-  Kind kind;
-  Use use = unknown;
-};
-
-template <class T>
-constexpr ArgumentType::Use useOf() {
-  using Target = std::remove_cv_t<std::remove_pointer_t<T>>;
-  if (!std::is_pointer_v<T>) return std::signed_integral<T> ? ArgumentType::number : ArgumentType::unknown;
-  if (std::same_as<Target, float>) return ArgumentType::floatPointer;
-  return std::same_as<Target, double> ? ArgumentType::doublePointer : ArgumentType::pointer;
-}
-
-template <class T>
-constexpr ArgumentType argumentType{sizeof(T),  // NOLINT(bugprone-sizeof-expression)
-                                    std::is_floating_point_v<T> ? ArgumentType::floating
-                                    : std::is_scalar_v<T>       ? ArgumentType::integral
-                                                                : ArgumentType::other,
-                                    useOf<T>()};
-
-}  // namespace gpuctx::detail
-
-namespace gpuctx::jit {
 
 /// One kernel of a Module, on any device. It keeps its module alive, and any thread may call it.
 ///

@@ -1,36 +1,12 @@
 #pragma once
 
+#include <gpuctx/detail/object_per_device.hpp>
 #include <gpuctx/device.hpp>
 
-#include <functional>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
 namespace gpuctx {
-namespace detail {
-
-/// PerDevice without the type.
-class GPUCTX_API ObjectPerDevice {
- public:
-  using Make = std::function<void*(Device&)>;
-  using Destroy = void (*)(void*);
-
-  ObjectPerDevice(Make make, Destroy destroy);
-  ObjectPerDevice(ObjectPerDevice&&) noexcept;
-  ObjectPerDevice& operator=(ObjectPerDevice&&) noexcept;
-  ~ObjectPerDevice();
-
-  void* get(Device& device) const;
-  bool has(const Device& device) const;
-  void clear() noexcept;
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-}  // namespace detail
 
 /// An object of your own for each device, such as a cuFFT plan or a buffer.
 ///

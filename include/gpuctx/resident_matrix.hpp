@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpuctx/detail/resident.hpp>
 #include <gpuctx/scalar.hpp>
 #include <gpuctx/spread_array.hpp>
 
@@ -7,38 +8,6 @@
 #include <span>
 
 namespace gpuctx {
-namespace detail {
-
-struct HostVector;
-
-/// A dense or sparse matrix on the GPUs, without the type.
-class GPUCTX_API Resident {
- public:
-  Resident(const Resident&) = delete;
-  Resident& operator=(const Resident&) = delete;
-  virtual ~Resident();
-
-  /// Rejects a matrix that was moved from.
-  static Resident& of(const std::unique_ptr<Resident>& matrix);
-
-  void multiply(Number alpha, const void* x, std::size_t xSize, Number beta, void* y, std::size_t ySize);
-  void multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y);
-
-  const cudaDataType type;
-  Split rowSplit;
-  Split columnSplit;
-
- protected:
-  explicit Resident(cudaDataType elementType) : type(elementType) {}
-
- private:
-  /// Both are given checked arguments, a matrix that is not empty, and an alpha that is not 0. Work on the
-  /// main streams may still be writing the vectors.
-  virtual void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) = 0;
-  virtual void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) = 0;
-};
-
-}  // namespace detail
 
 /// What DenseMatrix and SparseMatrix have in common. A matrix keeps its devices, whatever `setActiveGPUs`
 /// does later, and serves one thread at a time. Its calls take turns with the context's, and are an Error in

@@ -1,9 +1,8 @@
 #pragma once
 
+#include <gpuctx/detail/untyped.hpp>
 #include <gpuctx/resident_matrix.hpp>
 
-#include <concepts>
-#include <ranges>
 #include <vector>
 
 namespace gpuctx {
@@ -13,31 +12,6 @@ struct SparseOptions {
   /// and only as many devices as make a product faster.
   std::vector<double> weights = {};
 };
-
-namespace detail {
-
-template <class Values>
-concept Indices =
-    std::ranges::contiguous_range<Values> && std::signed_integral<std::ranges::range_value_t<Values>> &&
-    sizeof(std::ranges::range_value_t<Values>) >= 4;
-
-/// A borrowed array without its type.
-struct Untyped {
-  template <std::ranges::contiguous_range Values>
-  explicit Untyped(const Values& values)
-      : data(std::ranges::data(values)),
-        size(std::ranges::ssize(values)),
-        elementBytes(sizeof(std::ranges::range_value_t<Values>)) {}
-
-  const void* data;
-  Index size;
-  std::size_t elementBytes;
-};
-
-GPUCTX_API std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index columns,
-                                                Untyped rowPointers, Untyped columnIndices, Untyped values,
-                                                const SparseOptions& options);
-}  // namespace detail
 
 /// A CSR matrix that stays on the active GPUs, its rows split by their non-zeros. In a product each device
 /// receives only the part of x that it reads, while it multiplies by the part that it owns.

@@ -2,65 +2,14 @@
 
 #include <gpuctx/balancer.hpp>
 #include <gpuctx/buffer.hpp>
+#include <gpuctx/detail/spread_bytes.hpp>
 #include <gpuctx/split.hpp>
+#include <gpuctx/spread_options.hpp>
 
-#include <initializer_list>
 #include <span>
 #include <vector>
 
 namespace gpuctx {
-
-struct SpreadOptions {
-  /// Elements in each item, such as the width of a row.
-  Index perItem = 1;
-  /// How many items before and after its own each device keeps a copy of.
-  Index halo = 0;
-  /// Whether the halos at the two ends wrap around. If not they begin as zeros, and are yours to write.
-  bool periodic = false;
-};
-
-namespace detail {
-
-/// SpreadArray without the type.
-class GPUCTX_API SpreadBytes {
- public:
-  SpreadBytes(Split split, const SpreadOptions& options, std::size_t elementBytes);
-  SpreadBytes(SpreadBytes&& other) noexcept;
-  SpreadBytes& operator=(SpreadBytes&& other) noexcept;
-  ~SpreadBytes();
-
-  const Split& split() const { return split_; }
-  const SpreadOptions& options() const { return options_; }
-  Index size() const { return split_.range().size() * options_.perItem; }
-  std::size_t itemBytes() const { return itemBytes_; }
-  std::byte* part(const Device& device, Range range) const;
-
-  /// Rejects a call that needs the items of other ranks.
-  void requireAllItems(const char* call) const;
-  void scatter(const void* values, std::size_t count);
-  void gather(void* values, std::size_t count) const;
-  void exchangeHalos();
-  void moveTo(const Split& split);
-  static bool rebalance(Balancer& balancer, std::initializer_list<SpreadBytes*> arrays);
-
- private:
-  struct Layout;
-
-  SpreadBytes() = default;
-  void requireOnDevices() const;
-  std::byte* at(const DeviceMemory& part, Range owned, Index item) const;
-  void copy(const void* values, bool toValues, Index margin) const;
-  void moveDirectly(const Split& split);
-  void moveThroughHost(const Split& split);
-
-  Split split_;
-  SpreadOptions options_;
-  std::size_t itemBytes_ = 0;
-  std::vector<DeviceMemory> parts_;  ///< by share, halos included
-  std::vector<std::byte> parked_;    ///< all items, while they are on no device
-};
-
-}  // namespace detail
 
 /// An array whose items lie on the devices that a Split gives them to. It begins as zeros.
 ///

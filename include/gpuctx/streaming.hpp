@@ -2,45 +2,15 @@
 
 #include <gpuctx/buffer.hpp>
 #include <gpuctx/context.hpp>
-#include <gpuctx/detail/keep_alive.hpp>
+#include <gpuctx/detail/streamed.hpp>
 
 #include <array>
 #include <ranges>
-#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 namespace gpuctx {
-namespace detail {
-
-/// A host array on its way through the GPUs.
-struct Streamed {
-  const void* data;
-  std::size_t count;
-  std::size_t elementBytes;
-  Index perItem;
-  bool isRead;
-  bool isWritten;
-};
-
-template <class T>
-struct StreamedAs : Streamed {
-  template <class Values>
-  StreamedAs(Values&& given, Index elementsPerItem, bool read)
-      : Streamed{nullptr, 0, sizeof(T), elementsPerItem, read, !std::is_const_v<T>} {
-    const std::span<T> values(keepAlive(std::forward<Values>(given), owner));
-    data = values.data();
-    count = values.size();
-  }
-
-  std::shared_ptr<const void> owner;
-};
-
-template <class Values>
-concept Elements = std::ranges::contiguous_range<Values> && Element<std::ranges::range_value_t<Values>>;
-
-}  // namespace detail
 
 /// The arrays of `streamThrough`, each with `perItem` elements for every item. They borrow the values, or
 /// take over a temporary. The body gets a `const T*` for an input and a `T*` for the others, and must write
@@ -66,12 +36,6 @@ struct StreamOptions {
   /// As for `parallelFor`. An item counts as done once its outputs are in host memory.
   LoopOptions loop = {};
 };
-
-namespace detail {
-/// Before each call of the body, `onDevice[device.id() * arrays.size() + i]` is set for array i.
-GPUCTX_API RunReport streamThrough(Index n, std::span<const Streamed> arrays, const StreamOptions& options,
-                                   const BodyRef& body, std::span<void*> onDevice);
-}  // namespace detail
 
 /// Pushes n items of host arrays, pageable or pinned and of any size, through a body on all active devices:
 ///

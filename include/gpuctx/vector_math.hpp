@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gpuctx/detail/vector_math.hpp>
 #include <gpuctx/device_scalar.hpp>
 #include <gpuctx/spread_array.hpp>
 
@@ -10,14 +11,6 @@
 // none waits.
 
 namespace gpuctx {
-namespace detail {
-GPUCTX_API LazyNumber dot(cudaDataType type, const SpreadBytes& x, const SpreadBytes& y);
-GPUCTX_API LazyNumber norm(cudaDataType type, const SpreadBytes& x);
-GPUCTX_API void axpby(cudaDataType type, const LazyNumber& a, const SpreadBytes& x, const LazyNumber& b,
-                      SpreadBytes& y);
-GPUCTX_API void multiplyElements(cudaDataType type, const SpreadBytes& x, const SpreadBytes& y,
-                                 SpreadBytes& z);
-}  // namespace detail
 
 /// The sum of conj(x[i]) y[i]. On one split it is the same on every run, and on every device.
 template <Scalar T>

@@ -1,6 +1,6 @@
 #include "context/plan.hpp"
 
-#include <gpuctx/rank.hpp>
+#include <gpuctx/detail/rank.hpp>
 
 #include <algorithm>
 

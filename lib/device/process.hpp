@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gpuctx/rank.hpp>
+#include <gpuctx/detail/rank.hpp>
 
 #include <atomic>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <gpuctx/detail/number.hpp>
 #include <gpuctx/device.hpp>
-#include <gpuctx/scalar.hpp>
 
 #include <array>
 #include <cstddef>

@@ -1,7 +1,7 @@
 #include "mpi/bind.hpp"
 
 #include <gpuctx/context.hpp>
-#include <gpuctx/rank.hpp>
+#include <gpuctx/detail/rank.hpp>
 
 #include <algorithm>
 #include <array>

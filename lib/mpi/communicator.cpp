@@ -1,6 +1,6 @@
 #include "mpi/communicator.hpp"
 
-#include <gpuctx/rank.hpp>
+#include <gpuctx/detail/rank.hpp>
 
 #include <array>
 

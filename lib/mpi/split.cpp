@@ -1,6 +1,6 @@
 // The global split: what this rank offers, and its shares of the result.
 
-#include <gpuctx/rank.hpp>
+#include <gpuctx/detail/rank.hpp>
 
 #include <cmath>
 #include <limits>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gpuctx/body.hpp>
+#include <gpuctx/detail/body_ref.hpp>
 
 #include <atomic>
 #include <exception>

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gpuctx/detail/device_memory.hpp>
+#include <gpuctx/detail/spread_bytes.hpp>
+#include <gpuctx/device_list.hpp>
+
+#include <vector>
+
+namespace gpuctx::detail {
+
+/// ReplicatedArray without the type.
+class GPUCTX_API ReplicatedBytes {
+ public:
+  /// A null split means the active devices.
+  ReplicatedBytes(const Split* devices, Index count, std::size_t elementBytes);
+  ReplicatedBytes(ReplicatedBytes&& other) noexcept;
+  ReplicatedBytes& operator=(ReplicatedBytes&& other) noexcept;
+  ~ReplicatedBytes();
+
+  Index size() const { return count_; }
+  std::size_t bytes() const { return static_cast<std::size_t>(count_) * elementBytes_; }
+  DeviceList devices() const;
+  std::byte* on(const Device& device) const { return copyOn(device).data(); }
+
+  void broadcast(const void* values, std::size_t count);
+  void broadcast(const Device& source);
+  void allGather(const SpreadBytes& spread);
+  /// `realBytes` tells float from double. A null target means all devices.
+  void sum(std::size_t realBytes, const Device* target);
+  void sum(std::size_t realBytes, void* values, std::size_t count);
+
+ private:
+  struct Segment;
+  const DeviceMemory& copyOn(const Device& device) const;
+  std::vector<Segment> segments(const Device* first) const;
+  void addUp(std::size_t realBytes, std::vector<Segment>& segments);
+
+  Index count_ = 0;
+  std::size_t elementBytes_ = 0;
+  std::vector<DeviceMemory> copies_;
+  std::vector<DeviceMemory> totals_;  ///< by device: room for its segment of a sum
+};
+
+}  // namespace gpuctx::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <gpuctx/detail/number.hpp>
+#include <gpuctx/detail/spread_bytes.hpp>
+#include <gpuctx/detail/untyped.hpp>
+
+#include <memory>
+#include <optional>
+
+namespace gpuctx {
+struct DenseLayout;
+struct SparseOptions;
+}  // namespace gpuctx
+
+namespace gpuctx::detail {
+
+struct HostVector;
+
+/// A dense or sparse matrix on the GPUs, without the type.
+class GPUCTX_API Resident {
+ public:
+  Resident(const Resident&) = delete;
+  Resident& operator=(const Resident&) = delete;
+  virtual ~Resident();
+
+  /// Rejects a matrix that was moved from.
+  static Resident& of(const std::unique_ptr<Resident>& matrix);
+
+  void multiply(Number alpha, const void* x, std::size_t xSize, Number beta, void* y, std::size_t ySize);
+  void multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y);
+
+  const cudaDataType type;
+  Split rowSplit;
+  Split columnSplit;
+
+ protected:
+  explicit Resident(cudaDataType elementType) : type(elementType) {}
+
+ private:
+  /// Both are given checked arguments, a matrix that is not empty, and an alpha that is not 0. Work on the
+  /// main streams may still be writing the vectors.
+  virtual void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) = 0;
+  virtual void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) = 0;
+};
+
+GPUCTX_API std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns, const void* a,
+                                               Index lda, const std::optional<DenseLayout>& layout);
+GPUCTX_API const DenseLayout& layoutOf(const Resident& dense);
+GPUCTX_API void update(Resident& dense, Range rows, Range columns, const void* a, Index lda);
+
+GPUCTX_API std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index columns,
+                                                Untyped rowPointers, Untyped columnIndices, Untyped values,
+                                                const SparseOptions& options);
+
+}  // namespace gpuctx::detail

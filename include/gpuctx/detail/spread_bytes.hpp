@@ -1,0 +1,52 @@
+#pragma once
+
+#include <gpuctx/balancer.hpp>
+#include <gpuctx/detail/device_memory.hpp>
+#include <gpuctx/split.hpp>
+#include <gpuctx/spread_options.hpp>
+
+#include <initializer_list>
+#include <vector>
+
+namespace gpuctx::detail {
+
+/// SpreadArray without the type.
+class GPUCTX_API SpreadBytes {
+ public:
+  SpreadBytes(Split split, const SpreadOptions& options, std::size_t elementBytes);
+  SpreadBytes(SpreadBytes&& other) noexcept;
+  SpreadBytes& operator=(SpreadBytes&& other) noexcept;
+  ~SpreadBytes();
+
+  const Split& split() const { return split_; }
+  const SpreadOptions& options() const { return options_; }
+  Index size() const { return split_.range().size() * options_.perItem; }
+  std::size_t itemBytes() const { return itemBytes_; }
+  std::byte* part(const Device& device, Range range) const;
+
+  /// Rejects a call that needs the items of other ranks.
+  void requireAllItems(const char* call) const;
+  void scatter(const void* values, std::size_t count);
+  void gather(void* values, std::size_t count) const;
+  void exchangeHalos();
+  void moveTo(const Split& split);
+  static bool rebalance(Balancer& balancer, std::initializer_list<SpreadBytes*> arrays);
+
+ private:
+  struct Layout;
+
+  SpreadBytes() = default;
+  void requireOnDevices() const;
+  std::byte* at(const DeviceMemory& part, Range owned, Index item) const;
+  void copy(const void* values, bool toValues, Index margin) const;
+  void moveDirectly(const Split& split);
+  void moveThroughHost(const Split& split);
+
+  Split split_;
+  SpreadOptions options_;
+  std::size_t itemBytes_ = 0;
+  std::vector<DeviceMemory> parts_;  ///< by share, halos included
+  std::vector<std::byte> parked_;    ///< all items, while they are on no device
+};
+
+}  // namespace gpuctx::detail
