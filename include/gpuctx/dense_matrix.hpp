@@ -7,7 +7,10 @@
 
 namespace gpuctx {
 
-enum class Cut { rows, columns };
+enum class Cut {
+  rows,
+  columns,
+};
 
 /// How a dense matrix lies on its devices, and how it is multiplied there.
 struct DenseLayout {

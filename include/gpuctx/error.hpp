@@ -19,7 +19,18 @@ class GPUCTX_API Error : public std::runtime_error {
     other,          ///< any other failure; the process can go on
   };
   /// Whose call failed. `cuda` is the runtime or the driver, which number their errors alike.
-  enum class Library { gpuctx, cuda, cublas, cusparse, cufft, cusolver, curand, nvrtc, mpi, other };
+  enum class Library {
+    gpuctx,
+    cuda,
+    cublas,
+    cusparse,
+    cufft,
+    cusolver,
+    curand,
+    nvrtc,
+    mpi,
+    other,
+  };
 
   Error(Kind kind, const std::string& message, Library library = Library::gpuctx, int status = 0,
         int gpu = -1);

@@ -65,7 +65,11 @@ gpuctxStatus gpuctxReject(const char* message);
 
 /* Devices */
 
-typedef enum { GPUCTX_FP32 = 0, GPUCTX_FP64 = 1, GPUCTX_BANDWIDTH = 2 } gpuctxScore;
+typedef enum {
+  GPUCTX_FP32 = 0,
+  GPUCTX_FP64 = 1,
+  GPUCTX_BANDWIDTH = 2
+} gpuctxScore;
 
 /* 0 devices, and success, with no driver or no GPU. gpuctxDeviceName(0, ...) then fails with the reason. */
 gpuctxStatus gpuctxDeviceCount(int* count);
@@ -79,9 +83,14 @@ gpuctxStatus gpuctxDeviceMemory(int device, size_t* freeBytes, size_t* totalByte
 
 /* The most used properties, for languages that cannot read CUDA's headers. */
 typedef struct {
-  int major, minor; /* compute capability */
-  int sms, cores, warpSize, maxThreadsPerBlock;
-  size_t sharedBytesPerBlock, totalBytes;
+  int major;
+  int minor; /* compute capability */
+  int sms;
+  int cores;
+  int warpSize;
+  int maxThreadsPerBlock;
+  size_t sharedBytesPerBlock;
+  size_t totalBytes;
   double clockHz;
 } gpuctxLimits;
 gpuctxStatus gpuctxDeviceLimits(int device, gpuctxLimits* limits);
@@ -126,7 +135,8 @@ gpuctxStatus gpuctxShutdown(void);
 /* A device has the items begin, ..., end - 1. */
 typedef struct {
   int device;
-  int64_t begin, end;
+  int64_t begin;
+  int64_t end;
 } gpuctxShare;
 
 /* In both kinds of options, 0 or a null pointer means the default. So do null options. */
