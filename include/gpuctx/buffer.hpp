@@ -1,5 +1,8 @@
 #pragma once
 
+/// @file
+/// DeviceBuffer and PinnedBuffer, and control of the memory pool that device buffers are allocated from.
+
 #include <gpuctx/device_buffer.hpp>
 #include <gpuctx/pinned_buffer.hpp>
 
@@ -7,16 +10,16 @@
 
 namespace gpuctx {
 
-/// What gpuctx holds for a GPU. Slices of one GPU share it.
+/// The memory that gpuctx has allocated for one GPU. All slices of a GPU report the same figures.
 struct PoolUsage {
-  std::size_t usedBytes = 0;     ///< device memory in buffers and arrays
-  std::size_t keptBytes = 0;     ///< device memory that waits for reuse, or lies in the gaps between buffers
-  std::size_t stagingBytes = 0;  ///< pinned memory for copies: at most 256 MiB
+  std::size_t usedBytes = 0;     ///< Device memory in live buffers and arrays.
+  std::size_t keptBytes = 0;     ///< Device memory that is cached for reuse, or lies in gaps between buffers.
+  std::size_t stagingBytes = 0;  ///< Pinned host memory in staging buffers for copies; at most 256 MiB.
 };
 
-/// Starts the device.
+/// Returns the current figures for the device's GPU. Starts the device.
 GPUCTX_API PoolUsage poolUsage(Device& device);
-/// Waits for the GPU, and gives back the blocks of the pool that hold no buffer.
+/// Waits for the GPU, then returns every block of the pool that contains no buffer to the driver.
 GPUCTX_API void trimPool(Device& device);
 
 }  // namespace gpuctx

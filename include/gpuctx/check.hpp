@@ -9,9 +9,10 @@
 
 namespace gpuctx {
 
-/// Throws an Error unless a status of the CUDA runtime, the driver, cuBLAS or cuSPARSE means success. Any
-/// other enumeration in which 0 is success works too, such as cuFFT's. `doing` says what failed: "planning
-/// the FFT".
+/// Throws an Error unless a status of the CUDA runtime, the driver, cuBLAS or cuSPARSE means success.
+///
+/// It also accepts any other enumeration in which 0 means success, such as `cufftResult`. `doing` names the
+/// operation in the error message, for example "planning the FFT".
 template <class Code>
   requires std::is_enum_v<Code>
 void check(Code status, std::string_view doing = {},

@@ -7,17 +7,19 @@
 
 namespace gpuctx::jit {
 
+/// How NVRTC compiles a source, for `Module` and `updatePtx`.
 struct CompileOptions {
-  /// Where headers are looked for, after the folder of the file that includes them and before CUDA's own.
+  /// Folders to search for headers, after the folder of the including file and before CUDA's own headers.
   std::vector<std::filesystem::path> includeFolders = {};
-  /// NVRTC's options, one to an entry, such as "-DWIDTH=1920", "--use_fast_math" or "-std=c++20".
+  /// NVRTC options, one per entry, such as "-DWIDTH=1920", "--use_fast_math" or "-std=c++20".
   std::vector<std::string> flags = {};
-  /// Kernel templates to compile with the rest, such as "scale<float>". Any other is compiled when it is
-  /// asked for, which is too late only if it uses the source's variables and a device already does.
+  /// Kernel templates to instantiate together with the source, such as `scale<float>`. Any other
+  /// instantiation is compiled when `Module::kernel` asks for it. That fails only if it uses the source's
+  /// `__device__` or `__constant__` variables and they are already in use on a device.
   std::vector<std::string> instantiate = {};
-  /// Whether the code may use what only its own architecture has, as with sm_90a.
+  /// Whether the code may use features that only its exact architecture has, as with sm_90a.
   bool architectureSpecific = false;
-  /// The bound on the disk cache, which this module enforces when it adds to it. 0: the cache is not used.
+  /// The maximum size of the disk cache, enforced whenever this module adds an entry. 0 disables the cache.
   std::size_t cacheBytes = std::size_t{256} << 20;
 };
 

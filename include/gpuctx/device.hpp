@@ -22,114 +22,152 @@ namespace detail {
 struct DeviceState;
 }
 
+/// The device memory of a GPU, as `cudaMemGetInfo` reports it.
 struct MemoryInfo {
-  std::size_t freeBytes = 0;
-  std::size_t totalBytes = 0;
+  std::size_t freeBytes = 0;   ///< Not allocated by any process. Memory cached in gpuctx's pool is not free.
+  std::size_t totalBytes = 0;  ///< Allocated and free memory together.
 };
 
 /// A compute capability, or a version of CUDA.
 struct Version {
-  int major = 0;
-  int minor = 0;
+  int major = 0;  ///< The 12 in 12.6.
+  int minor = 0;  ///< The 6 in 12.6.
 
+  /// Compares the major numbers first, then the minor numbers.
   friend constexpr auto operator<=>(const Version&, const Version&) = default;
 };
 
-/// For `kernel<<<size.blocks, size.threads, 0, device.stream()>>>`.
+/// A one-dimensional launch configuration, for `kernel<<<size.blocks, size.threads, 0, device.stream()>>>`.
 struct LaunchSize {
-  unsigned blocks = 0;
-  unsigned threads = 0;
+  unsigned blocks = 0;   ///< Blocks in the grid.
+  unsigned threads = 0;  ///< Threads in each block.
 };
 
+/// The precision of cuBLAS arithmetic on `float`.
 enum class MathMode {
-  full,  ///< every bit of the type
-  tf32,  ///< float products on tensor cores, from inputs rounded to 10 bits of fraction
+  full,  ///< The full precision of the type. This is the default.
+  tf32,  ///< Products run on tensor cores, with inputs rounded to a 10-bit mantissa.
 };
 
-/// One GPU, or one slice of one. It is never copied, moved or destroyed, so a reference to it stays good.
-/// Any thread may call any member; the const ones create no CUDA context.
+/// One GPU, or one slice of a GPU, with its stream and its library handles.
+///
+/// Devices belong to the GpuContext and are never copied, moved or destroyed, so a reference stays valid
+/// until the process exits. Any thread may call any member.
+///
+/// A device *starts*, which means that it gets its CUDA context, when a stream, a handle or a guard is first
+/// requested. The const members never start it.
 class GPUCTX_API Device {
  public:
+  /// Not copyable: pass a `Device&`.
   Device(const Device&) = delete;
+  /// Not assignable.
   Device& operator=(const Device&) = delete;
 
-  /// Its index in the context; without slices, its ordinal.
+  /// Returns its index in the GpuContext. Without slices this equals `ordinal()`.
   int id() const { return id_; }
-  /// CUDA's number for its GPU; slices of one GPU share it.
+  /// Returns the number that `cudaSetDevice` takes for its GPU. Slices of one GPU have the same ordinal.
   int ordinal() const;
-  /// "GPU-..." as nvidia-smi prints it. Unlike an ordinal, it means the same GPU in every process.
+  /// Returns the UUID of its GPU as nvidia-smi prints it, "GPU-...". Unlike an ordinal, it identifies the
+  /// same GPU in every process. The view stays valid until the process exits.
   std::string_view uuid() const;
+  /// Returns the product name of its GPU. The view stays valid until the process exits.
   std::string_view name() const;
+  /// Returns true if it is a subset of a GPU's SMs rather than a whole GPU. See `GpuContext::setSlices`.
   bool isSlice() const;
-  /// For a slice, `multiProcessorCount` is what it was granted.
+  /// Returns the cached result of `cudaGetDeviceProperties`. For a slice, `multiProcessorCount` is the number
+  /// of SMs that the driver granted it.
   const cudaDeviceProp& properties() const;
+  /// Returns, for example, 9.0 for an H100.
   Version computeCapability() const;
-  /// Peak, in Hz.
+  /// Returns the peak SM clock rate in Hz.
   double clockRate() const;
+  /// Returns the number of FP32 cores in each SM, from a table of architectures.
   int coresPerSM() const;
+  /// Returns `coresPerSM()` times the number of SMs.
   int cores() const;
 
-  /// Peak FP32 FLOP/s.
+  /// Returns the peak FP32 rate in FLOP/s.
   double computePerf() const { return score(Score::fp32); }
-  /// Finite and positive.
+  /// Returns a peak rate in FLOP/s or bytes/s, computed from the hardware's specifications rather than
+  /// measured. It is always finite and positive.
   double score(Score kind) const;
-  /// True for an unknown architecture, a clock that reads 0, and the bandwidth of a slice.
+  /// Returns true if the score rests on a guess: for an unknown architecture, for a clock rate that is
+  /// reported as 0, and for the bandwidth of a slice.
   bool scoreIsEstimate(Score kind = Score::fp32) const;
 
-  /// False if its GPU is prohibited, or its last start failed. A later start that succeeds makes it usable
-  /// again.
+  /// Returns false if its GPU's compute mode is prohibited, or if the last attempt to start it failed. A
+  /// later successful start makes it usable again.
   bool isUsable() const;
+  /// Returns the reason why `isUsable()` is false, or an empty string if it is true.
   std::string whyUnusable() const;
-  /// Whether it has been used since the process began or it was released.
+  /// Returns true from its first use until `release()`.
   bool isStarted() const;
-  /// Starts the device. Slices of one GPU share one memory.
+  /// Queries the free and total memory of its GPU, which all slices of that GPU share. Starts the device.
   MemoryInfo memory();
 
-  /// The main stream and its handles, made on first use and good until `release()`. They serve one thread at
-  /// a time; others take a lease. On a whole GPU the stream is ordered with the legacy default stream.
+  /// Returns the device's *main stream*, which is created on first use and is valid until `release()`.
+  ///
+  /// Only one thread at a time may use the main stream and its handles; other threads take a `lease()`. On a
+  /// whole GPU it is a blocking stream, so it synchronizes with the legacy default stream.
   cudaStream_t stream() { return made(stream_); }
+  /// Returns the cuBLAS handle that is bound to the main stream. It is created on first use and is valid
+  /// until `release()`. Outside a body, make the device current before you use it.
   cublasHandle_t cublas() { return made(cublas_); }
+  /// Returns the cuSPARSE handle that is bound to the main stream, under the same rules as `cublas()`.
   cusparseHandle_t cusparse() { return made(cusparse_); }
-  /// The primary context of its GPU, for the driver API. Starts the device.
+  /// Returns the primary context of its GPU, for use with the driver API. Starts the device.
   CUcontext cudaContext();
-  /// Makes the stream and both handles now, so that no later call has to.
+  /// Creates the main stream and both handles now, so that no later call pays for that.
   void warmUp();
+  /// Returns another stream with its own handles, so that a thread can use the device concurrently with
+  /// others.
   [[nodiscard]] Lease lease();
 
+  /// Returns the mode that cuBLAS handles have at the start of a body or a lease.
   MathMode mathMode() const;
-  /// Applies at once to the main cuBLAS handle, and to leases taken from now on.
+  /// Sets the math mode of the main cuBLAS handle immediately, and of leases that are taken from now on.
   void setMathMode(MathMode mode);
 
-  /// Threads per block for `launchSize`; 256 at first.
+  /// Returns the number of threads per block that `launchSize(n)` uses; initially 256.
   int blockSize() const;
+  /// Sets `blockSize()` for all threads. Throws an Error if the GPU does not allow blocks of that size.
   void setBlockSize(int threads);
-  /// At least one block, with a thread for each of n items. An Error if the grid cannot hold that many.
+  /// Returns enough blocks of `blockSize()` threads for one thread per item, and at least one block. Throws
+  /// an Error if that exceeds the maximum grid size.
   LaunchSize launchSize(Index n) const { return launchSize(n, blockSize()); }
+  /// The same, with the given number of threads per block.
   LaunchSize launchSize(Index n, int threads) const;
 
-  /// Current on this thread until the guard ends.
+  /// Makes the device current on this thread until the returned guard is destroyed.
   [[nodiscard]] DeviceGuard activate() { return DeviceGuard(*this); }
-  /// Current on this thread from now on.
+  /// Makes the device current on this thread and leaves it current, like `cudaSetDevice`.
   void makeCurrent();
 
-  /// What is queued on the main stream from now on comes after what is on the other now. The host does not
-  /// wait.
+  /// Makes the main stream wait for the work already enqueued on the other device's main stream. Does not
+  /// block the host.
   void orderAfter(Device& other);
-  /// The stream may be of any GPU; a null one is the default stream of this device's GPU.
+  /// Makes the main stream wait for the work already enqueued on a stream of any GPU. A null stream means the
+  /// default stream of this device's GPU. Does not block the host.
   void orderAfter(cudaStream_t other);
-  /// The reverse: what is queued on the other stream from now on comes after what is on the main stream now.
+  /// The reverse of `orderAfter`: makes the other stream wait for the work already enqueued on the main
+  /// stream.
   void orderBefore(cudaStream_t other);
-  /// Waits for the main stream, the streams of leases, and the default stream.
+  /// Blocks until the work on the main stream, on the streams of leases and on the default stream has
+  /// finished.
   void synchronize();
 
-  /// How this device reaches the other's memory. Asking changes nothing.
+  /// Returns how this device can access the other device's memory. It does not enable peer access.
   PeerLink peer(const Device& other) const;
-  /// Opens and checks that link if it is still only possible, which starts both devices. A link that is
-  /// refused or corrupts data is not an Error: it is staged.
+  /// Enables peer access to the other device and verifies it with a test pattern, if the link's state is
+  /// still `PeerState::possible`. That starts both devices. If CUDA refuses access or the pattern arrives
+  /// corrupted, the call does not throw: the state becomes `PeerState::staged`.
   PeerLink openPeer(Device& other);
 
-  /// Waits for the device, then frees all that gpuctx made on it, PerDevice objects first; it stays usable.
-  /// No other thread may be using it, except through a lease. The CUDA context and your allocations stay.
+  /// Waits for the device, then destroys its PerDevice objects, followed by everything that gpuctx created on
+  /// it, such as streams and handles. The CUDA context and your own allocations are kept, and the device
+  /// starts again on its next use.
+  ///
+  /// No other thread may be using the device during the call, except through a lease.
   void release();
 
  private:
@@ -153,13 +191,13 @@ class GPUCTX_API Device {
   detail::DeviceState& state_;
 };
 
-/// One line: id, name, SMs, memory and score.
+/// Prints one line with the id, name, number of SMs, memory and score.
 GPUCTX_API std::ostream& operator<<(std::ostream& out, const Device& device);
-/// "3.2 of 79.2 GiB used, 76.0 GiB free".
+/// Prints, for example, "3.2 of 79.2 GiB used, 76.0 GiB free".
 GPUCTX_API std::ostream& operator<<(std::ostream& out, MemoryInfo memory);
-/// "9.0".
+/// Prints, for example, "9.0".
 GPUCTX_API std::ostream& operator<<(std::ostream& out, Version version);
-/// A device's sizes and limits, one to a line.
+/// Returns a table of the device's sizes and limits, one per line.
 GPUCTX_API std::string propertyTable(const Device& device);
 
 }  // namespace gpuctx

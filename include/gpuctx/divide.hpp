@@ -12,28 +12,31 @@
 
 namespace gpuctx {
 
+/// How `GpuContext::split`, `Balancer` and `divide` size the shares.
 struct SplitOptions {
-  /// Relative speeds, one per active GPU; empty: their scores. A weight of 0 gets nothing.
+  /// Relative speeds, one per active device. A device with weight 0 gets no items. If empty, the devices'
+  /// scores are used.
   std::vector<double> weights = {};
-  /// Every boundary is a multiple of it, or is n.
+  /// Every boundary between shares is a multiple of this number, or is n.
   Index granularity = 1;
-  /// The cost of each item; empty: all alike.
+  /// The relative cost of each item. If empty, all items cost the same.
   ItemCosts costs = {};
-  /// The most items that each share may hold; empty: no limit.
+  /// The maximum number of items for each active device. If empty, there is no limit.
   std::vector<Index> capacities = {};
-  /// The costs as a running total, in place of `costs`.
+  /// The costs as prefix sums, such as CSR row pointers. Give either this or `costs`.
   RunningTotal runningCosts = {};
-  /// The score that stands in for empty weights.
+  /// The score to use if `weights` is empty.
   Score score = Score::fp32;
-  /// If not 0, each share must also fit its device's free memory. Reading that starts the devices.
+  /// The device memory that each item needs. If it is not 0, each share must also fit in its device's free
+  /// memory. Querying that starts the devices.
   std::size_t bytesPerItem = 0;
 };
 
-/// The arithmetic alone: one range per weight, in order, contiguous, covering [0, n).
+/// Computes a split without any GPU: one range per weight, in order, which together cover [0, n).
 ///
-/// Where items are alike and no capacity binds, each range is within one granule of its ideal size. Otherwise
-/// the result is a split with the least finishing time, a range's time being its cost over its weight.
-/// `score` and `bytesPerItem` need devices, and play no part here.
+/// If all items cost the same and no capacity is reached, each range is within `granularity` items of its
+/// ideal size. Otherwise the result minimizes the finishing time, where a range's time is its cost divided by
+/// its weight. The options `score` and `bytesPerItem` need devices, and are ignored here.
 GPUCTX_API std::vector<Range> divide(Index n, const SplitOptions& options);
 
 }  // namespace gpuctx

@@ -11,19 +11,24 @@
 
 namespace gpuctx {
 
+/// Limits the memory and the devices that `gemm` uses.
 struct GemmOptions {
-  /// The most memory to use on each device; at least 64 KiB. 0 means nine tenths of what is free.
+  /// The maximum device memory to use on each device; at least 64 KiB. 0 means 90% of the free memory.
   std::size_t budgetBytes = 0;
-  /// Relative speeds, one per active GPU; all that have one above 0 are used. Empty: their speeds in this
-  /// precision, and only as many as the size of the product is worth.
+  /// Relative speeds, one per active device. Every device with a positive weight is used. If empty, gpuctx
+  /// uses the devices' peak rates in this precision, and leaves out devices if the product is too small to
+  /// benefit from them.
   std::vector<double> weights = {};
 };
 
-/// C = alpha op(A) op(B) + beta C on the active GPUs, for column-major matrices in host memory, pageable or
-/// pinned and of any size. The arguments mean what they do in BLAS. Complete on return.
+/// Computes C = alpha op(A) op(B) + beta C on the active devices, and blocks until C is complete.
 ///
-/// It follows the work queued on the active devices, takes turns with the context's calls, and is an Error in
-/// a body. A bad argument, or a C that shares memory with A or B, is an Error before anything is written.
+/// The arguments are those of BLAS GEMM. The matrices are column-major, in pageable or pinned host memory,
+/// and may be larger than device memory.
+///
+/// The call locks the devices that it uses, as `GpuContext::run` does, and waits for the work already
+/// enqueued on the active devices. It throws an Error if it is called from inside a body. An invalid
+/// argument, or a C that overlaps A or B, throws an Error before anything is written.
 template <Scalar T>
 void gemm(char transA, char transB, Index m, Index n, Index k, std::type_identity_t<T> alpha,
           const std::type_identity_t<T>* a, Index lda, const std::type_identity_t<T>* b, Index ldb,

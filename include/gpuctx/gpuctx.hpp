@@ -1,5 +1,9 @@
 #pragma once
 
+/// @file
+/// The header that most programs include: devices, splits, runs, buffers, arrays and streaming. Linear
+/// algebra is in linalg.hpp, run-time compilation in jit.hpp, and MPI support in mpi.hpp.
+
 #include <gpuctx/balancer.hpp>
 #include <gpuctx/buffer.hpp>
 #include <gpuctx/check.hpp>

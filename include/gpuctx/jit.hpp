@@ -1,6 +1,7 @@
 #pragma once
 
-// Kernels that are compiled at run time. Link gpuctx-jit.
+/// @file
+/// Kernels that are compiled at run time with NVRTC. Link against gpuctx-jit.
 
 #include <gpuctx/kernel.hpp>
 #include <gpuctx/module.hpp>

@@ -9,18 +9,20 @@
 
 namespace gpuctx {
 
-/// For `parallelFor` and `parallelSum`.
+/// Options for `GpuContext::parallelFor` and `GpuContext::parallelSum`.
 struct LoopOptions {
-  /// Every chunk begins at a multiple of it.
+  /// Every chunk begins at a multiple of this number.
   Index granularity = 1;
-  /// The most items in a chunk, as when a body has scratch memory for only so many. At least the granularity.
+  /// The maximum number of items in a chunk, for example because the body's scratch memory is limited. It
+  /// must be at least `granularity`.
   Index maxChunk = std::numeric_limits<Index>::max();
-  /// Once a stop is requested no new chunk starts. The items done are then the first `report.items()`.
+  /// Once a stop is requested, no new chunk starts. The completed items are then the first
+  /// `RunReport::items()` items.
   std::stop_token stop = {};
-  /// Called with the items finished and n, as chunks finish: from any of the run's threads, one call at a
-  /// time, with rising counts. It is bound by the same rules as a body.
+  /// Called as chunks finish, with the number of finished items and n. Calls come from any of the run's
+  /// threads, one at a time and with increasing counts. The same restrictions apply as in a body.
   std::function<void(Index done, Index n)> progress = {};
-  /// The score that sizes the first chunks, until there are timings.
+  /// The score that sizes the first chunks, before any timings are available.
   Score score = Score::fp32;
 };
 

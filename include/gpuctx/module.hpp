@@ -12,33 +12,40 @@
 
 namespace gpuctx::jit {
 
-/// How often a module has needed code for an architecture, by where it came from.
+/// How many times a Module has needed code for an architecture, and where that code came from.
 struct BuildCounts {
-  int compiled = 0;
-  int cached = 0;
+  int compiled = 0;  ///< Results that NVRTC compiled.
+  int cached = 0;    ///< Results that were read from the disk cache.
 };
 
-/// CUDA source, as it and its headers were when it was loaded. It is compiled once for each architecture that
-/// is asked for, unless the disk cache has the result. A compile error is an Error with the compiler's log.
+/// CUDA source that is compiled at run time.
 ///
-/// Copies share everything, and any thread may call them, in a body too. Loading makes no CUDA call, so a
-/// module may be a global. The end of the last copy or kernel waits for the devices that it was loaded on.
+/// The module stores the text of the source and its headers when it is created, so later changes to the files
+/// have no effect. It compiles once per architecture on demand, unless the disk cache already has the result.
+/// A compile error throws an Error that contains the compiler's log.
+///
+/// Copies share their state, and any thread may use them, also inside a body. Creating a module makes no CUDA
+/// call, so it may be a global variable. Destroying the last copy or Kernel blocks until the devices that it
+/// was loaded on are idle.
 class GPUCTX_API Module {
  public:
+  /// Reads a source file and the headers that it includes. Does not compile yet.
   static Module fromFile(const std::filesystem::path& file, const CompileOptions& options = {});
-  /// Its headers are looked for as if it were a file in the working folder.
+  /// Copies source text. Its headers are searched for as if it were a file in the working directory.
   static Module fromSource(std::string_view text, const CompileOptions& options = {});
 
-  /// By its name in the source: "blur", "optics::blur", "scale<float>", or "blur(float*, int)" for one of
-  /// several overloads. Compiles for the active devices, and starts none.
+  /// Looks up a kernel by its name in the source: `blur`, `optics::blur`, `scale<float>`, or `blur(float*,
+  /// int)` for one of several overloads. Compiles for the active devices without starting them.
   Kernel kernel(std::string_view name) const;
 
-  /// A `__device__` or `__constant__` variable in the device's memory, for `copyBytes`. Each device has its
-  /// own, which is as the source sets it at first, and again after the device is released.
+  /// Returns the device memory of a `__device__` or `__constant__` variable, for use with `copyBytes`. Each
+  /// device has its own instance, which has the initial value from the source at first and again after
+  /// `Device::release`.
   std::span<std::byte> variable(Device& device, std::string_view name) const;
 
-  /// Compiles now, with no need of a GPU, and returns the compiler's warnings.
+  /// Compiles for a compute capability now, and returns the compiler's warnings. This needs no GPU.
   std::string compile(Version architecture) const;
+  /// Returns the counts so far, which show whether the disk cache is being hit.
   BuildCounts builds() const;
 
  private:

@@ -1,6 +1,8 @@
 #pragma once
 
-// gpuctx over MPI. It is a library of its own, gpuctx-mpi.
+/// @file
+/// Everything in gpuctx.hpp, plus splits, runs and arrays over the GPUs of several MPI ranks. Link against
+/// gpuctx-mpi.
 
 #include <gpuctx/cluster.hpp>
 #include <gpuctx/cluster_balancer.hpp>

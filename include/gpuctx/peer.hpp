@@ -7,20 +7,21 @@
 
 namespace gpuctx {
 
+/// Whether one device can access the memory of another directly.
 enum class PeerState {
-  local,     ///< the same GPU, so no link is needed
-  possible,  ///< the hardware has a link, and gpuctx has not needed it yet
-  inUse,     ///< open, and it carried a test pattern intact
-  staged,    ///< data goes through the host
+  local,     ///< Both devices are on the same GPU, so no link is needed.
+  possible,  ///< The hardware supports peer access, but gpuctx has not enabled it yet.
+  inUse,     ///< Peer access is enabled, and a test pattern arrived intact.
+  staged,    ///< There is no peer access, so copies go through host memory.
 };
 
-/// How one device reaches the memory of another. The other direction has a state of its own.
+/// How one device accesses the memory of another. The opposite direction has its own state.
 struct PeerLink {
-  PeerState state = PeerState::local;
-  std::string reason = {};  ///< why it is staged
-  bool corrupts = false;    ///< whether that is because it delivered wrong bytes
+  PeerState state = PeerState::local;  ///< The state at the time of the query.
+  std::string reason = {};             ///< Why the link is staged; empty in the other states.
+  bool corrupts = false;               ///< Whether it is staged because the test pattern arrived corrupted.
 
-  /// Whether kernels may use the other device's pointers now.
+  /// Returns true if kernels can dereference pointers to the other device's memory now.
   bool direct() const { return state == PeerState::local || state == PeerState::inUse; }
 };
 

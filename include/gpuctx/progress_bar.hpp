@@ -9,8 +9,8 @@
 
 namespace gpuctx {
 
-/// A `LoopOptions::progress` callback that draws a bar with the time left. Where `out` is not a terminal it
-/// prints a line at every tenth of the way instead, so that a log stays short.
+/// Returns a callback for `LoopOptions::progress` that draws a progress bar with the remaining time. If `out`
+/// is not a terminal, it prints one line for every 10% instead, to keep logs short.
 GPUCTX_API std::function<void(Index done, Index n)> progressBar(std::string label = {},
                                                                 std::FILE* out = stderr);
 

@@ -2,11 +2,11 @@
 
 namespace gpuctx {
 
-/// What bounds a job, and so which peak figure ranks the devices for it.
+/// The peak rate by which devices are compared. Choose the one that limits your job.
 enum class Score {
-  fp32,       ///< FLOP/s in single precision, without tensor cores
-  fp64,       ///< FLOP/s in double precision, without tensor cores
-  bandwidth,  ///< bytes/s of device memory
+  fp32,       ///< FLOP/s in single precision, without tensor cores.
+  fp64,       ///< FLOP/s in double precision, without tensor cores.
+  bandwidth,  ///< Device memory bandwidth in bytes/s.
 };
 
 }  // namespace gpuctx

@@ -7,19 +7,25 @@
 
 namespace gpuctx {
 
+/// Chooses the devices that a SparseMatrix is stored on.
 struct SparseOptions {
-  /// Relative speeds, one per active GPU; all that are above 0 are used. Empty: their memory bandwidths,
-  /// and only as many devices as make a product faster.
+  /// Relative speeds, one per active device. Every device with a positive weight is used. If empty, gpuctx
+  /// uses the devices' memory bandwidths, and only as many devices as make a product faster.
   std::vector<double> weights = {};
 };
 
-/// A CSR matrix that stays on the active GPUs, its rows split by their non-zeros. In a product each device
-/// receives only the part of x that it reads, while it multiplies by the part that it owns.
+/// A CSR matrix that stays on the active devices, for repeated SpMV. Its rows are split by their number of
+/// non-zeros.
+///
+/// During a product each device receives only the part of x that it reads. That transfer overlaps with the
+/// multiplication by the part of x that the device already has.
 template <Scalar T>
 class SparseMatrix : public ResidentMatrix<T> {
  public:
-  /// Checks and copies three arrays in host memory. Indices count from 0, and have 32 or 64 bits. A row's
-  /// columns may come in any order; entries that repeat are added.
+  /// Validates and copies the three CSR arrays from host memory.
+  ///
+  /// Indices are zero-based signed integers of 32 or 64 bits. The columns in a row may be in any order, and
+  /// duplicate entries are added.
   template <detail::Indices Pointers, detail::Indices Columns>
   SparseMatrix(Index rows, Index columns, const Pointers& rowPointers, const Columns& columnIndices,
                std::span<const T> values, const SparseOptions& options = {})

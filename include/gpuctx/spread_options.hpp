@@ -4,12 +4,14 @@
 
 namespace gpuctx {
 
+/// The shape of a SpreadArray's items and halos.
 struct SpreadOptions {
-  /// Elements in each item, such as the width of a row.
+  /// The number of elements in each item, such as the width of a row.
   Index perItem = 1;
-  /// How many items before and after its own each device keeps a copy of.
+  /// The number of neighbouring items that each device keeps a copy of, on each side of its own items.
   Index halo = 0;
-  /// Whether the halos at the two ends wrap around. If not they begin as zeros, and are yours to write.
+  /// Whether the halos at the two ends of the array wrap around. If not, they start as zeros and you may
+  /// write boundary values to them.
   bool periodic = false;
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
-#include <cstddef>  // for the macros that tell the standard library
+// Defines the macros that identify the standard library.
+#include <cstddef>
 
-// Vectors and strings cross between your code and libgpuctx, so both must lay them out alike. The library
-// defines only the one of these symbols that fits how it was built, and any other build fails to link.
+// Vectors and strings are passed between the user's code and libgpuctx, so both must use the same layout for
+// them. The library defines only the symbol that matches its own build, so a mismatched program fails to
+// link.
 #if defined(_LIBCPP_VERSION)
 #define GPUCTX_ABI_SYMBOL needsGpuctxBuiltWith_libcxx
 #elif defined(_GLIBCXX_DEBUG) && !_GLIBCXX_USE_CXX11_ABI
@@ -18,6 +20,6 @@
 
 namespace gpuctx::detail {
 __attribute__((visibility("default"))) void GPUCTX_ABI_SYMBOL();
-// A constructor, since the linker never discards one.
+// This is a constructor function because the linker never discards one.
 [[gnu::constructor]] static void requireSameAbi() { GPUCTX_ABI_SYMBOL(); }
 }  // namespace gpuctx::detail

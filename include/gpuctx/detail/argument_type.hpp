@@ -6,11 +6,11 @@
 
 namespace gpuctx::detail {
 
-/// As much of a type as a kernel's code tells of its parameters.
+/// The part of a C++ type that can be checked against a compiled kernel's parameters.
 struct ArgumentType {
   enum Kind { other, floating, integral };
-  /// Tells the integral ones apart. An unsigned integer is `unknown`, since the driver API uses it as a
-  /// pointer.
+  /// Distinguishes integers from pointers, which are both `integral`. An unsigned integer is `unknown`,
+  /// because the driver API uses it for pointers.
   enum Use { unknown, number, pointer, floatPointer, doublePointer };
   std::size_t bytes;
   Kind kind;

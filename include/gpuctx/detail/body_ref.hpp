@@ -8,7 +8,7 @@
 
 namespace gpuctx::detail {
 
-/// Calls the user's code. A status that it returns is checked, and anything else dropped.
+/// Calls the user's code. If that returns a status, it is passed to `check`; any other result is discarded.
 template <class F, class... Arguments>
 void callChecked(F&& code, Arguments&&... arguments) {
   if constexpr (std::is_enum_v<std::decay_t<decltype(code(arguments...))>>) {
@@ -19,10 +19,11 @@ void callChecked(F&& code, Arguments&&... arguments) {
 }
 
 // Note [Whose last error]
-// A bad launch only sets the last error of the runtime that launched it, and that may be a static copy inside
-// the user's program. So the two functions that read it are named here, where the user's code binds them.
+// A failed launch only sets the last error of the CUDA runtime that launched it, which may be a static copy
+// inside the user's program. The two functions that read the last error are therefore named in this header,
+// so that they bind to the user's runtime.
 
-/// A borrowed Body without its type.
+/// A type-erased, non-owning reference to a Body.
 struct BodyRef {
   template <Body F>
   explicit BodyRef(const F& body)

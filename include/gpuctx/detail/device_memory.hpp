@@ -8,11 +8,11 @@
 
 namespace gpuctx::detail {
 
-/// DeviceBuffer without the type.
+/// The type-erased implementation of DeviceBuffer.
 class GPUCTX_API DeviceMemory {
  public:
   DeviceMemory() = default;
-  /// A null lease means the main stream.
+  /// Allocates on the lease's stream, or on the main stream if `lease` is null.
   DeviceMemory(Device& device, Lease* lease, Index count, std::size_t elementBytes);
   DeviceMemory(DeviceMemory&& other) noexcept;
   DeviceMemory& operator=(DeviceMemory&& other) noexcept;
@@ -28,16 +28,16 @@ class GPUCTX_API DeviceMemory {
     std::byte* data = nullptr;
     std::size_t bytes = 0;
     unsigned long long contextId = 0;
-    const void* thread = nullptr;  ///< the one whose body made it, if any
+    const void* thread = nullptr;  ///< The thread whose body allocated it, if any.
     std::uint64_t deviceEpoch = 0;
-    unsigned long long capture = 0;  ///< during which it was made, if any
+    unsigned long long capture = 0;  ///< The stream capture during which it was allocated, if any.
   } held_;
 };
 
-/// PinnedBuffer without the type. The pointer owns the memory.
+/// Allocates the zero-filled memory of a PinnedBuffer. The returned pointer owns it.
 GPUCTX_API std::shared_ptr<void> allocatePinned(Index count, std::size_t elementBytes);
 
-/// Rejects an array that does not have the expected number of elements.
+/// Throws an Error that names `call` unless an array has the expected number of elements.
 GPUCTX_API void requireSize(std::size_t given, std::size_t expected, const char* call);
 
 }  // namespace gpuctx::detail

@@ -9,6 +9,7 @@ struct GemmOptions;
 
 namespace gpuctx::detail {
 
+/// The type-erased arguments of `gemm`, with their BLAS names.
 struct GemmArguments {
   cudaDataType type;
   char transA, transB;

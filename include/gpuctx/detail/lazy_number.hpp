@@ -8,15 +8,16 @@
 
 namespace gpuctx::detail {
 
-/// DeviceScalar without the type: a factor, times the value that each cell holds if there are any.
+/// The type-erased implementation of DeviceScalar. Its value is `factor` times the number in `cells`, which
+/// has one copy of that number per device. With no cells, the value is just `factor`.
 struct GPUCTX_API LazyNumber {
   Number factor = 0;
   std::vector<std::shared_ptr<const DeviceMemory>> cells = {};
 
   Number value(cudaDataType type) const;
-  /// `operation` is '+', '*' or '/'.
+  /// Enqueues a binary operation. `operation` is '+', '*' or '/'.
   LazyNumber with(cudaDataType type, char operation, const LazyNumber& other) const;
-  /// From a real type to its complex one.
+  /// Converts from a real type to the complex type of the same precision.
   LazyNumber widened(cudaDataType realType) const;
 };
 

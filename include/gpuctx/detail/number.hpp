@@ -8,7 +8,7 @@
 
 namespace gpuctx::detail {
 
-/// Holds any Scalar exactly.
+/// Can represent any Scalar exactly.
 using Number = std::complex<double>;
 
 template <Scalar T>

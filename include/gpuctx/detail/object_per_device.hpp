@@ -7,7 +7,7 @@
 
 namespace gpuctx::detail {
 
-/// PerDevice without the type.
+/// The type-erased implementation of PerDevice.
 class GPUCTX_API ObjectPerDevice {
  public:
   using Make = std::function<void*(Device&)>;

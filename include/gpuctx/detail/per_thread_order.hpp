@@ -9,9 +9,10 @@ class Device;
 
 namespace gpuctx::detail {
 
-/// In a program that uses per-thread default streams, these order the main stream, or a lease's if one is
-/// given, after or before this thread's.
+/// Makes the main stream, or the given leased stream, wait for this thread's per-thread default stream. Does
+/// nothing unless the program uses per-thread default streams.
 GPUCTX_API void orderAfterPerThreadStream(Device& device, cudaStream_t stream = nullptr);
+/// The reverse: makes this thread's per-thread default stream wait for the main or leased stream.
 GPUCTX_API void orderBeforePerThreadStream(Device& device, cudaStream_t stream = nullptr);
 
 }  // namespace gpuctx::detail

@@ -5,20 +5,21 @@
 #include <cstddef>
 #include <span>
 
-// What gpuctx-mpi needs of the process that is a rank. Not for direct use.
+// The private functions of libgpuctx that gpuctx-mpi calls.
 
 namespace gpuctx::detail {
 
-/// Rejects a call that would wait for the body that makes it.
+/// Throws an Error if this thread is running a body, where `call` would deadlock.
 GPUCTX_API void requireOutsideBody(const char* call);
 
-/// Whether only one process at a time may use its GPU.
+/// Returns true if only one process at a time may use the device's GPU.
 GPUCTX_API bool isExclusive(const Device& device);
 
-/// As `setActiveGPUs`, but leaves out those that prove unusable, and may leave none.
+/// Like `setActiveGPUs`, but skips devices that turn out to be unusable, and may leave no device active.
 GPUCTX_API void keepActive(std::span<Device* const> devices);
 
-/// Starts the device with its handles, and counts what its pool keeps as free.
+/// Starts the device and creates its handles, then returns its free memory, including what the pool has
+/// cached.
 GPUCTX_API std::size_t freeBytesForItems(Device& device);
 
 }  // namespace gpuctx::detail

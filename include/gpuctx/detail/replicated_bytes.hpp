@@ -8,10 +8,10 @@
 
 namespace gpuctx::detail {
 
-/// ReplicatedArray without the type.
+/// The type-erased implementation of ReplicatedArray.
 class GPUCTX_API ReplicatedBytes {
  public:
-  /// A null split means the active devices.
+  /// Allocates on the devices of the split, or on the active devices if it is null.
   ReplicatedBytes(const Split* devices, Index count, std::size_t elementBytes);
   ReplicatedBytes(ReplicatedBytes&& other) noexcept;
   ReplicatedBytes& operator=(ReplicatedBytes&& other) noexcept;
@@ -25,7 +25,7 @@ class GPUCTX_API ReplicatedBytes {
   void broadcast(const void* values, std::size_t count);
   void broadcast(const Device& source);
   void allGather(const SpreadBytes& spread);
-  /// `realBytes` tells float from double. A null target means all devices.
+  /// `realBytes` is the size of `float` or `double`. A null `target` means all devices.
   void sum(std::size_t realBytes, const Device* target);
   void sum(std::size_t realBytes, void* values, std::size_t count);
 
@@ -38,7 +38,7 @@ class GPUCTX_API ReplicatedBytes {
   Index count_ = 0;
   std::size_t elementBytes_ = 0;
   std::vector<DeviceMemory> copies_;
-  std::vector<DeviceMemory> totals_;  ///< by device: room for its segment of a sum
+  std::vector<DeviceMemory> totals_;  ///< For each device, scratch memory for its segment of a sum.
 };
 
 }  // namespace gpuctx::detail

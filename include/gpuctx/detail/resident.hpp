@@ -16,14 +16,14 @@ namespace gpuctx::detail {
 
 struct HostVector;
 
-/// A dense or sparse matrix on the GPUs, without the type.
+/// The type-erased implementation of ResidentMatrix, from which the dense and sparse matrices derive.
 class GPUCTX_API Resident {
  public:
   Resident(const Resident&) = delete;
   Resident& operator=(const Resident&) = delete;
   virtual ~Resident();
 
-  /// Rejects a matrix that was moved from.
+  /// Dereferences the pointer. Throws an Error if the matrix was moved from.
   static Resident& of(const std::unique_ptr<Resident>& matrix);
 
   void multiply(Number alpha, const void* x, std::size_t xSize, Number beta, void* y, std::size_t ySize);
@@ -37,8 +37,8 @@ class GPUCTX_API Resident {
   explicit Resident(cudaDataType elementType) : type(elementType) {}
 
  private:
-  /// Both are given checked arguments, a matrix that is not empty, and an alpha that is not 0. Work on the
-  /// main streams may still be writing the vectors.
+  /// Both products are called only with validated arguments, a non-empty matrix and a non-zero alpha. Work on
+  /// the main streams may still be writing to the vectors.
   virtual void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) = 0;
   virtual void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) = 0;
 };

@@ -10,7 +10,7 @@
 
 namespace gpuctx::detail {
 
-/// SpreadArray without the type.
+/// The type-erased implementation of SpreadArray.
 class GPUCTX_API SpreadBytes {
  public:
   SpreadBytes(Split split, const SpreadOptions& options, std::size_t elementBytes);
@@ -24,7 +24,7 @@ class GPUCTX_API SpreadBytes {
   std::size_t itemBytes() const { return itemBytes_; }
   std::byte* part(const Device& device, Range range) const;
 
-  /// Rejects a call that needs the items of other ranks.
+  /// Throws an Error that names `call` if some items are on other MPI ranks.
   void requireAllItems(const char* call) const;
   void scatter(const void* values, std::size_t count);
   void gather(void* values, std::size_t count) const;
@@ -45,8 +45,8 @@ class GPUCTX_API SpreadBytes {
   Split split_;
   SpreadOptions options_;
   std::size_t itemBytes_ = 0;
-  std::vector<DeviceMemory> parts_;  ///< by share, halos included
-  std::vector<std::byte> parked_;    ///< all items, while they are on no device
+  std::vector<DeviceMemory> parts_;  ///< One allocation per share, including its halos.
+  std::vector<std::byte> parked_;    ///< All items, while a move through host memory is incomplete.
 };
 
 }  // namespace gpuctx::detail

@@ -15,7 +15,7 @@ struct StreamOptions;
 
 namespace gpuctx::detail {
 
-/// A host array on its way through the GPUs.
+/// A type-erased host array that `streamThrough` uploads, downloads or both.
 struct Streamed {
   const void* data;
   std::size_t count;
@@ -25,6 +25,8 @@ struct Streamed {
   bool isWritten;
 };
 
+/// A Streamed array that remembers the pointer type for the body, and owns the values if they were a
+/// temporary.
 template <class T>
 struct StreamedAs : Streamed {
   template <class Values>
@@ -41,7 +43,8 @@ struct StreamedAs : Streamed {
 template <class Values>
 concept Elements = std::ranges::contiguous_range<Values> && Element<std::ranges::range_value_t<Values>>;
 
-/// Before each call of the body, `onDevice[device.id() * arrays.size() + i]` is set for array i.
+/// Before each call of the body, sets `onDevice[device.id() * arrays.size() + i]` to the device pointer for
+/// array i.
 GPUCTX_API RunReport streamThrough(Index n, std::span<const Streamed> arrays, const StreamOptions& options,
                                    const BodyRef& body, std::span<void*> onDevice);
 

@@ -6,7 +6,7 @@
 
 namespace gpuctx::detail {
 
-/// The sum of the terms that are there, in order; `T{}` for none.
+/// Adds the non-empty terms in order. Returns `T{}` if there are none.
 template <class T>
 T total(std::vector<std::optional<T>>& terms) {
   std::optional<T> result;

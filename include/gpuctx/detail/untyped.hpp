@@ -8,12 +8,13 @@
 
 namespace gpuctx::detail {
 
+/// A contiguous range of signed integers with at least 32 bits.
 template <class Values>
 concept Indices =
     std::ranges::contiguous_range<Values> && std::signed_integral<std::ranges::range_value_t<Values>> &&
     sizeof(std::ranges::range_value_t<Values>) >= 4;
 
-/// A borrowed array without its type.
+/// A type-erased, non-owning view of an array.
 struct Untyped {
   template <std::ranges::contiguous_range Values>
   explicit Untyped(const Values& values)

@@ -3,6 +3,8 @@
 #include <gpuctx/detail/lazy_number.hpp>
 #include <gpuctx/detail/spread_bytes.hpp>
 
+// The type-erased implementations of the functions in <gpuctx/vector_math.hpp>.
+
 namespace gpuctx::detail {
 
 GPUCTX_API LazyNumber dot(cudaDataType type, const SpreadBytes& x, const SpreadBytes& y);
