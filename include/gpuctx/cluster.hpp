@@ -60,7 +60,7 @@ class GPUCTX_API Cluster {
   /// Cluster.
   template <std::invocable F>
   void together(F&& action) const {
-    attempt("together", {}, [&] { detail::callChecked(action); });
+    runCollective("together", {}, [&] { detail::callChecked(action); });
   }
 
   /// Whether it holds on any rank.
@@ -70,7 +70,7 @@ class GPUCTX_API Cluster {
   /// gap or overlap, as when one is out of date, that is an Error afterwards.
   template <Body F>
   void run(const Split& split, const F& body) const {
-    attempt("run", split.range(), [&] { GpuContext::instance().run(split, body); });
+    runCollective("run", split.range(), [&] { GpuContext::instance().run(split, body); });
   }
 
   /// As `GpuContext::sum`, and adds the ranks' sums in the order of the ranks. All get the same result.
@@ -87,33 +87,33 @@ class GPUCTX_API Cluster {
   /// The sum of all copies on all ranks replaces every copy, or every copy on one rank.
   template <Scalar T>
   void sumToAll(ReplicatedArray<T>& array) const {
-    add(array.untyped(), sizeof(RealOf<T>), std::nullopt);
+    sumBytes(array.untyped(), sizeof(RealOf<T>), std::nullopt);
   }
   template <Scalar T>
   void sumTo(int root, ReplicatedArray<T>& array) const {
-    add(array.untyped(), sizeof(RealOf<T>), root);
+    sumBytes(array.untyped(), sizeof(RealOf<T>), root);
   }
 
   /// Sets every copy on every rank from the root's first copy, or from the root's values, which may be memory
   /// of any kind. Other ranks' values are ignored.
   template <Element T>
   void broadcast(int root, ReplicatedArray<T>& array) const {
-    spread(root, std::nullopt, array.untyped());
+    broadcastBytes(root, std::nullopt, array.untyped());
   }
   template <Element T>
   void broadcast(int root, std::span<const std::type_identity_t<T>> values, ReplicatedArray<T>& array) const {
-    spread(root, std::as_bytes(values), array.untyped());
+    broadcastBytes(root, std::as_bytes(values), array.untyped());
   }
 
   /// Copies the items of all ranks, in order, to every copy on every rank, or to the root's values. Other
   /// ranks' values are ignored.
   template <Element T>
   void allGather(const SpreadArray<T>& parts, ReplicatedArray<T>& whole) const {
-    gatherToAll(parts.untyped(), whole.untyped());
+    allGatherBytes(parts.untyped(), whole.untyped());
   }
   template <Element T>
   void gather(int root, const SpreadArray<T>& parts, std::span<std::type_identity_t<T>> values) const {
-    gatherTo(root, parts.untyped(), std::as_writable_bytes(values));
+    gatherBytes(root, parts.untyped(), std::as_writable_bytes(values));
   }
 
   /// Sets this rank's items from its own `array.size()` values, and the halos from all ranks'.
@@ -144,7 +144,7 @@ class GPUCTX_API Cluster {
     RealOf<T> length = 0;
     const auto join = [&] {
       for (const auto& term : termsOf("norm", false, x.split(), own))
-        length = static_cast<RealOf<T>>(joinNorms(length, term.value_or(0)));
+        length = static_cast<RealOf<T>>(combineNorms(length, term.value_or(0)));
     };
     withoutTraps(std::cref(join));
     return length;
@@ -154,11 +154,11 @@ class GPUCTX_API Cluster {
   /// briefly holds both its old and its new parts. If `moveTo` throws, all keep their splits and their items.
   template <Element T>
   void exchangeHalos(SpreadArray<T>& array) const {
-    move("exchangeHalos", array.untyped(), array.split());
+    moveBytes("exchangeHalos", array.untyped(), array.split());
   }
   template <Element T>
   void moveTo(SpreadArray<T>& array, const Split& split) const {
-    move("moveTo", array.untyped(), split);
+    moveBytes("moveTo", array.untyped(), split);
   }
 
  private:
@@ -174,26 +174,26 @@ class GPUCTX_API Cluster {
       if (!split.range().empty()) terms[rank()].emplace(own());
       return terms.data();
     };
-    collect(call, runsUsersCode, split.range(), sizeof terms[0], std::cref(write));
+    gatherTerms(call, runsUsersCode, split.range(), sizeof terms[0], std::cref(write));
     return terms;
   }
 
   /// For arithmetic on the GPUs' results, which may give Inf or NaN as theirs does.
   static void withoutTraps(const std::function<void()>& action);
-  static double joinNorms(double a, double b);
+  static double combineNorms(double a, double b);
 
   detail::ClusterState& state() const;
-  void attempt(const char* call, Range items, const std::function<void()>& action) const;
+  void runCollective(const char* call, Range items, const std::function<void()>& action) const;
   /// The action returns an entry for each rank, with this rank's written, and the other ranks' arrive.
-  void collect(const char* call, bool runsUsersCode, Range items, std::size_t entryBytes,
-               const std::function<void*()>& action) const;
-  void add(detail::ReplicatedBytes& array, std::size_t realBytes, std::optional<int> root) const;
-  void spread(int root, std::optional<std::span<const std::byte>> values,
-              detail::ReplicatedBytes& array) const;
-  void gatherToAll(const detail::SpreadBytes& parts, detail::ReplicatedBytes& whole) const;
-  void gatherTo(int root, const detail::SpreadBytes& parts, std::span<std::byte> values) const;
+  void gatherTerms(const char* call, bool runsUsersCode, Range items, std::size_t entryBytes,
+                   const std::function<void*()>& action) const;
+  void sumBytes(detail::ReplicatedBytes& array, std::size_t realBytes, std::optional<int> root) const;
+  void broadcastBytes(int root, std::optional<std::span<const std::byte>> values,
+                      detail::ReplicatedBytes& array) const;
+  void allGatherBytes(const detail::SpreadBytes& parts, detail::ReplicatedBytes& whole) const;
+  void gatherBytes(int root, const detail::SpreadBytes& parts, std::span<std::byte> values) const;
   void scatterBytes(const void* values, std::size_t count, detail::SpreadBytes& array) const;
-  void move(const char* call, detail::SpreadBytes& array, const Split& split) const;
+  void moveBytes(const char* call, detail::SpreadBytes& array, const Split& split) const;
 
   std::shared_ptr<detail::ClusterState> state_;
 };

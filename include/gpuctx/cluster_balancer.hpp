@@ -24,7 +24,7 @@ class GPUCTX_API Balancer {
   /// Runs `split()` as `Cluster::run` does, and times it. A run that throws teaches nothing.
   template <Body F>
   void run(const F& body) {
-    learn([&] { return GpuContext::instance().timedRun(shares(), body); });
+    runAndRecord([&] { return GpuContext::instance().timedRun(currentSplit(), body); });
   }
 
   /// Only this moves the split; true, on all ranks, if it did on any.
@@ -40,8 +40,8 @@ class GPUCTX_API Balancer {
   friend bool rebalance(Balancer& balancer, SpreadArray<Ts>&... arrays);
 
   /// `split()` with no copy, which could fail on one rank alone.
-  const Split& shares() const;
-  void learn(const std::function<RunReport()>& run);
+  const Split& currentSplit() const;
+  void runAndRecord(const std::function<RunReport()>& run);
 
   struct State;
   State& state() const;
@@ -53,7 +53,7 @@ class GPUCTX_API Balancer {
 template <Element... Ts>
 bool rebalance(Balancer& balancer, SpreadArray<Ts>&... arrays) {
   const bool moved = balancer.rebalance();
-  const Split& split = balancer.shares();
+  const Split& split = balancer.currentSplit();
   if (!moved && !balancer.cluster().anyOf((... || (arrays.split() != split)))) return false;
   (balancer.cluster().moveTo(arrays, split), ...);
   return true;

@@ -20,7 +20,7 @@ struct Balancer::State {
     }
   }
 
-  void agree(detail::Turn& turn) const { turn.agree({{"the Balancer's number", plan.number}}); }
+  void agree(detail::CollectiveCall& turn) const { turn.agree({{"the Balancer's number", plan.number}}); }
   Split splitOf(std::span<const Range> ranges) const {
     return plan.split([&](std::size_t i) { return ranges[i]; });
   }
@@ -55,12 +55,12 @@ std::vector<double> Balancer::weights() const {
   return state().model.weights();
 }
 
-Split Balancer::split() const { return shares(); }
-const Split& Balancer::shares() const { return state().split; }
+Split Balancer::split() const { return currentSplit(); }
+const Split& Balancer::currentSplit() const { return state().split; }
 
-void Balancer::learn(const std::function<RunReport()>& run) {
+void Balancer::runAndRecord(const std::function<RunReport()>& run) {
   State& self = state();
-  detail::Turn turn = self.cluster.state().turn("a Balancer's run");
+  detail::CollectiveCall turn = self.cluster.state().turn("a Balancer's run");
   turn.runsUsersCode = true;
   RunReport mine;
   std::vector<double> seconds;
@@ -82,7 +82,7 @@ void Balancer::learn(const std::function<RunReport()>& run) {
 bool Balancer::rebalance() {
   State& self = state();
   detail::ClusterState& cluster = self.cluster.state();
-  detail::Turn turn = cluster.turn("rebalance");
+  detail::CollectiveCall turn = cluster.turn("rebalance");
   constexpr Index failed = -1;
   std::vector<Range> ranges;
   std::vector<Index> ends;
@@ -108,7 +108,7 @@ bool Balancer::rebalance() {
   std::vector<Range> next;
   Split split;
   if (ends.back() != failed) turn.attempt([&] { split = self.splitOf(next = detail::rangesFrom(ends)); });
-  turn.shareFailure();
+  turn.throwIfAnyFailed();
   self.model.adopt(std::move(next));
   self.split = std::move(split);
   return true;

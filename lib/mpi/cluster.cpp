@@ -10,7 +10,7 @@ namespace gpuctx {
 namespace detail {
 namespace {
 
-Communicator ranksOfNode(Turn& turn, const Communicator& all, std::optional<int> node) {
+Communicator ranksOfNode(CollectiveCall& turn, const Communicator& all, std::optional<int> node) {
   turn.attempt([&] { requireNotNegative(node.value_or(0), "the node"); });
   turn.agree({{"the number of options that name the node", node ? 1 : 0}});
   return node ? all.splitBy(*node) : all.splitByMemory();
@@ -32,7 +32,7 @@ bool mpiIsCudaAware() {
 
 /// Within a node MPI opens a peer's device memory by CUDA IPC, which fails for a GPU that the rank cannot
 /// see.
-bool mayStageOnDevice(Turn& turn, const Binding& binding, std::optional<bool> cudaAware) {
+bool mayStageOnDevice(CollectiveCall& turn, const RankBinding& binding, std::optional<bool> cudaAware) {
   const auto onAllRanks = [&](bool holds) { return !turn.agree({}, {}, !holds); };
   return onAllRanks(binding.seesNode && cudaAware.value_or(true)) &&
          onAllRanks(cudaAware.has_value() || mpiIsCudaAware());
@@ -47,19 +47,19 @@ Cluster::Cluster(MPI_Comm communicator, const ClusterOptions& options) {
   using namespace detail;
   Communicator all = Communicator::duplicateOf(communicator);
   Assembly assembly(all);
-  Turn turn("making a Cluster", assembly);
+  CollectiveCall turn("making a Cluster", assembly);
   Communicator node = ranksOfNode(turn, all, options.node);
   Communicator leaders = all.splitBy(node.rank == 0 ? 0 : MPI_UNDEFINED);
   Place place{leaders.rank, node.rank};
   node.broadcast(&place.node, sizeof place.node, 0);
   std::vector<Place> places = turn.gather(all, place);
-  Binding binding = bindToGpus(turn, all, node);
+  RankBinding binding = bindToGpus(turn, all, node);
   const bool twoLevels = turn.agree({}, {}, node.size > 1 && node.size < all.size);
   const bool onDevice = mayStageOnDevice(turn, binding, options.cudaAware);
   turn.attempt([&] {
     state_ = std::make_shared<ClusterState>(std::move(places), std::move(binding), twoLevels, onDevice);
   });
-  turn.shareFailure();
+  turn.throwIfAnyFailed();
   state_->all = std::move(all);
   state_->node = std::move(node);
   state_->leaders = std::move(leaders);
@@ -73,20 +73,20 @@ detail::ClusterState& Cluster::state() const {
 int Cluster::rank() const { return state().all.rank; }
 int Cluster::size() const { return state().all.size; }
 int Cluster::deviceCount() const { return state().offers.firstDevice(size()); }
-bool Cluster::isCudaAware() const { return state().stages.onDevice; }
+bool Cluster::isCudaAware() const { return state().staging.onDevice; }
 
 bool Cluster::anyOf(bool holds) const { return state().turn("anyOf").agree({}, {}, holds); }
 
-void Cluster::attempt(const char* call, Range items, const std::function<void()>& action) const {
-  detail::Turn turn = state().turn(call);
+void Cluster::runCollective(const char* call, Range items, const std::function<void()>& action) const {
+  detail::CollectiveCall turn = state().turn(call);
   turn.runsUsersCode = true;
   turn.attempt(action);
   turn.agree({}, items);
 }
 
-void Cluster::collect(const char* call, bool runsUsersCode, Range items, std::size_t entryBytes,
-                      const std::function<void*()>& action) const {
-  detail::Turn turn = state().turn(call);
+void Cluster::gatherTerms(const char* call, bool runsUsersCode, Range items, std::size_t entryBytes,
+                          const std::function<void*()>& action) const {
+  detail::CollectiveCall turn = state().turn(call);
   turn.runsUsersCode = runsUsersCode;
   void* entries = nullptr;
   turn.attempt([&] { entries = action(); });
@@ -101,7 +101,7 @@ void Cluster::withoutTraps(const std::function<void()>& action) {
   action();
 }
 
-double Cluster::joinNorms(double a, double b) {
+double Cluster::combineNorms(double a, double b) {
   // The hypot of Inf and NaN is Inf.
   return std::isnan(a) || std::isnan(b) ? a + b : std::hypot(a, b);
 }

@@ -2,9 +2,9 @@
 
 #include <gpuctx/cluster.hpp>
 
-#include "mpi/bind.hpp"
 #include "mpi/offers.hpp"
-#include "mpi/stages.hpp"
+#include "mpi/rank_binding.hpp"
+#include "mpi/staging_buffers.hpp"
 
 // Note [Three levels]
 // A rank's own GPUs do their part of a sum, broadcast or gather by the arrays' own calls, so one copy per
@@ -45,14 +45,14 @@ struct Place {
 
 /// All that a Cluster holds.
 struct ClusterState {
-  ClusterState(std::vector<Place> ofRanks, Binding dealt, bool twoLevels, bool cudaAware)
+  ClusterState(std::vector<Place> ofRanks, RankBinding dealt, bool twoLevels, bool cudaAware)
       : places(std::move(ofRanks)),
         binding(std::move(dealt)),
         offers(binding.gpus),
         hasTwoLevels(twoLevels),
-        stages(cudaAware) {}
+        staging(cudaAware) {}
 
-  Turn turn(const char* call) { return {call, assembly}; }
+  CollectiveCall turn(const char* call) { return {call, assembly}; }
   /// Two collectives.
   GlobalPlan plan(const char* call, Index n, const SplitOptions& options);
 
@@ -77,11 +77,11 @@ struct ClusterState {
   /// The first rank of each node; none on the others.
   Communicator leaders;
   const std::vector<Place> places;
-  const Binding binding;
+  const RankBinding binding;
   Offers offers;
   /// Whether there are several nodes, and one of them has several ranks.
   const bool hasTwoLevels;
-  Stages stages;
+  StagingBuffers staging;
   Index plansMade = 0;
 };
 

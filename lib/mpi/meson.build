@@ -17,8 +17,10 @@ offers = static_library(
   pic: true,
 )
 
-mpi_sources = files('balancer.cpp', 'bind.cpp', 'cluster.cpp', 'collectives.cpp', 'communicator.cpp', 'gathers.cpp',
-                    'moves.cpp', 'parts.cpp', 'split.cpp', 'stages.cpp', 'turn.cpp')
+mpi_sources = files(
+  'balancer.cpp', 'cluster.cpp', 'collective_call.cpp', 'communicator.cpp', 'gather.cpp', 'global_plan.cpp',
+  'message_segment.cpp', 'move.cpp', 'rank_binding.cpp', 'staging_buffers.cpp', 'sum_and_broadcast.cpp',
+)
 libgpuctx_mpi = shared_library(
   'gpuctx-mpi',
   mpi_sources,

@@ -2,7 +2,7 @@
 // itself what it sends and receives. Only the ranks that have something for each other talk.
 
 #include "mpi/cluster_state.hpp"
-#include "mpi/parts.hpp"
+#include "mpi/message_segment.hpp"
 #include "split/owners.hpp"
 
 namespace gpuctx {
@@ -17,7 +17,7 @@ struct Intent {
 };
 
 struct Message {
-  Pieces pieces;
+  MessageSegments pieces;
   Index bytes = 0;
 };
 
@@ -42,8 +42,8 @@ Owners ownersBefore(const char* call, std::span<const Intent> intents, const Spr
 }
 
 /// Fills in a step for each distance.
-void planSteps(Turn& turn, const Communicator& all, std::span<const Intent> intents, const Owners& owners,
-               const SpreadBytes& from, const SpreadBytes& to, std::span<Step> steps) {
+void planSteps(CollectiveCall& turn, const Communicator& all, std::span<const Intent> intents,
+               const Owners& owners, const SpreadBytes& from, const SpreadBytes& to, std::span<Step> steps) {
   const Index halo = from.options().halo;
   const auto itemBytes = static_cast<Index>(from.itemBytes());
   for (int receiver = 0; receiver < all.size; ++receiver) {
@@ -52,12 +52,12 @@ void planSteps(Turn& turn, const Communicator& all, std::span<const Intent> inte
       const int distance = (receiver - sender + all.size) % all.size;
       if (sender == all.rank) {
         Message& sent = steps[distance].sent;
-        turn.attempt([&] { addSource(from, {real, real + run.size()}, sent.bytes, sent.pieces); });
+        turn.attempt([&] { appendSource(from, {real, real + run.size()}, sent.bytes, sent.pieces); });
         sent.bytes += run.size() * itemBytes;
       }
       if (receiver == all.rank) {
         Message& received = steps[distance].received;
-        turn.attempt([&] { addTarget(to, run, received.bytes, received.pieces); });
+        turn.attempt([&] { appendTarget(to, run, received.bytes, received.pieces); });
         received.bytes += run.size() * itemBytes;
       }
     };
@@ -70,11 +70,11 @@ void planSteps(Turn& turn, const Communicator& all, std::span<const Intent> inte
   }
 }
 
-void takeStep(Turn& turn, ClusterState& cluster, int distance, const Step& step) {
+void takeStep(CollectiveCall& turn, ClusterState& cluster, int distance, const Step& step) {
   const Communicator& all = cluster.all;
   if (step.sent.bytes == 0 && step.received.bytes == 0) return;
-  if (distance == 0) return turn.attempt([&] { copyPieces(step.sent.pieces, step.received.pieces); });
-  const auto talk = [&](std::byte* out, std::byte* in, Range window) {
+  if (distance == 0) return turn.attempt([&] { copySegments(step.sent.pieces, step.received.pieces); });
+  const auto exchange = [&](std::byte* out, std::byte* in, Range window) {
     const auto count = [&](const Message& message) {
       return static_cast<int>(std::clamp<Index>(message.bytes - window.begin, 0, window.size()));
     };
@@ -86,8 +86,8 @@ void takeStep(Turn& turn, ClusterState& cluster, int distance, const Step& step)
                      MPI_BYTE, peer(step.received, all.size - distance), 0, all.handle, MPI_STATUS_IGNORE),
         "moving items");
   };
-  cluster.stages.pass(turn, std::max(step.sent.bytes, step.received.bytes), step.sent.pieces,
-                      step.received.pieces, false, std::cref(talk));
+  cluster.staging.transfer(turn, std::max(step.sent.bytes, step.received.bytes), step.sent.pieces,
+                           step.received.pieces, false, std::cref(exchange));
 }
 
 }  // namespace
@@ -95,17 +95,17 @@ void takeStep(Turn& turn, ClusterState& cluster, int distance, const Step& step)
 
 void mpi::Cluster::scatterBytes(const void* values, std::size_t count, detail::SpreadBytes& array) const {
   const auto anyHasHalos = [&] {
-    detail::Turn turn = state().turn("scatter");
+    detail::CollectiveCall turn = state().turn("scatter");
     turn.attempt([&] { array.scatter(values, count); });
     return turn.agree({}, array.split().range(), array.options().halo > 0);
   }();
-  if (anyHasHalos) move("scatter", array, array.split());
+  if (anyHasHalos) moveBytes("scatter", array, array.split());
 }
 
-void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Split& split) const {
+void mpi::Cluster::moveBytes(const char* call, detail::SpreadBytes& array, const Split& split) const {
   using namespace detail;
   ClusterState& cluster = state();
-  Turn turn = cluster.turn(call);
+  CollectiveCall turn = cluster.turn(call);
   const SpreadOptions& options = array.options();
   std::optional<SpreadBytes> next;
   std::vector<Intent> intents;
@@ -116,7 +116,7 @@ void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Spli
     ranges.resize(size());
     steps.resize(size());
     if (split != array.split()) next.emplace(split, options, array.itemBytes() / options.perItem);
-    cluster.stages.prepare(holdersOf(split, holdersOf(array.split())));
+    cluster.staging.prepare(holdersOf(split, holdersOf(array.split())));
   });
   turn.agree({{"the size of an item", static_cast<Index>(array.itemBytes())},
               {"the halo", options.halo},
@@ -128,7 +128,7 @@ void mpi::Cluster::move(const char* call, detail::SpreadBytes& array, const Spli
   if (within) turn.attempt([&] { array.moveTo(split); });
   planSteps(turn, cluster.all, intents, owners, array, next ? *next : array, steps);
   for (int distance = 0; distance < size(); ++distance) takeStep(turn, cluster, distance, steps[distance]);
-  if (within) turn.attempt([&] { cluster.stages.waitForDevices(); });
+  if (within) turn.attempt([&] { cluster.staging.waitForDevices(); });
   turn.agree();
   if (next) array = std::move(*next);
 }

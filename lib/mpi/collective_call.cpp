@@ -1,4 +1,4 @@
-#include "mpi/turn.hpp"
+#include "mpi/collective_call.hpp"
 
 #include <algorithm>
 #include <array>
@@ -21,7 +21,7 @@ struct Extent {
 };
 
 /// What one rank says, or several together.
-struct Ballot {
+struct RankStatus {
   /// The call, and then as many values as any call has.
   std::array<Extent, 5> common;
   Extent failedRank;
@@ -38,15 +38,15 @@ std::uint64_t edgesOf(Index begin, Index end) { return end > begin ? mixed(1, en
 void count(void* theirs, void* ours, int* length,
            MPI_Datatype* /*type*/) {  // NOLINT(readability-non-const-parameter)
   for (int i = 0; i < *length; ++i) {
-    Ballot other{};
-    Ballot total{};
-    std::memcpy(&other, static_cast<Ballot*>(theirs) + i, sizeof other);
-    std::memcpy(&total, static_cast<Ballot*>(ours) + i, sizeof total);
+    RankStatus other{};
+    RankStatus total{};
+    std::memcpy(&other, static_cast<RankStatus*>(theirs) + i, sizeof other);
+    std::memcpy(&total, static_cast<RankStatus*>(ours) + i, sizeof total);
     for (std::size_t k = 0; k < total.common.size(); ++k) total.common[k].add(other.common[k]);
-    for (const auto part : {&Ballot::failedRank, &Ballot::flag, &Ballot::items})
+    for (const auto part : {&RankStatus::failedRank, &RankStatus::flag, &RankStatus::items})
       (total.*part).add(other.*part);
     total.edges += other.edges;
-    std::memcpy(static_cast<Ballot*>(ours) + i, &total, sizeof total);
+    std::memcpy(static_cast<RankStatus*>(ours) + i, &total, sizeof total);
   }
 }
 
@@ -54,7 +54,7 @@ void count(void* theirs, void* ours, int* length,
 /// Cluster may end later than that, and MPICH prints a warning for a type that is left.
 struct Counting {
   Counting() {
-    checkMpi(MPI_Type_contiguous(sizeof(Ballot), MPI_BYTE, &type), "making a type");
+    checkMpi(MPI_Type_contiguous(sizeof(RankStatus), MPI_BYTE, &type), "making a type");
     checkMpi(MPI_Type_commit(&type), "making a type");
     checkMpi(MPI_Op_create(count, 1, &operation), "making an operation");
     int key = 0;
@@ -94,22 +94,24 @@ std::string broadcastText(const Communicator& ranks, const char* text, std::size
 
 }  // namespace
 
-Turn::Turn(const char* name, Assembly& assembly) : call(name), assembly_(assembly), ranks_(assembly.ranks_) {
+CollectiveCall::CollectiveCall(const char* name, Assembly& assembly)
+    : call(name), assembly_(assembly), ranks_(assembly.ranks_) {
   requireMpi(call);
   if (assembly.busy_.exchange(true, std::memory_order_acquire))
     throwInvalid("{} was called during another call to the same Cluster", call);
 }
 
-bool Turn::agree(std::initializer_list<Common> values, Range items, bool flag) {
+bool CollectiveCall::agree(std::initializer_list<Common> values, Range items, bool flag) {
   const auto just = [](Index value) { return Extent{value, value}; };
-  Ballot mine{{just(static_cast<Index>(std::hash<std::string_view>()(call)))},
-              just(failure_ ? ranks_.rank : ranks_.size),
-              just(flag ? 1 : 0),
-              items.empty() ? Extent{std::numeric_limits<Index>::max(), 0} : Extent{items.begin, items.end},
-              edgesOf(items.begin, items.end)};
+  RankStatus mine{
+      {just(static_cast<Index>(std::hash<std::string_view>()(call)))},
+      just(failure_ ? ranks_.rank : ranks_.size),
+      just(flag ? 1 : 0),
+      items.empty() ? Extent{std::numeric_limits<Index>::max(), 0} : Extent{items.begin, items.end},
+      edgesOf(items.begin, items.end)};
   for (std::size_t i = 1; const Common& value : values) mine.common.at(i++) = just(value.value);
   static Counting counting;
-  Ballot all{};
+  RankStatus all{};
   checkMpi(MPI_Allreduce(&mine, &all, 1, counting.type, counting.operation, ranks_.handle), "agreeing");
   if (all.failedRank.least < ranks_.size) throwFailureOf(static_cast<int>(all.failedRank.least));
 
@@ -125,13 +127,13 @@ bool Turn::agree(std::initializer_list<Common> values, Range items, bool flag) {
   return all.flag.most == 1;
 }
 
-void Turn::shareFailure() const {
+void CollectiveCall::throwIfAnyFailed() const {
   int first = failure_ ? ranks_.rank : ranks_.size;
   checkMpi(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, ranks_.handle), "agreeing");
   if (first < ranks_.size) throwFailureOf(first);
 }
 
-void Turn::throwFailureOf(int rank) const {
+void CollectiveCall::throwFailureOf(int rank) const {
   const char* text = "an exception that is no std::exception";
   struct {
     int length = 0;

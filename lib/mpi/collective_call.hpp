@@ -10,9 +10,9 @@
 
 // Note [No rank is left waiting]
 // A rank that throws between two MPI calls leaves the others in the second for ever. So what can fail on one
-// rank alone runs under a Turn, which keeps the failure, and the rank goes on to the next collective and
-// reports it there. Whatever is thrown directly must follow from data that all ranks have. Allocating can
-// fail too, so memory that a collective needs is allocated before the ranks agree to go on.
+// rank alone runs under a CollectiveCall, which keeps the failure, and the rank goes on to the next
+// collective and reports it there. Whatever is thrown directly must follow from data that all ranks have.
+// Allocating can fail too, so memory that a collective needs is allocated before the ranks agree to go on.
 
 namespace gpuctx::detail {
 
@@ -22,18 +22,18 @@ class Assembly {
   explicit Assembly(const Communicator& members) : ranks_(members) {}
 
  private:
-  friend class Turn;
+  friend class CollectiveCall;
   const Communicator& ranks_;
   std::atomic<bool> busy_ = false;
 };
 
 /// One collective call on one rank. See Note [No rank is left waiting].
-class Turn {
+class CollectiveCall {
  public:
-  Turn(const char* name, Assembly& assembly);
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { assembly_.busy_.store(false, std::memory_order_release); }
+  CollectiveCall(const char* name, Assembly& assembly);
+  CollectiveCall(const CollectiveCall&) = delete;
+  CollectiveCall& operator=(const CollectiveCall&) = delete;
+  ~CollectiveCall() { assembly_.busy_.store(false, std::memory_order_release); }
 
   /// Does nothing once an action has failed.
   void attempt(const auto& action) noexcept {
@@ -48,14 +48,14 @@ class Turn {
   /// if their items leave a gap or overlap. Returns whether any has raised the flag.
   bool agree(std::initializer_list<Common> values = {}, Range items = {}, bool flag = false);
   /// One small collective. Throws on all ranks if any has failed.
-  void shareFailure() const;
+  void throwIfAnyFailed() const;
 
   /// Two collectives, for calls that are rare: the value of each rank of `among`.
   template <class T>
   std::vector<T> gather(const Communicator& among, const T& mine) {
     std::vector<T> values;
     attempt([&] { values.resize(among.size); });
-    shareFailure();
+    throwIfAnyFailed();
     among.gather(mine, values.data());
     return values;
   }

@@ -1,4 +1,4 @@
-#include "mpi/parts.hpp"
+#include "mpi/message_segment.hpp"
 
 #include <algorithm>
 #include "core/ranges.hpp"
@@ -7,7 +7,8 @@ namespace gpuctx::detail {
 namespace {
 
 /// `held(range)` gives the items that count for a share with that range.
-void addPieces(const SpreadBytes& array, Range items, Index offset, Pieces& pieces, const auto& held) {
+void addPieces(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces,
+               const auto& held) {
   const auto itemBytes = static_cast<Index>(array.itemBytes());
   for (const auto [id, range] : array.split()) {
     const Range both = common(items, held(range));
@@ -28,27 +29,27 @@ std::vector<Device*> devicesOf(const ReplicatedBytes& array) {
   return devices;
 }
 
-Pieces firstCopyOf(const ReplicatedBytes& array) {
+MessageSegments firstCopyOf(const ReplicatedBytes& array) {
   const DeviceList devices = array.devices();
   if (devices.empty()) return {};
   Device& first = *devices.begin();
   return {{&first, array.on(first), {0, static_cast<Index>(array.bytes())}}};
 }
 
-void spreadFirstCopy(ReplicatedBytes& array) {
+void replicateFirstCopy(ReplicatedBytes& array) {
   const DeviceList devices = array.devices();
   if (devices.size() < 2) return;
   array.broadcast(*devices.begin());
   for (Device& device : devices) device.synchronize();
 }
 
-void addSource(const SpreadBytes& array, Range items, Index offset, Pieces& pieces) {
+void appendSource(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces) {
   const Range all = array.split().range();
   const Index halo = array.options().halo;
   addPieces(array, items, offset, pieces, [&](Range range) { return withOuterHalos(range, halo, all); });
 }
 
-void addTarget(const SpreadBytes& array, Range items, Index offset, Pieces& pieces) {
+void appendTarget(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces) {
   const Index halo = array.options().halo;
   addPieces(array, items, offset, pieces, [&](Range range) { return withHalos(range, halo); });
 }

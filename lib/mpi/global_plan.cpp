@@ -22,8 +22,8 @@ class Offering {
     const std::vector<int> active = GpuContext::instance().activeGPUs();
     const auto& dealt = cluster.binding.mine;
     for (auto next = dealt.begin(); const int id : active) {
-      next =
-          std::ranges::find(next, dealt.end(), id, [](const Binding::Own& own) { return own.device->id(); });
+      next = std::ranges::find(next, dealt.end(), id,
+                               [](const RankBinding::Own& own) { return own.device->id(); });
       if (next == dealt.end()) {
         throwInvalid(
             "GPU {} is active, but was not dealt to this rank, or not in this order; choose GPUs before "
@@ -68,7 +68,7 @@ class Offering {
 }  // namespace
 
 GlobalPlan ClusterState::plan(const char* call, Index n, const SplitOptions& options) {
-  Turn now = turn(call);
+  CollectiveCall now = turn(call);
   GlobalPlan result;
   result.spansRanks = all.size > 1;
   now.attempt([&] {

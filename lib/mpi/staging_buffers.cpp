@@ -1,4 +1,4 @@
-#include "mpi/stages.hpp"
+#include "mpi/staging_buffers.hpp"
 
 #include <gpuctx/check.hpp>
 
@@ -17,14 +17,15 @@ constexpr Index hostWindowBytes = Index{2} << 20;
 constexpr Index deviceWindowBytes = Index{32} << 20;
 
 /// `copy(to, from, bytes)` for what two pieces have in common.
-void forCommon(const Piece& from, const Piece& to, const auto& copy) {
+void forCommon(const MessageSegment& from, const MessageSegment& to, const auto& copy) {
   const Range both = common(from.at, to.at);
   if (!both.empty())
     copy(to.data + (both.begin - to.at.begin), from.data + (both.begin - from.at.begin), both.size());
 }
 
 /// Notes the device as busy. The user's memory is copied at once.
-void queueCopy(const Piece& from, const Piece& to, Device* device, std::vector<Device*>& busy) {
+void queueCopy(const MessageSegment& from, const MessageSegment& to, Device* device,
+               std::vector<Device*>& busy) {
   forCommon(from, to, [&](void* target, const void* source, std::size_t bytes) {
     if (!device) return copyBytes(target, source, bytes);
     if (!std::ranges::contains(busy, device)) busy.push_back(device);
@@ -41,18 +42,18 @@ std::shared_ptr<void> allocate(bool onDevice, Index bytes) {
 
 }  // namespace
 
-void copyPieces(const Pieces& from, const Pieces& to) {
-  for (const Piece& target : to) {
-    for (const Piece& source : from) forCommon(source, target, copyBytes);
+void copySegments(const MessageSegments& from, const MessageSegments& to) {
+  for (const MessageSegment& target : to) {
+    for (const MessageSegment& source : from) forCommon(source, target, copyBytes);
   }
 }
 
-Stages::Stages(bool cudaAware)
+StagingBuffers::StagingBuffers(bool cudaAware)
     : onDevice(cudaAware),
       windowBytes_(cudaAware ? deviceWindowBytes : hostWindowBytes),
       memories_([this](Device& /*device*/) { return allocate(onDevice, 2 * slots * windowBytes_); }) {}
 
-void Stages::prepare(std::span<Device* const> devices) {
+void StagingBuffers::prepare(std::span<Device* const> devices) {
   devices_.assign(devices.begin(), devices.end());
   if (devices.empty()) withoutGpu_.resize(2 * slots * windowBytes_);
   if (!devices.empty() && !home_) home_ = devices.front();
@@ -60,16 +61,16 @@ void Stages::prepare(std::span<Device* const> devices) {
   waitForDevices();
 }
 
-void Stages::waitForDevices() const { std::ranges::for_each(devices_, &Device::synchronize); }
+void StagingBuffers::waitForDevices() const { std::ranges::for_each(devices_, &Device::synchronize); }
 
-void Stages::pass(Turn& turn, Index bytes, const Pieces& from, const Pieces& to, bool inPlace,
-                  const Talk& talk) {
+void StagingBuffers::transfer(CollectiveCall& turn, Index bytes, const MessageSegments& from,
+                              const MessageSegments& to, bool inPlace, const Exchange& exchange) {
   const Index windows = divideUp(bytes, windowBytes_);
   const auto stage = [&](Index window, bool in) {
     const Index half = 2 * ((window + slots) % slots) + (in ? 1 : 0);
-    return Piece{nullptr,
-                 memory_ + half * windowBytes_,
-                 {window * windowBytes_, std::min(bytes, (window + 1) * windowBytes_)}};
+    return MessageSegment{nullptr,
+                          memory_ + half * windowBytes_,
+                          {window * windowBytes_, std::min(bytes, (window + 1) * windowBytes_)}};
   };
   // A CUDA-aware MPI works in the current context.
   std::optional<DeviceGuard> guard;
@@ -79,11 +80,12 @@ void Stages::pass(Turn& turn, Index bytes, const Pieces& from, const Pieces& to,
   for (Index window = -1; window <= windows; ++window) {
     turn.attempt([&] {
       // A window before the first or after the last has no byte in common with any piece.
-      for (const Piece& piece : to) queueCopy(stage(window - 1, !inPlace), piece, piece.device, busy);
-      for (const Piece& piece : from) queueCopy(piece, stage(window + 1, false), piece.device, busy);
+      for (const MessageSegment& piece : to)
+        queueCopy(stage(window - 1, !inPlace), piece, piece.device, busy);
+      for (const MessageSegment& piece : from) queueCopy(piece, stage(window + 1, false), piece.device, busy);
     });
     if (window >= 0 && window < windows)
-      talk(stage(window, false).data, stage(window, true).data, stage(window, true).at);
+      exchange(stage(window, false).data, stage(window, true).data, stage(window, true).at);
     turn.attempt([&] {
       for (; !busy.empty(); busy.pop_back()) {
         const DeviceGuard current(*busy.back());

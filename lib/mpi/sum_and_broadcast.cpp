@@ -4,7 +4,7 @@
 
 #include "core/floating_point_scope.hpp"
 #include "mpi/cluster_state.hpp"
-#include "mpi/parts.hpp"
+#include "mpi/message_segment.hpp"
 
 namespace gpuctx {
 namespace detail {
@@ -29,19 +29,19 @@ namespace mpi {
 
 using namespace detail;
 
-void Cluster::add(ReplicatedBytes& array, std::size_t realBytes, std::optional<int> root) const {
+void Cluster::sumBytes(ReplicatedBytes& array, std::size_t realBytes, std::optional<int> root) const {
   ClusterState& cluster = state();
-  Turn turn = cluster.turn(root ? "sumTo" : "sumToAll");
+  CollectiveCall turn = cluster.turn(root ? "sumTo" : "sumToAll");
   const auto bytes = static_cast<Index>(array.bytes());
   const bool receives = root.value_or(rank()) == rank();
   std::vector<Device*> devices;
-  Pieces copy;
+  MessageSegments copy;
   DeviceMemory partial;
   turn.attempt([&] {
     cluster.requireRoot(root.value_or(0));
     devices = devicesOf(array);
     if (root == rank() && devices.empty()) throwInvalid("the root has no GPU to hold the sum");
-    cluster.stages.prepare(devices);
+    cluster.staging.prepare(devices);
     copy = firstCopyOf(array);
     if (receives || devices.size() < 2) return;
     partial = {*devices.front(), nullptr, bytes, 1};
@@ -55,7 +55,7 @@ void Cluster::add(ReplicatedBytes& array, std::size_t realBytes, std::optional<i
   if (receives && devices.size() > 1) turn.attempt([&] { array.sum(realBytes, devices.front()); });
 
   const bool inPlace = !root || cluster.hasTwoLevels;
-  const auto talk = [&](std::byte* out, std::byte* in, Range window) {
+  const auto exchange = [&](std::byte* out, std::byte* in, Range window) {
     const std::span reals(out, window.size());
     if (devices.empty()) std::ranges::fill(reals, std::byte{0});
     if (!cluster.hasTwoLevels) return addAmong(cluster.all, reals, realBytes, inPlace ? out : in, root);
@@ -64,33 +64,34 @@ void Cluster::add(ReplicatedBytes& array, std::size_t realBytes, std::optional<i
       addAmong(cluster.leaders, {in, reals.size()}, realBytes, out, cluster.nodeOf(root));
     if (cluster.needsPassingOn(root)) cluster.node.broadcast(out, reals.size(), 0);
   };
-  const Pieces none;
-  cluster.stages.pass(turn, size() > 1 ? bytes : 0, copy, receives ? copy : none, inPlace, std::cref(talk));
-  if (receives) turn.attempt([&] { spreadFirstCopy(array); });
+  const MessageSegments none;
+  cluster.staging.transfer(turn, size() > 1 ? bytes : 0, copy, receives ? copy : none, inPlace,
+                           std::cref(exchange));
+  if (receives) turn.attempt([&] { replicateFirstCopy(array); });
   turn.agree();
 }
 
-void Cluster::spread(int root, std::optional<std::span<const std::byte>> values,
-                     ReplicatedBytes& array) const {
+void Cluster::broadcastBytes(int root, std::optional<std::span<const std::byte>> values,
+                             ReplicatedBytes& array) const {
   ClusterState& cluster = state();
-  Turn turn = cluster.turn("broadcast");
+  CollectiveCall turn = cluster.turn("broadcast");
   const auto bytes = static_cast<Index>(array.bytes());
-  Pieces from;
-  Pieces to;
+  MessageSegments from;
+  MessageSegments to;
   turn.attempt([&] {
     cluster.requireRoot(root);
-    cluster.stages.prepare(devicesOf(array));
+    cluster.staging.prepare(devicesOf(array));
     to = firstCopyOf(array);
     if (root != rank()) return;
     if (!values && to.empty()) throwInvalid("the root has no GPU, and so no copy to broadcast");
     if (values && values->size() != array.bytes())
       throwInvalid("{} bytes given, but the array has {}", values->size(), bytes);
-    from = values ? Pieces{{nullptr, const_cast<std::byte*>(values->data()), {0, bytes}}}
+    from = values ? MessageSegments{{nullptr, const_cast<std::byte*>(values->data()), {0, bytes}}}
                   : std::exchange(to, {});
   });
   turn.agree({{"the root", root}, {"the array's size", array.size()}, {"its bytes", bytes}});
 
-  const auto talk = [&](std::byte* data, std::byte*, Range window) {
+  const auto exchange = [&](std::byte* data, std::byte*, Range window) {
     if (!cluster.hasTwoLevels) return cluster.all.broadcast(data, window.size(), root);
     const Place source = cluster.places[root];
     const bool here = cluster.isNear(root);
@@ -98,8 +99,8 @@ void Cluster::spread(int root, std::optional<std::span<const std::byte>> values,
     if (cluster.node.rank == 0) cluster.leaders.broadcast(data, window.size(), source.node);
     if (!here) cluster.node.broadcast(data, window.size(), 0);
   };
-  cluster.stages.pass(turn, bytes, from, to, true, std::cref(talk));
-  turn.attempt([&] { spreadFirstCopy(array); });
+  cluster.staging.transfer(turn, bytes, from, to, true, std::cref(exchange));
+  turn.attempt([&] { replicateFirstCopy(array); });
   turn.agree();
 }
 

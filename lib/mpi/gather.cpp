@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "mpi/cluster_state.hpp"
-#include "mpi/parts.hpp"
+#include "mpi/message_segment.hpp"
 
 namespace gpuctx {
 namespace detail {
@@ -59,8 +59,8 @@ class Gathering {
   Index firstOwnByte() const { return ranks_[cluster_.all.rank].begin; }
 
   /// Where the message goes in an array that begins at `whole`.
-  Pieces targets(const Piece& whole) const {
-    Pieces pieces;
+  MessageSegments targets(const MessageSegment& whole) const {
+    MessageSegments pieces;
     for (const int rank : order_) {
       std::byte* data = whole.data + inArray_[rank].begin;
       if (!pieces.empty() && pieces.back().data + pieces.back().at.size() == data) {
@@ -72,7 +72,7 @@ class Gathering {
     return pieces;
   }
 
-  /// A `Stages::Talk` that works in place.
+  /// A `StagingBuffers::Exchange` that works in place.
   void operator()(std::byte* data, std::byte* spare, Range window) {
     if (!cluster_.hasTwoLevels) return gatherAmong(cluster_.all, ranks_, root_, data, spare, window);
     gatherAmong(cluster_.node, near_, 0, data, spare, window);
@@ -123,46 +123,47 @@ class Gathering {
 };
 
 /// `whole` is where the array goes on this rank, if anywhere.
-void gather(Turn& turn, ClusterState& cluster, const SpreadBytes& parts, std::optional<int> root,
-            std::optional<std::size_t> room, const Pieces& whole) {
+void gather(CollectiveCall& turn, ClusterState& cluster, const SpreadBytes& parts, std::optional<int> root,
+            std::optional<std::size_t> room, const MessageSegments& whole) {
   std::optional<Gathering> gathering;
   turn.attempt([&] { gathering.emplace(cluster, root); });
   turn.agree(
       {{"the root", root.value_or(0)}, {"the size of an item", static_cast<Index>(parts.itemBytes())}});
-  Gathering& talk = gathering.value();  // NOLINT(bugprone-unchecked-optional-access): no rank has failed
-  talk.layOut(turn.call, parts, room);
-  Pieces from;
-  Pieces to;
+  Gathering& exchange = gathering.value();  // NOLINT(bugprone-unchecked-optional-access): no rank has failed
+  exchange.layOut(turn.call, parts, room);
+  MessageSegments from;
+  MessageSegments to;
   turn.attempt([&] {
-    addSource(parts, parts.split().range(), talk.firstOwnByte(), from);
-    if (!whole.empty()) to = talk.targets(whole[0]);
+    appendSource(parts, parts.split().range(), exchange.firstOwnByte(), from);
+    if (!whole.empty()) to = exchange.targets(whole[0]);
   });
-  cluster.stages.pass(turn, talk.bytes(), from, to, true, std::ref(talk));
+  cluster.staging.transfer(turn, exchange.bytes(), from, to, true, std::ref(exchange));
 }
 
 }  // namespace
 }  // namespace detail
 
-void mpi::Cluster::gatherToAll(const detail::SpreadBytes& parts, detail::ReplicatedBytes& whole) const {
+void mpi::Cluster::allGatherBytes(const detail::SpreadBytes& parts, detail::ReplicatedBytes& whole) const {
   detail::ClusterState& cluster = state();
-  detail::Turn turn = cluster.turn("allGather");
-  detail::Pieces target;
+  detail::CollectiveCall turn = cluster.turn("allGather");
+  detail::MessageSegments target;
   turn.attempt([&] {
-    cluster.stages.prepare(detail::holdersOf(parts.split(), devicesOf(whole)));
+    cluster.staging.prepare(detail::holdersOf(parts.split(), devicesOf(whole)));
     target = firstCopyOf(whole);
   });
   detail::gather(turn, cluster, parts, std::nullopt, whole.bytes(), target);
-  turn.attempt([&] { spreadFirstCopy(whole); });
+  turn.attempt([&] { replicateFirstCopy(whole); });
   turn.agree();
 }
 
-void mpi::Cluster::gatherTo(int root, const detail::SpreadBytes& parts, std::span<std::byte> values) const {
+void mpi::Cluster::gatherBytes(int root, const detail::SpreadBytes& parts,
+                               std::span<std::byte> values) const {
   detail::ClusterState& cluster = state();
-  detail::Turn turn = cluster.turn("gather");
-  detail::Pieces target;
+  detail::CollectiveCall turn = cluster.turn("gather");
+  detail::MessageSegments target;
   turn.attempt([&] {
     cluster.requireRoot(root);
-    cluster.stages.prepare(detail::holdersOf(parts.split()));
+    cluster.staging.prepare(detail::holdersOf(parts.split()));
     if (root == rank()) target = {{nullptr, values.data(), {}}};
   });
   detail::gather(turn, cluster, parts, root, root == rank() ? std::optional(values.size()) : std::nullopt,

@@ -4,12 +4,12 @@
 
 #include <vector>
 
-#include "mpi/turn.hpp"
+#include "mpi/collective_call.hpp"
 
 namespace gpuctx::detail {
 
 /// Which devices the ranks have.
-struct Binding {
+struct RankBinding {
   struct Own {
     Device* device;
     int sharers;  ///< the ranks that use its GPU
@@ -23,6 +23,6 @@ struct Binding {
 
 /// Collective: deals the node's GPUs, and makes this rank's the active ones. It may leave a failure in the
 /// turn.
-Binding bindToGpus(Turn& turn, const Communicator& all, const Communicator& node);
+RankBinding bindToGpus(CollectiveCall& turn, const Communicator& all, const Communicator& node);
 
 }  // namespace gpuctx::detail

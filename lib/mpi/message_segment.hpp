@@ -3,7 +3,7 @@
 #include <gpuctx/replicated_array.hpp>
 
 #include "data/holders.hpp"
-#include "mpi/stages.hpp"
+#include "mpi/staging_buffers.hpp"
 
 // The arrays of this rank, as pieces of messages.
 
@@ -11,13 +11,13 @@ namespace gpuctx::detail {
 
 std::vector<Device*> devicesOf(const ReplicatedBytes& array);
 /// Its first copy, if it has one.
-Pieces firstCopyOf(const ReplicatedBytes& array);
+MessageSegments firstCopyOf(const ReplicatedBytes& array);
 /// Sets the others from it, and waits.
-void spreadFirstCopy(ReplicatedBytes& array);
+void replicateFirstCopy(ReplicatedBytes& array);
 
 /// Adds where these items lie, as the bytes of a message from `offset` on. A source has each item once, and
 /// counts the halos beyond this rank's two ends as its own. A target has every copy of an item, in halos too.
-void addSource(const SpreadBytes& array, Range items, Index offset, Pieces& pieces);
-void addTarget(const SpreadBytes& array, Range items, Index offset, Pieces& pieces);
+void appendSource(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces);
+void appendTarget(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces);
 
 }  // namespace gpuctx::detail

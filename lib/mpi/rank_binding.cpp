@@ -1,4 +1,4 @@
-#include "mpi/bind.hpp"
+#include "mpi/rank_binding.hpp"
 
 #include <gpuctx/context.hpp>
 #include <gpuctx/detail/rank.hpp>
@@ -33,7 +33,8 @@ Sighting sightingOf(const Device& device) {
 
 /// Every rank's list. It may leave a failure in the turn.
 template <class T>
-std::vector<std::vector<T>> gatherLists(Turn& turn, const Communicator& ranks, const std::vector<T>& mine) {
+std::vector<std::vector<T>> gatherLists(CollectiveCall& turn, const Communicator& ranks,
+                                        const std::vector<T>& mine) {
   const std::vector<int> bytes = turn.gather(ranks, static_cast<int>(mine.size() * sizeof(T)));
   std::vector<int> starts;
   std::vector<T> all;
@@ -42,7 +43,7 @@ std::vector<std::vector<T>> gatherLists(Turn& turn, const Communicator& ranks, c
     std::partial_sum(bytes.begin(), bytes.end(), starts.begin() + 1);
     all.resize(starts.back() / sizeof(T) + 1);
   });
-  turn.shareFailure();
+  turn.throwIfAnyFailed();
   checkMpi(MPI_Allgatherv(mine.data(), bytes[ranks.rank], MPI_BYTE, all.data(), bytes.data(), starts.data(),
                           MPI_BYTE, ranks.handle),
            "gathering");
@@ -85,7 +86,8 @@ struct Node {
 };
 
 /// Over all ranks, since a node may have been taken for several, as with a container per rank.
-void countUses(const std::vector<std::vector<Uuid>>& ofRanks, const DeviceList& devices, Binding& binding) {
+void countUses(const std::vector<std::vector<Uuid>>& ofRanks, const DeviceList& devices,
+               RankBinding& binding) {
   struct Use {
     Index number;
     int ranks = 0;
@@ -104,13 +106,13 @@ void countUses(const std::vector<std::vector<Uuid>>& ofRanks, const DeviceList& 
 
 }  // namespace
 
-Binding bindToGpus(Turn& turn, const Communicator& all, const Communicator& node) {
+RankBinding bindToGpus(CollectiveCall& turn, const Communicator& all, const Communicator& node) {
   const auto active = [] { return GpuContext::instance().activeDevices(); };
   std::vector<Sighting> sightings;
   turn.attempt([&] { std::ranges::transform(active(), std::back_inserter(sightings), sightingOf); });
   const auto ofNode = gatherLists(turn, node, sightings);
 
-  Binding binding;
+  RankBinding binding;
   std::vector<Device*> kept;
   turn.attempt([&] {
     const Node found(ofNode);
@@ -121,7 +123,7 @@ Binding bindToGpus(Turn& turn, const Communicator& all, const Communicator& node
         kept.push_back(&device);
     }
   });
-  turn.shareFailure();
+  turn.throwIfAnyFailed();
 
   std::vector<Uuid> own;
   turn.attempt([&] {
