@@ -16,7 +16,7 @@ if has_nvcc
   extras += openmp.found() ? {'dispatch': openmp} : {}
   extras += has_jit ? {'command': declare_dependency(include_directories: test_headers), 'jit': gpuctx_jit} : {}
   if has_mpi
-    extras += {'ranks': declare_dependency(include_directories: [private_headers, test_headers], link_with: offers,
+    extras += {'ranks': declare_dependency(include_directories: [private_headers, test_headers], link_with: arithmetic,
                                            dependencies: gpuctx_mpi)}
   endif
   foreach name : extras.keys() + ['allocate', 'arrays', 'copy', 'corners', 'frames', 'gemm', 'handles', 'known', 'repeated',

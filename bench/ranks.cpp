@@ -3,9 +3,7 @@
 #include <array>
 #include <cstdio>
 
-#include "mpi/offers.hpp"
 #include "split/balance_model.hpp"
-#include "split/divide.hpp"
 #include "split/play.hpp"
 #include "support/harness.hpp"
 
@@ -14,37 +12,7 @@ using namespace gpuctx::bench;
 
 namespace {
 
-/// All that a rank computes once the offers have arrived.
-void timeHugeSplit(Bench& bench, int gpusPerRank, const std::string& what, Index n, const SplitOptions& own,
-                   Index capacity) {
-  constexpr int gpus = 100'000;
-  detail::Offers offers(std::vector(gpus / gpusPerRank, std::vector<Index>(gpusPerRank)));
-  const std::vector<double> speeds = test::unequalSpeeds(gpus, 4);
-  const auto heading = detail::Heading::of(n, own, true);
-  for (int rank = 0; rank < offers.rankCount(); ++rank) {
-    std::vector<detail::Offer> mine(gpusPerRank);
-    for (int i = 0; i < gpusPerRank; ++i) mine[i] = {speeds[rank * gpusPerRank + i], capacity, 0};
-    offers.write(rank, heading, mine);
-  }
-  const auto split = [&] {
-    keep(detail::Heading::of(n, own, true).n);
-    const SplitOptions options = offers.resolve("split", own);
-    std::vector<Index> ends(gpus);
-    detail::divide(n, options, options.weights, options.capacities, ends);
-    verify(ends.back() == n, "a split");
-  };
-  bench.add({"100,000 GPUs, " + what, "ms", timeInTurns(9, {split})[0] * 1e3});
-}
-
 void timeModels(Bench& bench) {
-  constexpr Index trillion = 1'000'000'000'000;
-  timeHugeSplit(bench, 1, "a rank each, 1e9 items", trillion / 1000, {}, INT64_MAX);
-  timeHugeSplit(bench, 8, "8 a rank, 1e12 items", trillion, {}, INT64_MAX);
-  timeHugeSplit(bench, 8, "capacities that bind", trillion, {}, 12'000'000);
-  std::vector<double> costs(1'000'000);
-  std::ranges::iota(costs, 1);
-  timeHugeSplit(bench, 8, "1e6 costs", std::ssize(costs), {.costs = costs}, INT64_MAX);
-
   for (const test::Shape& shape : {test::shapes()[0], test::shapes()[1], test::shapes()[2]}) {
     test::MadeUpNode node(test::unequalSpeeds(1024, 4), shape, 4'000'000);
     node.noise = 0.02;

@@ -2,87 +2,57 @@
 
 #include <gpuctx/cluster.hpp>
 
-#include "mpi/offers.hpp"
+#include "core/errors.hpp"
 #include "mpi/rank_binding.hpp"
 #include "mpi/staging_buffers.hpp"
 
-// Note [Three levels]
-// A rank's own GPUs do their part of a sum, broadcast or gather by the arrays' own calls, so one copy per
-// rank meets MPI. Where a job has several nodes and one of them has several ranks, only a leader per node
-// meets the network.
+// Note [Hierarchical collectives]
+// A sum, broadcast or gather first runs among a rank's own GPUs, so MPI handles only one copy per rank. If
+// there are several nodes and some node has several ranks, the collective then runs within each node, and
+// only the node's first rank, its leader, uses the network.
 
-// Note [No root works in place]
-// MPICH 4.0 and 4.1 crash when a root other than rank 0 passes MPI_IN_PLACE to MPI_Reduce. No collective with
-// a root is given it.
+// Note [No MPI_IN_PLACE with a root]
+// MPICH 4.0 and 4.1 crash when a root other than rank 0 passes MPI_IN_PLACE to MPI_Reduce. So gpuctx never
+// passes it to a collective that has a root.
 
 namespace gpuctx::detail {
 
-/// A global split's options, and this rank's part in it.
-struct GlobalPlan {
-  /// Counts the Cluster's plans, alike on all ranks.
-  Index number = 0;
-  bool spansRanks = false;
-  /// With a weight for each device of each rank.
-  SplitOptions options;
-  /// The id of each active device of this rank, and its position among all.
-  std::vector<std::pair<int, std::size_t>> mine;
-
-  Split split(const auto& rangeAt) const {
-    std::vector<Share> shares;
-    shares.reserve(mine.size());
-    for (const auto& [id, position] : mine) shares.push_back({id, rangeAt(position)});
-    Split result(std::move(shares));
-    result.spansRanks_ = spansRanks;
-    return result;
-  }
-};
-
-/// Where a rank lies among the nodes.
-struct Place {
-  int node;    ///< its leader's rank among the leaders
-  int onNode;  ///< its rank there
-};
-
-/// All that a Cluster holds.
+/// The state that all copies of a Cluster share.
 struct ClusterState {
-  ClusterState(std::vector<Place> ofRanks, RankBinding dealt, bool twoLevels, bool cudaAware)
-      : places(std::move(ofRanks)),
-        binding(std::move(dealt)),
-        offers(binding.gpus),
-        hasTwoLevels(twoLevels),
-        staging(cudaAware) {}
+  struct RankLocation {
+    int node;  ///< the rank of the node's leader in `leaders`
+    int rankOnNode;
+  };
 
-  CollectiveCall turn(const char* call) { return {call, assembly}; }
-  /// Two collectives.
-  GlobalPlan plan(const char* call, Index n, const SplitOptions& options);
+  ClusterState(std::vector<RankLocation> rankLocations, RankBinding rankBinding, bool cudaAware);
+
+  CollectiveCall beginCall(const char* name) { return {name, all, workspace}; }
 
   void requireRoot(int root) const {
     if (root < 0 || root >= all.size)
       throwInvalid("the root is {}, but the ranks are 0 to {}", root, all.size - 1);
   }
   std::optional<int> nodeOf(std::optional<int> root) const {
-    return root ? std::optional(places[*root].node) : std::nullopt;
+    return root ? std::optional(locations[*root].node) : std::nullopt;
   }
-  /// Whether a rank is on this node.
-  bool isNear(int rank) const { return places[rank].node == places[all.rank].node; }
-  /// Whether another rank of this node than its leader wants a result that goes to the root or, with none, to
-  /// all.
-  bool needsPassingOn(std::optional<int> root) const {
-    return !root || (isNear(*root) && places[*root].onNode > 0);
+  bool isOnThisNode(int rank) const { return locations[rank].node == locations[all.rank].node; }
+  /// Whether this node's leader must forward a result that is meant for `root`, or for all ranks if there is
+  /// none.
+  bool leaderMustForward(std::optional<int> root) const {
+    return !root || (isOnThisNode(*root) && locations[*root].rankOnNode > 0);
   }
 
   Communicator all;
-  Assembly assembly{all};
   Communicator node;
-  /// The first rank of each node; none on the others.
+  /// The first rank of each node. It is null on the other ranks.
   Communicator leaders;
-  const std::vector<Place> places;
+  const std::vector<RankLocation> locations;
   const RankBinding binding;
-  Offers offers;
-  /// Whether there are several nodes, and one of them has several ranks.
-  const bool hasTwoLevels;
+  /// See Note [Hierarchical collectives].
+  const bool isHierarchical;
+  CollectiveCall::Workspace workspace;
   StagingBuffers staging;
-  Index plansMade = 0;
+  Index planCount = 0;
 };
 
 }  // namespace gpuctx::detail

@@ -1,80 +1,89 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <exception>
 #include <initializer_list>
+#include <span>
 #include <vector>
 
 #include "mpi/communicator.hpp"
-#include "mpi/disagreement.hpp"
 
 // Note [No rank is left waiting]
-// A rank that throws between two MPI calls leaves the others in the second for ever. So what can fail on one
-// rank alone runs under a CollectiveCall, which keeps the failure, and the rank goes on to the next
-// collective and reports it there. Whatever is thrown directly must follow from data that all ranks have.
-// Allocating can fail too, so memory that a collective needs is allocated before the ranks agree to go on.
+// If a rank throws between two MPI calls, the other ranks wait in the second one forever. So any step that
+// can fail on a single rank runs in CollectiveCall::attempt, which stores the exception. The rank continues
+// to the next check, where all ranks throw. Code may throw directly only if every rank reaches the same
+// decision from the same data. Allocation can fail too, so a collective's buffers are allocated before the
+// check that precedes it.
 
 namespace gpuctx::detail {
 
-/// Ranks that make one call at a time.
-class Assembly {
- public:
-  explicit Assembly(const Communicator& members) : ranks_(members) {}
-
- private:
-  friend class CollectiveCall;
-  const Communicator& ranks_;
-  std::atomic<bool> busy_ = false;
-};
-
-/// One collective call on one rank. See Note [No rank is left waiting].
+/// One rank's side of a call to a Cluster. See Note [No rank is left waiting].
 class CollectiveCall {
  public:
-  CollectiveCall(const char* name, Assembly& assembly);
+  /// A value that must be equal on all ranks. The error message does not show the value of a hash.
+  struct Argument {
+    const char* name;
+    Index value;
+    bool isHash = false;
+  };
+
+  /// What each rank reports in `agree`.
+  struct RankStatus {
+    std::size_t callHash;
+    std::array<Index, 4> arguments;
+    Range items;
+    bool flag;
+    bool failed;
+  };
+
+  /// Shared by the successive calls on a communicator. `agree` needs one status per rank.
+  struct Workspace {
+    std::vector<RankStatus> statuses;
+    std::atomic<bool> inUse = false;
+  };
+
+  /// Throws if another call is using the workspace.
+  CollectiveCall(const char* callName, const Communicator& ranks, Workspace& workspace);
   CollectiveCall(const CollectiveCall&) = delete;
   CollectiveCall& operator=(const CollectiveCall&) = delete;
-  ~CollectiveCall() { assembly_.busy_.store(false, std::memory_order_release); }
+  ~CollectiveCall() { workspace_.inUse = false; }
 
-  /// Does nothing once an action has failed.
-  void attempt(const auto& action) noexcept {
+  /// Runs a step and stores its exception. Once a step has failed, later steps are skipped.
+  void attempt(const auto& step) noexcept {
     try {
-      if (!failure_) action();
+      if (!failure_) step();
     } catch (...) {
       failure_ = std::current_exception();
     }
   }
 
-  /// One small collective. Throws on all ranks if any has failed, is in another call or has other values, or
-  /// if their items leave a gap or overlap. Returns whether any has raised the flag.
-  bool agree(std::initializer_list<Common> values = {}, Range items = {}, bool flag = false);
-  /// One small collective. Throws on all ranks if any has failed.
-  void throwIfAnyFailed() const;
+  /// The first collective of every call. Throws on all ranks if any rank has failed, is in a different call
+  /// or has different arguments, or if the ranks' items overlap or leave a gap. Returns whether any rank set
+  /// `flag`.
+  bool agree(std::initializer_list<Argument> arguments = {}, Range items = {}, bool flag = false);
+  /// The result of the last `agree`. A rank's empty range is moved to the end of the previous rank's range.
+  std::span<const RankStatus> statuses() const { return workspace_.statuses; }
+  Range allItems() const { return {statuses().front().items.begin, statuses().back().items.end}; }
 
-  /// Two collectives, for calls that are rare: the value of each rank of `among`.
-  template <class T>
-  std::vector<T> gather(const Communicator& among, const T& mine) {
-    std::vector<T> values;
-    attempt([&] { values.resize(among.size); });
-    throwIfAnyFailed();
-    among.gather(mine, values.data());
-    return values;
-  }
+  /// A smaller collective for the later checks. Throws on all ranks if any rank has failed.
+  void throwIfAnyFailed();
 
-  const char* const call;
-  /// Whatever the user's code throws becomes an Error. Otherwise std::bad_alloc stays what it is.
-  bool runsUsersCode = false;
+  const char* const name;
+  /// If set, std::bad_alloc becomes an Error, like any other exception from the user's code.
+  bool runsUserCode = false;
 
  private:
-  /// Collective: throws that rank's failure on all.
-  [[noreturn]] void throwFailureOf(int rank) const;
+  /// Collective. Returns the number of ranks if none has failed.
+  int firstFailedRank() const;
+  /// Collective. Throws the exception of `rank` on all ranks.
+  [[noreturn]] void throwFailureOf(int rank);
+  void requireSameArguments(std::span<const Argument> arguments) const;
+  void requireContiguousItems();
 
-  Assembly& assembly_;
   const Communicator& ranks_;
+  Workspace& workspace_;
   std::exception_ptr failure_;
 };
-
-/// The ranks' ranges as one contiguous list, in which an empty range lies where the one before it ends.
-/// Rejects gaps and overlaps.
-std::vector<Range> joinRanges(const char* call, std::vector<Range> ranges);
 
 }  // namespace gpuctx::detail

@@ -1,98 +1,146 @@
-// The global split: what this rank offers, and its shares of the result.
+#include "mpi/global_plan.hpp"
 
 #include <gpuctx/detail/rank.hpp>
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
 #include "core/bytes.hpp"
 #include "core/floating_point_scope.hpp"
-#include "mpi/cluster_state.hpp"
-#include "split/divide.hpp"
+#include "split/memory_limit.hpp"
 
-namespace gpuctx {
-namespace detail {
+namespace gpuctx::detail {
 namespace {
 
-/// Fills in this rank's offers, and which of its devices are active.
-class Offering {
- public:
-  Offering(const ClusterState& cluster, GlobalPlan& plan)
-      : cluster_(cluster), first_(cluster.offers.firstDevice(cluster.all.rank)), mine_(plan.mine) {
-    const std::vector<int> active = GpuContext::instance().activeGPUs();
-    const auto& dealt = cluster.binding.mine;
-    for (auto next = dealt.begin(); const int id : active) {
-      next = std::ranges::find(next, dealt.end(), id,
-                               [](const RankBinding::Own& own) { return own.device->id(); });
-      if (next == dealt.end()) {
-        throwInvalid(
-            "GPU {} is active, but was not dealt to this rank, or not in this order; choose GPUs before "
-            "making the Cluster",
-            id);
-      }
-      mine_.emplace_back(id, first_ + (next - dealt.begin()));
-    }
-  }
-
-  void write(const SplitOptions& options, std::span<Offer> offers) const {
-    for (std::size_t i = 0; i < mine_.size(); ++i) {
-      const std::size_t own = mine_[i].second - first_;
-      const auto [device, sharers] = cluster_.binding.mine[own];
-      Offer& offer = offers[own];
-      offer.weight = options.weights.empty() ? device->score(options.score) / sharers
-                                             : entry(options.weights, i, "weights");
-      if (!std::isfinite(offer.weight) || offer.weight < 0)
-        throwInvalid("the weight of GPU {} is {}, but must be finite and not negative", device->id(),
-                     offer.weight);
-      if (!options.capacities.empty()) offer.capacity = entry(options.capacities, i, "capacities");
-      requireNotNegative(offer.capacity, "a capacity");
-      if (options.bytesPerItem > 0 && offer.weight > 0) offer.freeBytes = freeBytesForItems(*device);
-    }
-  }
-
- private:
-  template <class T>
-  T entry(const std::vector<T>& given, std::size_t i, const char* what) const {
-    const int everyRanks = cluster_.offers.firstDevice(cluster_.all.size);
-    if (given.size() == mine_.size()) return given[i];
-    if (std::ssize(given) == everyRanks) return given[mine_[i].second];
-    throwInvalid("{} {} given, but this rank has {} active GPUs, and all ranks were dealt {}", given.size(),
-                 what, mine_.size(), everyRanks);
-  }
-
-  const ClusterState& cluster_;
-  std::size_t first_;
-  std::vector<std::pair<int, std::size_t>>& mine_;
+/// What a rank reports about one of its devices. The defaults describe an inactive device.
+struct DeviceInfo {
+  double weight = 0;
+  Index capacity = std::numeric_limits<Index>::max();
+  MemoryOfShare memory;
+  int rank = 0;
+  bool isActive = false;
+  bool weightIsGiven = false;
 };
+
+/// A hash of the options that are not compared one by one.
+Index hashOf(Index n, const SplitOptions& options) {
+  std::uint64_t hash = 0;
+  const auto add = [&](auto word) {
+    hash = (std::rotl(hash, 5) ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
+  };
+  add(static_cast<Index>(options.score));
+  add(options.bytesPerItem);
+  add(options.costs.size());
+  add(options.runningCosts.size());
+  std::ranges::for_each(options.costs, add);
+  // A split reads a running total only at the ends of granules.
+  const Index items = std::min(n, std::ssize(options.runningCosts) - 1);
+  for (Range granule; options.granularity > 0 && granule.end < items;) {
+    granule = {granule.end, granule.end + std::min(options.granularity, items - granule.end)};
+    add(options.runningCosts.cost(granule));
+  }
+  return static_cast<Index>(hash);
+}
+
+std::vector<GlobalPlan::LocalShare> activeShares(const RankBinding& binding) {
+  std::vector<GlobalPlan::LocalShare> shares;
+  for (std::size_t i = 0; const int id : GpuContext::instance().activeGPUs()) {
+    while (i < binding.local.size() && binding.local[i].device->id() != id) ++i;
+    if (i == binding.local.size()) {
+      throwInvalid(
+          "GPU {} is active, but was not dealt to this rank, or not in this order; choose GPUs before "
+          "creating the Cluster",
+          id);
+    }
+    shares.push_back({id, binding.firstLocal + i});
+  }
+  return shares;
+}
+
+/// Fills in the entries of `devices` that belong to this rank's active devices.
+void describeDevices(const ClusterState& cluster, std::span<const GlobalPlan::LocalShare> shares,
+                     const SplitOptions& given, std::span<DeviceInfo> devices) {
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    const auto entryOf = [&](const auto& list, const char* what) {
+      if (list.size() == shares.size()) return list[i];
+      if (list.size() == devices.size()) return list[shares[i].globalIndex];
+      throwInvalid("{} {} given, but this rank has {} active GPUs and the Cluster has {} devices",
+                   list.size(), what, shares.size(), devices.size());
+    };
+    const auto [device, gpu, ranksOnGpu] =
+        cluster.binding.local[shares[i].globalIndex - cluster.binding.firstLocal];
+    DeviceInfo& info = devices[shares[i].globalIndex];
+    info = {.memory = {gpu, 0},
+            .rank = cluster.all.rank,
+            .isActive = true,
+            .weightIsGiven = !given.weights.empty()};
+    info.weight =
+        info.weightIsGiven ? entryOf(given.weights, "weights") : device->score(given.score) / ranksOnGpu;
+    if (!std::isfinite(info.weight) || info.weight < 0)
+      throwInvalid("the weight of GPU {} is {}, but must be finite and not negative", device->id(),
+                   info.weight);
+    if (!given.capacities.empty()) info.capacity = entryOf(given.capacities, "capacities");
+    requireNotNegative(info.capacity, "a capacity");
+    if (given.bytesPerItem > 0 && info.weight > 0) info.memory.freeBytes = freeBytesForItems(*device);
+  }
+}
+
+/// Some device must be active, and either all active devices or none must have been given a weight.
+void requireComparableWeights(const char* name, std::span<const DeviceInfo> devices, int rankCount) {
+  const auto first = std::ranges::find_if(devices, &DeviceInfo::isActive);
+  if (first == devices.end())
+    throwInvalid("{} needs a GPU, but none of the {} ranks has a usable one", name, rankCount);
+  for (const DeviceInfo& other : devices) {
+    if (!other.isActive || other.weightIsGiven == first->weightIsGiven) continue;
+    throwInvalid("in {}, rank {} gives weights, but rank {} gives none", name,
+                 other.weightIsGiven ? other.rank : first->rank,
+                 other.weightIsGiven ? first->rank : other.rank);
+  }
+}
 
 }  // namespace
 
-GlobalPlan ClusterState::plan(const char* call, Index n, const SplitOptions& options) {
-  CollectiveCall now = turn(call);
-  GlobalPlan result;
-  result.spansRanks = all.size > 1;
-  now.attempt([&] {
-    std::vector<Offer> own(binding.mine.size(), {0, std::numeric_limits<Index>::max(), 0});
-    Offering(*this, result).write(options, own);
-    offers.write(all.rank, Heading::of(n, options, !result.mine.empty()), own);
+GlobalPlan::GlobalPlan(ClusterState& cluster, const char* name, Index n, const SplitOptions& given)
+    : spansRanks(cluster.all.size > 1) {
+  const FloatingPointScope noTraps;
+  CollectiveCall call = cluster.beginCall(name);
+  std::vector<DeviceInfo> devices;
+  Communicator::Layout layout;
+  call.attempt([&] {
+    shares = activeShares(cluster.binding);
+    devices.resize(cluster.binding.deviceCount);
+    describeDevices(cluster, shares, given, devices);
+    layout = {cluster.binding.deviceCounts, sizeof(DeviceInfo)};
   });
-  now.agree();
-  result.number = ++plansMade;
-  checkMpi(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_INT64_T, offers.words.data(), offers.counts.data(),
-                          offers.starts.data(), MPI_INT64_T, all.handle),
-           "gathering a split");
-  result.options = offers.resolve(call, options);
-  return result;
+  call.agree({{"n", n},
+              {"the granularity", given.granularity},
+              {"costs, score or bytesPerItem", hashOf(n, given), true}});
+  serialNumber = ++cluster.planCount;
+  if (!devices.empty()) cluster.all.allGather(devices.data(), layout);
+  requireComparableWeights(name, devices, cluster.all.size);
+
+  options = {.granularity = given.granularity,
+             .costs = given.costs,
+             .runningCosts = given.runningCosts,
+             .bytesPerItem = given.bytesPerItem};
+  std::vector<MemoryOfShare> memories;
+  for (const DeviceInfo& device : devices) {
+    options.weights.push_back(device.weight);
+    options.capacities.push_back(device.capacity);
+    memories.push_back(device.memory);
+  }
+  if (options.bytesPerItem > 0)
+    options.capacities = limitByMemory(n, options, options.weights, options.capacities, memories);
 }
 
-}  // namespace detail
-
-Split mpi::Cluster::split(Index n, const SplitOptions& options) const {
-  const detail::FloatingPointScope noTraps;
-  const detail::GlobalPlan plan = state().plan("split", n, options);
-  std::vector<Index> ends(plan.options.weights.size());
-  detail::divide(n, plan.options, plan.options.weights, plan.options.capacities, ends);
-  return plan.split([&](std::size_t i) { return Range{i > 0 ? ends[i - 1] : 0, ends[i]}; });
+Split GlobalPlan::localSplit(std::span<const Range> ranges) const {
+  std::vector<Share> local;
+  local.reserve(shares.size());
+  for (const auto [id, globalIndex] : shares) local.push_back({id, ranges[globalIndex]});
+  Split split(std::move(local));
+  split.spansRanks_ = spansRanks;
+  return split;
 }
 
-}  // namespace gpuctx
+}  // namespace gpuctx::detail

@@ -6,16 +6,8 @@ endif
 # MPI-3 has no C++ bindings.
 mpi = declare_dependency(compile_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'], dependencies: mpi)
 
-# The arithmetic of a global split, which a benchmark also gives more GPUs than it has.
-offers = static_library(
-  'gpuctx-offers',
-  'offers.cpp',
-  include_directories: [public_headers, private_headers],
-  dependencies: fmt,
-  link_with: arithmetic,
-  gnu_symbol_visibility: 'inlineshidden',
-  pic: true,
-)
+# The library has its own copy of the arithmetic. Only libgpuctx may export the public functions in it.
+hide_archives = declare_dependency(link_args: '-Wl,--exclude-libs,ALL')
 
 mpi_sources = files(
   'balancer.cpp', 'cluster.cpp', 'collective_call.cpp', 'communicator.cpp', 'gather.cpp', 'global_plan.cpp',
@@ -25,8 +17,8 @@ libgpuctx_mpi = shared_library(
   'gpuctx-mpi',
   mpi_sources,
   include_directories: private_headers,
-  link_with: [libgpuctx, offers],
-  dependencies: [gpuctx, mpi, dependency('dl'), fmt],
+  link_with: [libgpuctx, arithmetic],
+  dependencies: [gpuctx, mpi, dependency('dl'), fmt, hide_archives],
   kwargs: exported,
 )
 gpuctx_mpi = declare_dependency(link_with: libgpuctx_mpi, dependencies: [gpuctx, mpi])

@@ -1,23 +1,22 @@
 #include "mpi/message_segment.hpp"
 
-#include <algorithm>
 #include "core/ranges.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-/// `held(range)` gives the items that count for a share with that range.
-void addPieces(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces,
-               const auto& held) {
+/// `held(range)` returns the items to include for a share with that range.
+void appendSegments(const SpreadBytes& array, Range items, Index offset, MessageSegments& segments,
+                    const auto& held) {
   const auto itemBytes = static_cast<Index>(array.itemBytes());
   for (const auto [id, range] : array.split()) {
     const Range both = common(items, held(range));
     if (range.empty() || both.empty()) continue;
     Device& device = GpuContext::instance().device(id);
     const Index begin = offset + (both.begin - items.begin) * itemBytes;
-    pieces.push_back({&device,
-                      array.part(device, range) + (both.begin - range.begin) * itemBytes,
-                      {begin, begin + both.size() * itemBytes}});
+    segments.push_back({&device,
+                        array.part(device, range) + (both.begin - range.begin) * itemBytes,
+                        {begin, begin + both.size() * itemBytes}});
   }
 }
 
@@ -43,15 +42,16 @@ void replicateFirstCopy(ReplicatedBytes& array) {
   for (Device& device : devices) device.synchronize();
 }
 
-void appendSource(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces) {
+void appendSource(const SpreadBytes& array, Range items, Index offset, MessageSegments& segments) {
   const Range all = array.split().range();
   const Index halo = array.options().halo;
-  addPieces(array, items, offset, pieces, [&](Range range) { return withOuterHalos(range, halo, all); });
+  appendSegments(array, items, offset, segments,
+                 [&](Range range) { return withOuterHalos(range, halo, all); });
 }
 
-void appendTarget(const SpreadBytes& array, Range items, Index offset, MessageSegments& pieces) {
+void appendTarget(const SpreadBytes& array, Range items, Index offset, MessageSegments& segments) {
   const Index halo = array.options().halo;
-  addPieces(array, items, offset, pieces, [&](Range range) { return withHalos(range, halo); });
+  appendSegments(array, items, offset, segments, [&](Range range) { return withHalos(range, halo); });
 }
 
 }  // namespace gpuctx::detail

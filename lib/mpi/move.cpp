@@ -1,5 +1,5 @@
-// Halos and moves from rank to rank. Every rank knows all ranks' old and new items, and so works out by
-// itself what it sends and receives. Only the ranks that have something for each other talk.
+// Halo exchanges and moves between ranks. Every rank knows the old and new items of all ranks, so it computes
+// locally what it sends and receives. Only ranks that have data for each other communicate.
 
 #include "mpi/cluster_state.hpp"
 #include "mpi/message_segment.hpp"
@@ -9,128 +9,111 @@ namespace gpuctx {
 namespace detail {
 namespace {
 
-/// What a rank tells the others.
-struct Intent {
-  Range before;
-  Range after;
-  Index stays;  ///< 1 if its split is the same, so that it wants its outer halos only
-};
-
 struct Message {
-  MessageSegments pieces;
+  MessageSegments segments;
   Index bytes = 0;
 };
 
-/// Rank r sends to r + distance and receives from r - distance. All ranks take their steps by rising
-/// distance, so none waits for a rank that waits for it.
-struct Step {
+/// In step d, rank r sends to rank r + d and receives from rank r - d. All ranks run the steps in ascending
+/// order, so they cannot deadlock.
+struct ShiftStep {
   Message sent;
   Message received;
 };
 
-/// `ranges` has room for one per rank.
-Owners ownersBefore(const char* call, std::span<const Intent> intents, const SpreadOptions& options,
-                    std::vector<Range> ranges) {
-  const auto join = [&](Range Intent::* which) {
-    std::ranges::transform(intents, ranges.begin(), which);
-    ranges = joinRanges(call, std::move(ranges));
-    return Range{ranges.front().begin, ranges.back().end};
-  };
-  const Range after = join(&Intent::after);
-  requireSameItems(join(&Intent::before), after);
-  return {std::move(ranges), options.halo, options.periodic};
-}
-
-/// Fills in a step for each distance.
-void planSteps(CollectiveCall& turn, const Communicator& all, std::span<const Intent> intents,
-               const Owners& owners, const SpreadBytes& from, const SpreadBytes& to, std::span<Step> steps) {
+/// Fills in one step per distance. The call's statuses hold each rank's new items, and flag the ranks whose
+/// split changes. The others need only their outer halos. The sizes are complete even after a failure.
+void planSteps(CollectiveCall& call, const Communicator& all, const Owners& owners, const SpreadBytes& from,
+               const SpreadBytes& to, std::span<ShiftStep> steps) {
   const Index halo = from.options().halo;
   const auto itemBytes = static_cast<Index>(from.itemBytes());
   for (int receiver = 0; receiver < all.size; ++receiver) {
-    const auto addRun = [&](std::size_t owner, Range run, Index real) {
+    const auto addRun = [&](std::size_t owner, Range run, Index source) {
       const auto sender = static_cast<int>(owner);
       const int distance = (receiver - sender + all.size) % all.size;
       if (sender == all.rank) {
         Message& sent = steps[distance].sent;
-        turn.attempt([&] { appendSource(from, {real, real + run.size()}, sent.bytes, sent.pieces); });
+        call.attempt([&] { appendSource(from, {source, source + run.size()}, sent.bytes, sent.segments); });
         sent.bytes += run.size() * itemBytes;
       }
       if (receiver == all.rank) {
         Message& received = steps[distance].received;
-        turn.attempt([&] { appendTarget(to, run, received.bytes, received.pieces); });
+        call.attempt([&] { appendTarget(to, run, received.bytes, received.segments); });
         received.bytes += run.size() * itemBytes;
       }
     };
-    const Owners::Visit note = std::cref(addRun);
-    const Range items = intents[receiver].after;
+    const Range items = call.statuses()[receiver].items;
     if (items.empty()) continue;
-    owners.forEachRun({items.begin - halo, items.begin}, note);
-    if (intents[receiver].stays == 0) owners.forEachRun(items, note);
-    owners.forEachRun({items.end, items.end + halo}, note);
+    owners.forEachRun({items.begin - halo, items.begin}, std::cref(addRun));
+    if (call.statuses()[receiver].flag) owners.forEachRun(items, std::cref(addRun));
+    owners.forEachRun({items.end, items.end + halo}, std::cref(addRun));
   }
 }
 
-void takeStep(CollectiveCall& turn, ClusterState& cluster, int distance, const Step& step) {
+void runStep(CollectiveCall& call, ClusterState& cluster, int distance, const ShiftStep& step) {
   const Communicator& all = cluster.all;
   if (step.sent.bytes == 0 && step.received.bytes == 0) return;
-  if (distance == 0) return turn.attempt([&] { copySegments(step.sent.pieces, step.received.pieces); });
+  if (distance == 0) return call.attempt([&] { copySegments(step.sent.segments, step.received.segments); });
   const auto exchange = [&](std::byte* out, std::byte* in, Range window) {
     const auto count = [&](const Message& message) {
       return static_cast<int>(std::clamp<Index>(message.bytes - window.begin, 0, window.size()));
     };
-    const auto peer = [&](const Message& message, int away) {
-      return count(message) > 0 ? (all.rank + away) % all.size : MPI_PROC_NULL;
+    const auto peer = [&](const Message& message, int offset) {
+      return count(message) > 0 ? (all.rank + offset) % all.size : MPI_PROC_NULL;
     };
     checkMpi(
         MPI_Sendrecv(out, count(step.sent), MPI_BYTE, peer(step.sent, distance), 0, in, count(step.received),
                      MPI_BYTE, peer(step.received, all.size - distance), 0, all.handle, MPI_STATUS_IGNORE),
         "moving items");
   };
-  cluster.staging.transfer(turn, std::max(step.sent.bytes, step.received.bytes), step.sent.pieces,
-                           step.received.pieces, false, std::cref(exchange));
+  cluster.staging.transfer(call, std::max(step.sent.bytes, step.received.bytes), step.sent.segments,
+                           step.received.segments, false, std::cref(exchange));
 }
 
 }  // namespace
 }  // namespace detail
 
 void mpi::Cluster::scatterBytes(const void* values, std::size_t count, detail::SpreadBytes& array) const {
-  const auto anyHasHalos = [&] {
-    detail::CollectiveCall turn = state().turn("scatter");
-    turn.attempt([&] { array.scatter(values, count); });
-    return turn.agree({}, array.split().range(), array.options().halo > 0);
+  const bool anyHasHalos = [&] {
+    detail::CollectiveCall call = state().beginCall("scatter");
+    call.attempt([&] { array.scatter(values, count); });
+    return call.agree({}, array.split().range(), array.options().halo > 0);
   }();
   if (anyHasHalos) moveBytes("scatter", array, array.split());
 }
 
-void mpi::Cluster::moveBytes(const char* call, detail::SpreadBytes& array, const Split& split) const {
+void mpi::Cluster::moveBytes(const char* name, detail::SpreadBytes& array, const Split& split) const {
   using namespace detail;
   ClusterState& cluster = state();
-  CollectiveCall turn = cluster.turn(call);
+  CollectiveCall call = cluster.beginCall(name);
   const SpreadOptions& options = array.options();
-  std::optional<SpreadBytes> next;
-  std::vector<Intent> intents;
-  std::vector<Range> ranges;
-  std::vector<Step> steps;
-  turn.attempt([&] {
-    intents.resize(size());
-    ranges.resize(size());
+  std::optional<SpreadBytes> moved;
+  std::vector<Range> oldItems;
+  std::vector<ShiftStep> steps;
+  call.attempt([&] {
+    oldItems.resize(size());
     steps.resize(size());
-    if (split != array.split()) next.emplace(split, options, array.itemBytes() / options.perItem);
+    if (split != array.split()) moved.emplace(split, options, array.itemBytes() / options.perItem);
     cluster.staging.prepare(holdersOf(split, holdersOf(array.split())));
   });
-  turn.agree({{"the size of an item", static_cast<Index>(array.itemBytes())},
+  call.agree({{"the size of an item", static_cast<Index>(array.itemBytes())},
               {"the halo", options.halo},
-              {"periodic", options.periodic ? 1 : 0}});
-  cluster.all.gather(Intent{array.split().range(), split.range(), next ? 0 : 1}, intents.data());
-  const Owners owners = ownersBefore(call, intents, options, std::move(ranges));
-  // A move to the same shares exchanges the halos among this rank's devices.
-  const bool within = !next && (split.size() > 1 || split.spansRanks() != array.split().spansRanks());
-  if (within) turn.attempt([&] { array.moveTo(split); });
-  planSteps(turn, cluster.all, intents, owners, array, next ? *next : array, steps);
-  for (int distance = 0; distance < size(); ++distance) takeStep(turn, cluster, distance, steps[distance]);
-  if (within) turn.attempt([&] { cluster.staging.waitForDevices(); });
-  turn.agree();
-  if (next) array = std::move(*next);
+              {"periodic", options.periodic ? 1 : 0}},
+             array.split().range());
+  std::ranges::transform(call.statuses(), oldItems.begin(), &CollectiveCall::RankStatus::items);
+  const Owners owners(std::move(oldItems), options.halo, options.periodic);
+  call.agree({}, split.range(), moved.has_value());
+  requireSameItems(owners.all(), call.allItems());
+
+  // Moving an array to the shares that it already has exchanges the halos among this rank's devices.
+  const bool updatesLocally =
+      !moved && (split.size() > 1 || split.spansRanks() != array.split().spansRanks());
+  if (updatesLocally) call.attempt([&] { array.moveTo(split); });
+  planSteps(call, cluster.all, owners, array, moved ? *moved : array, steps);
+  for (int distance = 0; distance < size(); ++distance) runStep(call, cluster, distance, steps[distance]);
+  if (updatesLocally) call.attempt([&] { cluster.staging.waitForDevices(); });
+  call.throwIfAnyFailed();
+  if (moved) array = std::move(*moved);
 }
 
 }  // namespace gpuctx

@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "split/binding.hpp"
 
@@ -15,123 +16,101 @@ namespace {
 
 using Uuid = std::array<char, sizeof(cudaUUID_t)>;
 
-/// A GPU as one rank sees it.
-struct Sighting {
-  std::array<int, 3> bus;
-  Uuid uuid;
-  int exclusive;
+Uuid uuidOf(const Device& device) { return std::to_array(device.properties().uuid.bytes); }
 
-  auto operator<=>(const Sighting&) const = default;
+/// An active device, as its rank reports it to the others.
+struct ActiveDevice {
+  std::array<int, 3> pciAddress;
+  Uuid uuid;
+  int rank;
+  bool exclusive;
+
+  auto operator<=>(const ActiveDevice&) const = default;
 };
 
-Sighting sightingOf(const Device& device) {
-  const cudaDeviceProp& facts = device.properties();
-  return {{facts.pciDomainID, facts.pciBusID, facts.pciDeviceID},
-          std::to_array(facts.uuid.bytes),
-          isExclusive(device) ? 1 : 0};
+/// Collective. Returns the active devices of all `ranks` in rank order, and sets each rank's count.
+std::vector<ActiveDevice> gatherActiveDevices(CollectiveCall& call, const Communicator& ranks,
+                                              std::vector<int>& counts) {
+  std::vector<ActiveDevice> own;
+  call.attempt([&] {
+    for (const Device& device : GpuContext::instance().activeDevices()) {
+      const cudaDeviceProp& properties = device.properties();
+      const std::array pciAddress{properties.pciDomainID, properties.pciBusID, properties.pciDeviceID};
+      own.push_back({pciAddress, uuidOf(device), ranks.rank, isExclusive(device)});
+    }
+    counts.assign(ranks.size, static_cast<int>(own.size()));
+  });
+  call.throwIfAnyFailed();
+  ranks.allGather(counts.data(), sizeof(int));
+
+  std::vector<ActiveDevice> devices;
+  Communicator::Layout layout;
+  call.attempt([&] {
+    layout = {counts, sizeof(ActiveDevice)};
+    devices.resize(std::reduce(counts.begin(), counts.end()));
+    std::ranges::copy(own, devices.begin() + std::reduce(counts.begin(), counts.begin() + ranks.rank));
+  });
+  call.throwIfAnyFailed();
+  if (!devices.empty()) ranks.allGather(devices.data(), layout);
+  return devices;
 }
 
-/// Every rank's list. It may leave a failure in the turn.
-template <class T>
-std::vector<std::vector<T>> gatherLists(CollectiveCall& turn, const Communicator& ranks,
-                                        const std::vector<T>& mine) {
-  const std::vector<int> bytes = turn.gather(ranks, static_cast<int>(mine.size() * sizeof(T)));
-  std::vector<int> starts;
-  std::vector<T> all;
-  turn.attempt([&] {
-    starts.resize(ranks.size + 1);
-    std::partial_sum(bytes.begin(), bytes.end(), starts.begin() + 1);
-    all.resize(starts.back() / sizeof(T) + 1);
-  });
-  turn.throwIfAnyFailed();
-  checkMpi(MPI_Allgatherv(mine.data(), bytes[ranks.rank], MPI_BYTE, all.data(), bytes.data(), starts.data(),
-                          MPI_BYTE, ranks.handle),
-           "gathering");
-  std::vector<std::vector<T>> lists;
-  turn.attempt([&] {
-    for (int r = 0; r < ranks.size; ++r)
-      lists.emplace_back(&all[starts[r] / sizeof(T)], &all[starts[r + 1] / sizeof(T)]);
-  });
-  return lists;
-}
-
-/// The GPUs of a node are numbered along the bus, as CPUs and network cards tend to be.
-struct Node {
-  explicit Node(const std::vector<std::vector<Sighting>>& lists) : seen(lists.size()) {
-    std::vector<std::pair<Sighting, std::size_t>> sightings;
-    for (std::size_t rank = 0; rank < lists.size(); ++rank) {
-      for (const Sighting& sighting : lists[rank]) sightings.emplace_back(sighting, rank);
-    }
-    std::ranges::sort(sightings);
-    for (const auto& [sighting, rank] : sightings) {
-      const auto [entry, isNew] = numbers.try_emplace(sighting.uuid, static_cast<int>(numbers.size()));
-      if (isNew) exclusive.push_back(false);
-      // One rank may be a client of MPS, and another not.
-      if (sighting.exclusive != 0) exclusive[entry->second] = true;
-      // Slices of one GPU go together.
-      if (!std::ranges::contains(seen[rank], entry->second)) seen[rank].push_back(entry->second);
-    }
-  }
-
-  bool isSeenBy(const DeviceList& devices) const {
-    return std::ranges::all_of(numbers, [&](const auto& gpu) {
-      return std::ranges::any_of(devices,
-                                 [&](const Device& own) { return sightingOf(own).uuid == gpu.first; });
-    });
-  }
-
+/// Returns the devices that this rank keeps, given the active devices of all ranks on its node.
+std::vector<Device*> chooseDevices(std::vector<ActiveDevice> devices, const Communicator& node) {
+  // GPUs are numbered in PCI order, because CPUs and network cards usually are too.
+  std::ranges::sort(devices);
   std::map<Uuid, int> numbers;
   std::vector<bool> exclusive;
-  std::vector<std::vector<int>> seen;
-};
-
-/// Over all ranks, since a node may have been taken for several, as with a container per rank.
-void countUses(const std::vector<std::vector<Uuid>>& ofRanks, const DeviceList& devices,
-               RankBinding& binding) {
-  struct Use {
-    Index number;
-    int ranks = 0;
-  };
-  std::map<Uuid, Use> uses;
-  for (const std::vector<Uuid>& uuids : ofRanks) {
-    std::vector<Index>& numbers = binding.gpus.emplace_back();
-    for (const Uuid& uuid : uuids) {
-      Use& use = uses.try_emplace(uuid, std::ssize(uses)).first->second;
-      if (!std::ranges::contains(numbers, use.number)) ++use.ranks;
-      numbers.push_back(use.number);
-    }
+  std::vector<std::vector<int>> visible(node.size);
+  for (const ActiveDevice& device : devices) {
+    const int gpu = numbers.try_emplace(device.uuid, static_cast<int>(numbers.size())).first->second;
+    exclusive.resize(numbers.size());
+    // The ranks can disagree, because one may be an MPS client and another not.
+    if (device.exclusive) exclusive[gpu] = true;
+    // The slices of a GPU are assigned together.
+    if (!std::ranges::contains(visible[device.rank], gpu)) visible[device.rank].push_back(gpu);
   }
-  for (Device& device : devices) binding.mine.push_back({&device, uses.at(sightingOf(device).uuid).ranks});
+  const std::vector<int> assigned = bindRanks(visible, exclusive)[node.rank];
+  std::vector<Device*> chosen;
+  for (Device& device : GpuContext::instance().activeDevices()) {
+    if (std::ranges::contains(assigned, numbers.at(uuidOf(device)))) chosen.push_back(&device);
+  }
+  return chosen;
+}
+
+bool isVisibleHere(const ActiveDevice& other) {
+  return std::ranges::contains(GpuContext::instance().devices(), other.uuid, uuidOf);
 }
 
 }  // namespace
 
-RankBinding bindToGpus(CollectiveCall& turn, const Communicator& all, const Communicator& node) {
-  const auto active = [] { return GpuContext::instance().activeDevices(); };
-  std::vector<Sighting> sightings;
-  turn.attempt([&] { std::ranges::transform(active(), std::back_inserter(sightings), sightingOf); });
-  const auto ofNode = gatherLists(turn, node, sightings);
-
+RankBinding bindToGpus(CollectiveCall& call, const Communicator& all, const Communicator& node) {
   RankBinding binding;
-  std::vector<Device*> kept;
-  turn.attempt([&] {
-    const Node found(ofNode);
-    binding.seesNode = found.isSeenBy(GpuContext::instance().devices());
-    const std::vector<int> dealt = bindRanks(found.seen, found.exclusive)[node.rank];
-    for (Device& device : active()) {
-      if (std::ranges::binary_search(dealt, found.numbers.at(sightingOf(device).uuid)))
-        kept.push_back(&device);
+  std::vector<int> countsOnNode;
+  const std::vector<ActiveDevice> onNode = gatherActiveDevices(call, node, countsOnNode);
+  std::vector<Device*> chosen;
+  call.attempt([&] {
+    binding.seesAllNodeGpus = std::ranges::all_of(onNode, isVisibleHere);
+    chosen = chooseDevices(onNode, node);
+  });
+  call.throwIfAnyFailed();
+  call.attempt([&] { keepActive(chosen); });
+
+  // Sharing is counted over all ranks, because one node can look like several, as with a container per rank.
+  const std::vector<ActiveDevice> bound = gatherActiveDevices(call, all, binding.deviceCounts);
+  binding.deviceCount = static_cast<int>(bound.size());
+  binding.firstLocal = std::reduce(binding.deviceCounts.begin(), binding.deviceCounts.begin() + all.rank);
+  call.attempt([&] {
+    for (Device& device : GpuContext::instance().activeDevices()) {
+      const Uuid uuid = uuidOf(device);
+      std::set<int> ranks;
+      for (const ActiveDevice& other : bound) {
+        if (other.uuid == uuid) ranks.insert(other.rank);
+      }
+      const Index gpu = std::ranges::find(bound, uuid, &ActiveDevice::uuid) - bound.begin();
+      binding.local.push_back({&device, gpu, static_cast<int>(ranks.size())});
     }
   });
-  turn.throwIfAnyFailed();
-
-  std::vector<Uuid> own;
-  turn.attempt([&] {
-    keepActive(kept);
-    for (const Device& device : active()) own.push_back(sightingOf(device).uuid);
-  });
-  const auto ofAll = gatherLists(turn, all, own);
-  turn.attempt([&] { countUses(ofAll, active(), binding); });
   return binding;
 }
 

@@ -8,21 +8,24 @@
 
 namespace gpuctx::detail {
 
-/// Which devices the ranks have.
+/// The devices that were assigned to the ranks. They are numbered globally, in rank order.
 struct RankBinding {
-  struct Own {
+  struct LocalDevice {
     Device* device;
-    int sharers;  ///< the ranks that use its GPU
+    Index gpu;       ///< identifies its physical GPU on all ranks
+    int ranksOnGpu;  ///< the number of ranks that use that GPU
   };
-  std::vector<Own> mine;
-  /// For each rank, a number for the GPU of each of its devices.
-  std::vector<std::vector<Index>> gpus;
-  /// Whether this rank sees all the GPUs of its node's ranks.
-  bool seesNode = false;
+
+  std::vector<LocalDevice> local;  ///< this rank's devices
+  int firstLocal = 0;              ///< the global number of `local[0]`
+  std::vector<int> deviceCounts;   ///< by rank
+  int deviceCount = 0;
+  /// Whether all GPUs of the ranks on this node are visible to this rank.
+  bool seesAllNodeGpus = false;
 };
 
-/// Collective: deals the node's GPUs, and makes this rank's the active ones. It may leave a failure in the
-/// turn.
-RankBinding bindToGpus(CollectiveCall& turn, const Communicator& all, const Communicator& node);
+/// Collective. Assigns the node's GPUs to its ranks, and leaves only this rank's GPUs active. A failure in
+/// the last step stays in `call` for its next check.
+RankBinding bindToGpus(CollectiveCall& call, const Communicator& all, const Communicator& node);
 
 }  // namespace gpuctx::detail

@@ -65,7 +65,6 @@ void validateCostCount(Index n, const SplitOptions& options) {
 /// False, with nothing written, if the options leave all items alike.
 bool divideByCost(Index n, const SplitOptions& options, std::span<const double> weights,
                   std::span<const Index> capacities, std::span<Index> ends) {
-  const FloatingPointScope noTraps;
   const Index granularity = options.granularity;
   if (const RunningTotal& totals = options.runningCosts; !totals.empty() && totals.cost({0, n}) > 0) {
     divideForLeastTime(n, granularity, weights, capacities, totals, ends);
@@ -94,6 +93,7 @@ void validate(Index n, Index granularity, std::span<const double> weights) {
 
 void divide(Index n, const SplitOptions& options, std::span<const double> weights,
             std::span<const Index> capacities, std::span<Index> ends) {
+  const FloatingPointScope noTraps;
   validate(n, options.granularity, weights);
   if (!capacities.empty()) validateCapacities(n, options.granularity, weights, capacities);
   validateCostCount(n, options);

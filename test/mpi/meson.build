@@ -47,7 +47,7 @@ if mpich != ''
   ranks_mpich = executable(
     'ranks-mpich',
     ranks_sources,
-    link_with: [static_library('gpuctx-mpich', mpi_sources, dependencies: [gpuctx, fmt], kwargs: against_mpich), offers],
+    link_with: [static_library('gpuctx-mpich', mpi_sources, dependencies: [gpuctx, fmt], kwargs: against_mpich), arithmetic],
     link_args: mpich / 'lib/libmpi.so',
     build_rpath: mpich / 'lib',
     export_dynamic: true,
