@@ -7,39 +7,43 @@
 
 namespace gpuctx::mpi {
 
-/// A `gpuctx::Balancer` over the devices of all ranks. Every rank learns all timings and runs the same model.
-/// Making one, `run` and `rebalance` are collective, as a Cluster's calls are.
+/// A `gpuctx::Balancer` over the devices of all ranks. Every rank receives all timings and runs the same
+/// model. The constructor, `run` and `rebalance` are collective, like the calls of a Cluster.
 class GPUCTX_API Balancer {
  public:
-  /// Begins at `cluster.split(n, options)`.
+  /// Starts from `cluster.split(n, options)`.
   Balancer(const Cluster& cluster, Index n, const SplitOptions& options = {});
+  /// A Balancer that was moved from may only be assigned to or destroyed.
   Balancer(Balancer&&) noexcept;
+  /// Discards this Balancer's state and takes the other's.
   Balancer& operator=(Balancer&&) noexcept;
   ~Balancer();
 
+  /// The Cluster that it was created with.
   const Cluster& cluster() const;
-  /// This rank's shares.
+  /// This rank's shares of the current split.
   Split split() const;
 
-  /// Runs `split()` as `Cluster::run` does, and times it. A run that throws teaches nothing.
+  /// Runs the body on `split()` like `Cluster::run`, and records the timings unless it throws.
   template <Body F>
   void run(const F& body) {
     runAndRecord([&] { return GpuContext::instance().timedRun(currentSplit(), body); });
   }
 
-  /// Only this moves the split; true, on all ranks, if it did on any.
+  /// Updates the split from the recorded timings. No other call changes it. Returns true on all ranks if any
+  /// rank's shares changed.
   bool rebalance();
 
-  /// This rank's part of the last run.
+  /// The report of the last run, for this rank's devices.
   const RunReport& report() const;
-  /// `cluster().deviceCount()` weights that give the present split, for `SplitOptions::weights`.
+  /// One weight per device of the Cluster. As `SplitOptions::weights`, they reproduce the current split.
   std::vector<double> weights() const;
 
  private:
   template <Element... Ts>
   friend bool rebalance(Balancer& balancer, SpreadArray<Ts>&... arrays);
 
-  /// `split()` with no copy, which could fail on one rank alone.
+  /// Unlike `split()` it does not allocate, so it cannot fail on a single rank.
   const Split& currentSplit() const;
   void runAndRecord(const std::function<RunReport()>& run);
 
@@ -48,8 +52,9 @@ class GPUCTX_API Balancer {
   std::unique_ptr<State> state_;
 };
 
-/// `balancer.rebalance()`, after which each array that is not on the balancer's split moves there, from rank
-/// to rank where need be. True if anything moved. If one array fails to move, the next call moves the rest.
+/// Calls `balancer.rebalance()`, and then moves each array that is not on the balancer's split to it, between
+/// ranks if necessary. Returns true if anything moved. If an array fails to move, the next call moves the
+/// remaining ones.
 template <Element... Ts>
 bool rebalance(Balancer& balancer, SpreadArray<Ts>&... arrays) {
   const bool moved = balancer.rebalance();

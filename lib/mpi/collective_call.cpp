@@ -34,14 +34,14 @@ void CollectiveCall::requireSameArguments(std::span<const Argument> arguments) c
   const RankStatus& first = statuses().front();
   for (int rank = 1; rank < ranks_.size; ++rank) {
     if (statuses()[rank].callHash != first.callHash)
-      throwInvalid("rank {} made another call than rank 0; this rank called {}", rank, name);
+      throwInvalid("rank {} is in a different call than rank 0; this rank is in {}", rank, name);
   }
   for (int rank = 1; rank < ranks_.size; ++rank) {
     const RankStatus& other = statuses()[rank];
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (other.arguments[i] == first.arguments[i]) continue;
       if (arguments[i].isHash)
-        throwInvalid("in {}, rank {} has other {} than rank 0", name, rank, arguments[i].name);
+        throwInvalid("in {}, rank {} has different {} than rank 0", name, rank, arguments[i].name);
       throwInvalid("in {}, {} is {} on rank {}, but {} on rank 0", name, arguments[i].name,
                    other.arguments[i], rank, first.arguments[i]);
     }

@@ -82,7 +82,7 @@ void gather(CollectiveCall& call, ClusterState& cluster, const SpreadBytes& part
   call.attempt([&] {
     if (root.value_or(cluster.all.rank) == cluster.all.rank && whole.bytes.size() != bytes) {
       const Index elementBytes = itemBytes / parts.options().perItem;
-      throwInvalid("rank {} has room for {} elements, but the ranks have {}", cluster.all.rank,
+      throwInvalid("the destination has {} elements, but the ranks have {} in total",
                    whole.bytes.size() / elementBytes, bytes / elementBytes);
     }
     message = planGather(call, cluster, parts, whole);

@@ -49,7 +49,7 @@ std::vector<GlobalPlan::LocalShare> activeShares(const RankBinding& binding) {
     while (i < binding.local.size() && binding.local[i].device->id() != id) ++i;
     if (i == binding.local.size()) {
       throwInvalid(
-          "GPU {} is active, but was not dealt to this rank, or not in this order; choose GPUs before "
+          "GPU {} is active, but was not assigned to this rank, or not in this order; choose GPUs before "
           "creating the Cluster",
           id);
     }

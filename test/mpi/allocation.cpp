@@ -13,14 +13,14 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// Counts the allocations of this thread, of which those in `failing` fail.
+/// Counts this thread's allocations. Those whose numbers are in `failing` throw.
 struct Shortage {
   Range failing;
   Index allocations = 0;
 };
 thread_local Shortage shortage;
 
-/// That leaves out MPI, the simulator, and the libraries below gpuctx-mpi.
+/// This excludes MPI, the simulator, and the libraries below gpuctx-mpi.
 bool isClusterCode(const void* address) {
   Dl_info caller{};
   Dl_info program{};
@@ -30,8 +30,8 @@ bool isClusterCode(const void* address) {
          std::string_view(caller.dli_fname).contains("libgpuctx-mpi");
 }
 
-/// The calls that run the user's code give an Error that says so.
-bool runsOutOfMemory(Range failing, bool runsUsersCode, const std::function<void()>& call) {
+/// A call that runs the user's code reports the failure as an Error that mentions bad_alloc.
+bool runsOutOfMemory(Range failing, bool runsUserCode, const std::function<void()>& call) {
   shortage = {failing};
   try {
     call();
@@ -41,7 +41,7 @@ bool runsOutOfMemory(Range failing, bool runsUsersCode, const std::function<void
     shortage.failing = {};
   } catch (const Error& error) {
     shortage.failing = {};
-    CHECK(runsUsersCode);
+    CHECK(runsUserCode);
     CHECK_THAT(error.what(), ContainsSubstring("bad_alloc"));
   }
   return true;
@@ -109,7 +109,7 @@ TEST_CASE("a rank that runs out of memory at any point of a call gets std::bad_a
       const Range failing =
           cluster.rank() == victim ? Range{first, staysShort ? INT64_MAX : first + 1} : Range{};
       const bool failed = runsOutOfMemory(failing, name == "sum" || name == "run", call);
-      // By MPI alone, so it would hang if a rank were still in the call.
+      // This uses MPI directly, so it would hang if a rank were still in the call.
       const bool reached = ofAllRanks(std::vector{shortage.allocations})[victim] > first;
       if (cluster.rank() == victim || !reached) CHECK(failed == reached);
       if (reached) continue;

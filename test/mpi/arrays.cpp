@@ -11,7 +11,7 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// The last takes several windows.
+/// The last size needs several staging windows.
 constexpr std::array<Index, 3> sizes{0, 5, 1'700'003};
 
 template <class T>
@@ -22,7 +22,7 @@ std::vector<T> counting(Index count, Index first, double times = 1) {
   return values;
 }
 
-/// Without waiting, so that a call that does not follow the main streams reads too early.
+/// Does not wait, so a call that fails to wait for the main streams reads too early.
 template <class T>
 void queueWrite(Device& device, T* target, const std::vector<T>& values) {
   const DeviceBuffer<T> source(device, values);
@@ -202,8 +202,9 @@ TEST_CASE("wrong arrays and roots are an error on all ranks, and change nothing"
   CHECK_REJECTED("the root is 99", cluster.sumTo(99, array));
   CHECK_REJECTED("on rank 0: 36 bytes given", cluster.broadcast(0, std::vector<float>(9), array));
   SpreadArray<float> parts(cluster.split(11));
-  CHECK_REJECTED("rank 0 has room for 10 elements, but the ranks have 11", cluster.allGather(parts, array));
-  CHECK_REJECTED("rank 0 has room for 0", cluster.gather(0, parts, {}));
+  CHECK_REJECTED("on rank 0: the destination has 10 elements, but the ranks have 11",
+                 cluster.allGather(parts, array));
+  CHECK_REJECTED("on rank 0: the destination has 0", cluster.gather(0, parts, {}));
   CHECK_REJECTED("cannot move to a split of [0, 12)", cluster.moveTo(parts, cluster.split(12)));
   if (lastWithGpu() > 0) {
     SpreadArray<float> local(myDevices() > 0 ? GpuContext::instance().split(10) : Split());
@@ -282,7 +283,8 @@ TEST_CASE("a call reads its values after the work that writes them, and leaves n
   }
 }
 
-TEST_CASE("a Balancer learns the speeds of all ranks, and arrays follow it from rank to rank", "[ranks]") {
+TEST_CASE("a Balancer learns the speeds of all ranks, and arrays move between ranks to match its split",
+          "[ranks]") {
   const mpi::Cluster& cluster = world();
   constexpr Index n = 2000;
   const std::vector<double> weights(cluster.deviceCount(), 1.0);
@@ -305,8 +307,8 @@ TEST_CASE("a Balancer learns the speeds of all ranks, and arrays follow it from 
   }
   std::vector<Index> times;
   for (const Share& share : balancer.split()) times.push_back(slowness * share.range.size());
-  const auto [least, most] = std::ranges::minmax(ofAllRanks(times));
-  CHECK(most < (simulated() ? least * 11 / 10 : least * 3 / 2));
+  const auto [fastest, slowest] = std::ranges::minmax(ofAllRanks(times));
+  CHECK(slowest < (simulated() ? fastest * 11 / 10 : fastest * 3 / 2));
   CHECK(cluster.split(n, {.weights = balancer.weights()}) == balancer.split());
 }
 
@@ -332,7 +334,8 @@ TEST_CASE("arrays may have more than 2^31 elements", "[huge]") {
   CHECK(holds(whole.on(device) + tail, counting<char>(marked, 0, 0.1)));
 }
 
-TEST_CASE("scatter, dot and norm cover all ranks, and an array's own refuse to cover one", "[ranks]") {
+TEST_CASE("scatter, dot and norm cover all ranks, and an array's own calls throw on a split that spans ranks",
+          "[ranks]") {
   const mpi::Cluster& cluster = world();
   constexpr Index n = 100;
   SpreadArray<double> u(cluster.split(n), {.halo = 1, .periodic = true});

@@ -38,15 +38,15 @@ std::vector<double> sharedScores(Score score) {
 
 }  // namespace
 
-// A simulated GPU's place in the machine is a digit of its UUID.
-TEST_CASE("each rank is dealt the GPUs that the launch expects", "[binding]") {
-  std::istringstream expected(std::getenv("DEALT") ? std::getenv("DEALT") : "");
+// A simulated GPU's index is a digit of its UUID.
+TEST_CASE("each rank is assigned the GPUs that the launch expects", "[binding]") {
+  std::istringstream expected(std::getenv("EXPECTED_GPUS") ? std::getenv("EXPECTED_GPUS") : "");
   std::string wanted;
   for (int rank = 0; rank <= world().rank(); ++rank) expected >> wanted;
-  std::string dealt;
-  for (const Device& device : GpuContext::instance().activeDevices()) dealt += device.uuid()[5];
-  std::ranges::sort(dealt);
-  CHECK((dealt.empty() ? "none" : dealt) == wanted);
+  std::string assigned;
+  for (const Device& device : GpuContext::instance().activeDevices()) assigned += device.uuid()[5];
+  std::ranges::sort(assigned);
+  CHECK((assigned.empty() ? "none" : assigned) == wanted);
   CHECK(std::cmp_equal(world().deviceCount(), ofAllRanks(GpuContext::instance().activeGPUs()).size()));
 }
 
@@ -67,7 +67,7 @@ TEST_CASE("MPI gets device memory only if a node's ranks see each other's GPUs, 
     CHECK(std::exchange(cudaSupport, {}).questions == questions);
     return aware;
   };
-  // The launch switches off the support of an Open MPI that has it.
+  // The launch disables CUDA support in an Open MPI that has it.
   const bool isOn = !dlsym(RTLD_DEFAULT, "opal_cuda_support");
   const int rank = world().rank();
   CHECK(isAware({}, true, allSeeAll ? 1 : 0) == (allSeeAll && isOn));
@@ -131,7 +131,8 @@ TEST_CASE("ranks that share a GPU share its memory", "[ranks]") {
   CHECK_FAILS(outOfMemory, "bytes free", world().split(room + 1, {.bytesPerItem = mebibyte}));
 }
 
-TEST_CASE("a run does each item once, adds one collective, and sums alike on all ranks", "[ranks]") {
+TEST_CASE("a run processes each item once and adds one collective, and a sum is equal on all ranks",
+          "[ranks]") {
   const mpi::Cluster& cluster = world();
   for (const Index n : {0, 1, 100'000}) {
     const Split split = cluster.split(n);
@@ -163,7 +164,7 @@ TEST_CASE("a rank with no GPU runs the same program as the others", "[ranks]") {
   if (myDevices() == 0) CHECK_FAILS(noDevice, "a GPU is needed", gpus.split(1));
 }
 
-TEST_CASE("a failure on one rank is an error on all that names it, and they go on", "[ranks]") {
+TEST_CASE("a failure on one rank is an error on all that names it, and the Cluster stays usable", "[ranks]") {
   const mpi::Cluster& cluster = world();
   const int victim = lastWithGpu();
   const Split split = cluster.split(100'000);
@@ -197,8 +198,8 @@ TEST_CASE("a failure on one rank is an error on all that names it, and they go o
   CHECK((error.fatal() && error.status() == 700));
   CHECK_REJECTED("from inside a body", cluster.run(split, [&](Device&, Range) { cluster.split(1); }));
   CHECK_REJECTED("during another call", cluster.together([&] { cluster.split(1); }));
-  const std::string essay(3000, 'x');
-  CHECK_REJECTED(essay + '.', cluster.together([&] { throw Error(essay + '.'); }));
+  const std::string longMessage(3000, 'x');
+  CHECK_REJECTED(longMessage + '.', cluster.together([&] { throw Error(longMessage + '.'); }));
   CHECK_FAILS(hostResources, "bad_alloc", cluster.together([] { throw std::bad_alloc(); }));
   using Limits = std::numeric_limits<double>;
   for (const double bad : {-1.0, Limits::infinity(), Limits::quiet_NaN()}) {
@@ -222,31 +223,33 @@ TEST_CASE("ranks that disagree all get an error that names one", "[ranks]") {
   CHECK_REJECTED("n is 101 " + onRank(last), mpi::Balancer(cluster, 100 + odd));
   CHECK_REJECTED("granularity is 2 " + onRank(last), cluster.split(100, {.granularity = 1 + odd}));
   const std::string other = "rank " + std::to_string(last);
-  CHECK_REJECTED(other + " has other costs", cluster.split(3, {.costs = std::vector{1.0, 1.0 + odd, 1.0}}));
-  CHECK_REJECTED(other + " has other costs",
+  CHECK_REJECTED(other + " has different costs",
+                 cluster.split(3, {.costs = std::vector{1.0, 1.0 + odd, 1.0}}));
+  CHECK_REJECTED(other + " has different costs",
                  cluster.split(3, {.runningCosts = std::vector{0, 1, 2 + odd, 9}}));
   ReplicatedArray<float> array(10 + odd);
   CHECK_REJECTED("size is 11 " + onRank(last), cluster.sumToAll(array));
-  CHECK_REJECTED(other + " made another call", odd ? cluster.sumToAll(array) : cluster.together([] {}));
-  CHECK_REJECTED(other + " made another call", odd ? cluster.together([] {}) : void(cluster.anyOf(true)));
-  CHECK_REJECTED(other + " made another call", odd ? void(cluster.split(9)) : cluster.together([] {}));
-  CHECK_REJECTED(other + " made another call",
+  CHECK_REJECTED(other + " is in a different call", odd ? cluster.sumToAll(array) : cluster.together([] {}));
+  CHECK_REJECTED(other + " is in a different call",
+                 odd ? cluster.together([] {}) : void(cluster.anyOf(true)));
+  CHECK_REJECTED(other + " is in a different call", odd ? void(cluster.split(9)) : cluster.together([] {}));
+  CHECK_REJECTED(other + " is in a different call",
                  odd ? cluster.together([] {}) : void(mpi::Balancer(cluster, 9)));
-  CHECK_REJECTED(other + " made another call",
+  CHECK_REJECTED(other + " is in a different call",
                  odd ? void(cluster.split(9)) : void(mpi::Balancer(cluster, 9)));
   SpreadArray<float> u(cluster.split(100), {.halo = odd});
   CHECK_REJECTED("the halo is 1 " + onRank(last), cluster.scatter(std::vector<float>(u.size()), u));
-  CHECK_REJECTED(other + " made another call", odd ? cluster.norm(u) : cluster.dot(u, u));
+  CHECK_REJECTED(other + " is in a different call", odd ? cluster.norm(u) : cluster.dot(u, u));
   std::array balancers{mpi::Balancer(cluster, 100), mpi::Balancer(cluster, 100)};
   CHECK_REJECTED("Balancer's number", balancers[odd].run(doNothing));
-  if (const int giver = lastWithGpu(); giver > 0) {
+  if (const int gpuRank = lastWithGpu(); gpuRank > 0) {
     const std::array splits{cluster.split(1000), cluster.split(2000)};
-    const Split& stale = splits[cluster.rank() == giver ? 1 : 0];
-    CHECK_REJECTED("the items of rank " + std::to_string(giver), cluster.run(stale, doNothing));
+    const Split& stale = splits[cluster.rank() == gpuRank ? 1 : 0];
+    CHECK_REJECTED("the items of rank " + std::to_string(gpuRank), cluster.run(stale, doNothing));
     CHECK_REJECTED("the items of rank", cluster.sum(stale, [](Device&, Range) { return 1; }));
     CHECK_REJECTED(
-        "rank " + std::to_string(giver) + " gives weights",
-        cluster.split(9, {.weights = std::vector(cluster.rank() == giver ? myDevices() : 0, 1.0)}));
+        "rank " + std::to_string(gpuRank) + " gives weights",
+        cluster.split(9, {.weights = std::vector(cluster.rank() == gpuRank ? myDevices() : 0, 1.0)}));
   }
 }
 
@@ -261,7 +264,7 @@ TEST_CASE("a rank may narrow its GPUs afterwards, but not take another's", "[bin
   const bool widens =
       std::ssize(mine) < gpus.deviceCount() && std::string_view(std::getenv("GPUCTX_SIM_FAULTS")).empty();
   if (widens) gpus.setActiveGPUs("all");
-  if (world().anyOf(widens)) CHECK_REJECTED("was not dealt to this rank", world().split(1000));
+  if (world().anyOf(widens)) CHECK_REJECTED("was not assigned to this rank", world().split(1000));
   if (!mine.empty()) gpus.setActiveGPUs(std::vector(mine.rbegin(), mine.rend()));
   if (world().anyOf(mine.size() > 1)) CHECK_REJECTED("not in this order", world().split(1000));
   if (!mine.empty()) gpus.setActiveGPUs(mine);

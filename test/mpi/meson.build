@@ -10,7 +10,7 @@ ranks = executable(
   dependencies: [gpuctx_mpi, catch2, dependency('dl')],
 )
 
-# What each rank sees, the GPUs that it must be dealt, and the machine.
+# What each rank sees, the GPUs that it must be assigned, and the machine.
 unequal = ['--gpus', 'h100,a100,v100,t4']
 foreach name, job : {
   '1 rank': ['all', '0123', unequal],
@@ -19,17 +19,21 @@ foreach name, job : {
   '8 ranks': ['all all all all all all 4,5,6 none', '0 1 2 3 4 5 6 none', ['--gpus', 'h100,a100,v100,t4,t4,a100,h100']],
   '3 ranks on 2 GPUs': ['all all 1,0', '0 0 1', ['--gpus', 'h100,t4']],
 }
-  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding],[ranks]'], env: {'DEALT': job[1], 'OMPI_MCA_opal_cuda_support': '0'},
-       suite: 'mpi', is_parallel: false, kwargs: common)
+  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding],[ranks]'],
+       env: {'EXPECTED_GPUS': job[1], 'OMPI_MCA_opal_cuda_support': '0'}, suite: 'mpi', is_parallel: false,
+       kwargs: common)
 endforeach
 foreach name, job : {
   'each rank is shown its own GPU': ['3 1 0 2', '3 1 0 2', unequal],
-  'more ranks than exclusive GPUs': ['all all all', '0 none 1', ['--gpus', '2', '--fault', 'exclusive:0', '--fault', 'exclusive:1']],
-  'exclusive GPUs, one under MPS': ['all all all', '1 0 1', ['--gpus', '2', '--fault', 'exclusive:0', '--fault', 'exclusive:1', '--fault', 'mps:1']],
+  'more ranks than exclusive GPUs': ['all all all', '0 none 1',
+                                     ['--gpus', '2', '--fault', 'exclusive:0', '--fault', 'exclusive:1']],
+  'exclusive GPUs, one under MPS': ['all all all', '1 0 1',
+                                    ['--gpus', '2', '--fault', 'exclusive:0', '--fault', 'exclusive:1', '--fault', 'mps:1']],
   'a busy and a prohibited GPU': ['all all', '0 2', ['--gpus', '4', '--fault', 'busy:1', '--fault', 'prohibited:3']],
 }
-  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding]'], env: {'DEALT': job[1], 'OMPI_MCA_opal_cuda_support': '0'},
-       suite: 'mpi', is_parallel: false, kwargs: common)
+  test(name, launch, args: [job[0], command, 'simulate', job[2], '--', ranks, '[binding]'],
+       env: {'EXPECTED_GPUS': job[1], 'OMPI_MCA_opal_cuda_support': '0'}, suite: 'mpi', is_parallel: false,
+       kwargs: common)
 endforeach
 
 test('no memory', launch, args: ['all none all', command, 'simulate', unequal, '--', ranks, '[allocation]'],
@@ -47,7 +51,8 @@ if mpich != ''
   ranks_mpich = executable(
     'ranks-mpich',
     ranks_sources,
-    link_with: [static_library('gpuctx-mpich', mpi_sources, dependencies: [gpuctx, fmt], kwargs: against_mpich), arithmetic],
+    link_with: [static_library('gpuctx-mpich', mpi_sources, dependencies: [gpuctx, fmt], kwargs: against_mpich),
+                arithmetic],
     link_args: mpich / 'lib/libmpi.so',
     build_rpath: mpich / 'lib',
     export_dynamic: true,
@@ -60,7 +65,8 @@ if mpich != ''
     '3 ranks, one without a GPU': ['0,1,2,3 none 3,2,1,0', '01 none 23', '[levels]'],
   }
     test(name, launch, args: [job[0], command, 'simulate', unequal, '--', ranks_mpich, job[2]],
-         env: {'DEALT': job[1], 'MPIRUN': mpich / 'bin/mpirun'}, suite: 'mpich', is_parallel: false, kwargs: common)
+         env: {'EXPECTED_GPUS': job[1], 'MPIRUN': mpich / 'bin/mpirun'}, suite: 'mpich', is_parallel: false,
+         kwargs: common)
   endforeach
 endif
 

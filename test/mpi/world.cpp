@@ -1,4 +1,4 @@
-// The start and the end of a rank, and a watch on what gpuctx asks of MPI.
+// The main function of a rank, and wrappers that check and count gpuctx's MPI calls.
 
 #include "mpi/world.hpp"
 
@@ -19,21 +19,22 @@ int collectives = 0;
 int liveTypes = 0;
 std::array<float, 64> madeUpMilliseconds{};
 
-[[noreturn]] void complain(const char* what) {
+[[noreturn]] void abortWith(const char* what) {
   std::cerr << "gpuctx " << what << '\n';
   std::abort();
 }
 
 void watch(MPI_Comm communicator) {
   ++collectives;
-  if (communicator == MPI_COMM_WORLD) complain("used the user's communicator");
-  if (std::this_thread::get_id() != mainThread) complain("called MPI from another thread");
+  if (communicator == MPI_COMM_WORLD) abortWith("used the user's communicator");
+  if (std::this_thread::get_id() != mainThread) abortWith("called MPI from another thread");
 }
 
-/// MPICH 4.0 crashes on this if it was built for ch4, as Debian's is, but not for ch3, as conda-forge's is.
+/// MPICH 4.0 crashes on MPI_IN_PLACE here if it was built for ch4, as Debian's is, but not for ch3, as
+/// conda-forge's is.
 void watchRoot(const void* from, MPI_Comm communicator) {
   watch(communicator);
-  if (from == MPI_IN_PLACE) complain("passed MPI_IN_PLACE to a collective with a root");
+  if (from == MPI_IN_PLACE) abortWith("passed MPI_IN_PLACE to a collective with a root");
 }
 
 bool isRefused(const char* why, const auto& action) {
@@ -52,7 +53,7 @@ bool touchedOnlyItsOwn() {
   const std::vector<int> mine = gpus.activeGPUs();
   for (const Device& device : gpus.devices()) {
     if (std::ranges::count(mine, device.id()) > 0 || !hasContext(device.ordinal())) continue;
-    std::cerr << "GPU " << device.id() << " was started by a rank that was not dealt it\n";
+    std::cerr << "GPU " << device.id() << " was started by a rank that it was not assigned to\n";
     return false;
   }
   return true;
@@ -63,7 +64,7 @@ bool touchedOnlyItsOwn() {
 CudaSupport cudaSupport;
 
 const mpi::Cluster& world() {
-  static const mpi::Cluster cluster(MPI_COMM_WORLD);  // it ends after MPI_Finalize
+  static const mpi::Cluster cluster(MPI_COMM_WORLD);  // it is destroyed after MPI_Finalize
   return cluster;
 }
 
@@ -100,7 +101,7 @@ int MPIX_GPU_query_support(int kind, int* supported) {
   return MPI_SUCCESS;
 }
 
-int MPIX_Query_cuda_support() { gpuctx::test::complain("called a function that asserts in MPICH 3.4"); }
+int MPIX_Query_cuda_support() { gpuctx::test::abortWith("called a function that asserts in MPICH 3.4"); }
 #else
 extern "C" int MPIX_Query_cuda_support() {
   ++gpuctx::test::cudaSupport.questions;
@@ -170,6 +171,6 @@ int main(int argc, char** argv) {
   passed = session.run(argc, argv) == 0 && passed;
   passed = touchedOnlyItsOwn() && passed;
   MPI_Finalize();
-  if (liveTypes != 0) complain("left a datatype after MPI_Finalize");
+  if (liveTypes != 0) abortWith("left a datatype after MPI_Finalize");
   return isRefused("after MPI_Finalize", [] { world().split(1); }) && passed ? 0 : 1;
 }

@@ -12,27 +12,27 @@
 
 namespace gpuctx::test {
 
-/// Made before the first test, when all GPUs were active.
+/// Created before the first test, when all GPUs were active.
 const mpi::Cluster& world();
 
-/// The world as it is, as two nodes with mingled ranks, and as a node per rank. On the simulator that one is
-/// as if MPI were CUDA-aware, since its device memory is the host's.
+/// Generates three Clusters: the world itself, two nodes with interleaved ranks, and one node per rank. On
+/// the simulator, whose device memory is host memory, the last one treats MPI as CUDA-aware.
 mpi::Cluster eachKindOfCluster();
 
-/// For a body: sleeps, or on the simulator, which has no clock, has the device's events say that it did.
+/// Makes a body take this long. It sleeps on a real GPU, and sets the events' elapsed time on the simulator.
 void takeTime(const Device& device, std::chrono::microseconds time);
 
-/// How many collectives gpuctx has made.
+/// How many collectives gpuctx has called.
 int collectivesSoFar();
 
-/// What MPI says when it is asked whether it is CUDA-aware, and how often it was.
+/// MPI's answer to the query for CUDA support, and the number of queries so far.
 struct CudaSupport {
   bool answer = false;
   int questions = 0;
 };
 extern CudaSupport cudaSupport;
 
-/// Every rank's values, one after the other, by MPI alone.
+/// Concatenates the values of all ranks, without using gpuctx's collectives.
 template <class T>
 std::vector<T> ofAllRanks(const std::vector<T>& mine) {
   const int bytes = static_cast<int>(mine.size() * sizeof(T));
