@@ -1,5 +1,10 @@
-linalg_sources = files(
-  'arithmetic.cpp', 'dense_blocks.cpp', 'dense_matrix.cpp', 'dense_search.cpp', 'device_scalar.cpp', 'gemm.cpp',
-  'gemm_blocking.cpp', 'gemm_grid.cpp', 'gemm_run.cpp', 'gemm_schedule.cpp', 'gemm_small.cpp', 'given_csr.cpp',
-  'graph.cpp', 'resident_matrix.cpp', 'sparse_matrix.cpp', 'sparse_rows.cpp', 'sparse_split.cpp', 'vector_math.cpp',
+# The planner of gemm needs no CUDA.
+gemm_planner_sources = files('gemm/blocking.cpp', 'gemm/grid.cpp', 'gemm/schedule.cpp')
+
+linalg_sources = gemm_planner_sources + files(
+  'blas.cpp', 'resident_matrix.cpp',
+  'dense/dense_blocks.cpp', 'dense/dense_matrix.cpp', 'dense/graph.cpp', 'dense/layout_search.cpp',
+  'gemm/executor.cpp', 'gemm/gemm.cpp', 'gemm/small_gemm.cpp',
+  'sparse/csr_argument.cpp', 'sparse/partitioned_rows.cpp', 'sparse/row_split.cpp', 'sparse/sparse_matrix.cpp',
+  'vector/device_scalar.cpp', 'vector/vector_math.cpp',
 )

@@ -11,8 +11,8 @@
 #include "data/collective.hpp"
 #include "device/default_stream.hpp"
 #include "device/process.hpp"
-#include "linalg/arithmetic.hpp"
-#include "linalg/resident.hpp"
+#include "linalg/blas.hpp"
+#include "linalg/resident_matrix.hpp"
 
 namespace gpuctx::detail {
 namespace {

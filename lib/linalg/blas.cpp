@@ -1,4 +1,4 @@
-#include "linalg/arithmetic.hpp"
+#include "linalg/blas.hpp"
 
 #include <gpuctx/check.hpp>
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "linalg/given_csr.hpp"
+#include "linalg/sparse/csr_argument.hpp"
 
 // Sorts the entries of a device's rows by who owns their columns, on the host.
 

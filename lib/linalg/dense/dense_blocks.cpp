@@ -1,4 +1,4 @@
-#include "linalg/dense_blocks.hpp"
+#include "linalg/dense/dense_blocks.hpp"
 
 #include <algorithm>
 #include <cstring>

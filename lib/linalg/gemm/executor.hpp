@@ -3,8 +3,8 @@
 #include <gpuctx/buffer.hpp>
 #include <gpuctx/gemm.hpp>
 
-#include "linalg/gemm_plan.hpp"
-#include "linalg/given_matrix.hpp"
+#include "linalg/gemm/schedule.hpp"
+#include "linalg/matrix_argument.hpp"
 
 namespace gpuctx::detail {
 

@@ -6,8 +6,8 @@
 #include "core/errors.hpp"
 #include "data/collective.hpp"
 #include "data/exchange.hpp"
-#include "linalg/cells.hpp"
-#include "linalg/resident.hpp"
+#include "linalg/resident_matrix.hpp"
+#include "linalg/vector/cell.hpp"
 
 namespace gpuctx::detail {
 namespace {

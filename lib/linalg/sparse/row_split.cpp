@@ -1,11 +1,11 @@
-#include "linalg/sparse_split.hpp"
+#include "linalg/sparse/row_split.hpp"
 
 #include <gpuctx/context.hpp>
 
 #include <algorithm>
 
 #include "context/context_state.hpp"
-#include "linalg/resident.hpp"
+#include "linalg/resident_matrix.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <list>
 #include <utility>
 
-#include "linalg/gemm_blocking.hpp"
+#include "linalg/gemm/blocking.hpp"
 
 namespace gpuctx::detail::gemm_plan {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "linalg/gemm_plan.hpp"
+#include "linalg/gemm/schedule.hpp"
 
 namespace gpuctx::detail::gemm_plan {
 namespace {

@@ -3,9 +3,9 @@
 #include <gpuctx/dense_matrix.hpp>
 #include <gpuctx/per_device.hpp>
 
-#include "linalg/arithmetic.hpp"
-#include "linalg/graph.hpp"
-#include "linalg/resident.hpp"
+#include "linalg/blas.hpp"
+#include "linalg/dense/graph.hpp"
+#include "linalg/resident_matrix.hpp"
 
 namespace gpuctx::detail {
 

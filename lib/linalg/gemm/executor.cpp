@@ -1,7 +1,7 @@
 // A step goes to its stream once the steps that it waits for have gone to theirs. See Note [One thread
 // drives].
 
-#include "linalg/gemm_run.hpp"
+#include "linalg/gemm/executor.hpp"
 
 #include <gpuctx/buffer.hpp>
 
@@ -10,7 +10,7 @@
 
 #include "data/lane.hpp"
 #include "device/device_state.hpp"
-#include "linalg/arithmetic.hpp"
+#include "linalg/blas.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "linalg/sparse_rows.hpp"
+#include "linalg/sparse/partitioned_rows.hpp"
 
 #include <algorithm>
 #include <bit>

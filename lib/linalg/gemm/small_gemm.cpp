@@ -7,8 +7,8 @@
 #include "data/staging.hpp"
 #include "data/transfer.hpp"
 #include "device/device_state.hpp"
-#include "linalg/arithmetic.hpp"
-#include "linalg/gemm_run.hpp"
+#include "linalg/blas.hpp"
+#include "linalg/gemm/executor.hpp"
 
 namespace gpuctx::detail {
 namespace {

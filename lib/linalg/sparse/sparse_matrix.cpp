@@ -10,10 +10,10 @@
 #include "data/collective.hpp"
 #include "data/errands.hpp"
 #include "data/exchange.hpp"
-#include "linalg/arithmetic.hpp"
-#include "linalg/resident.hpp"
-#include "linalg/sparse_rows.hpp"
-#include "linalg/sparse_split.hpp"
+#include "linalg/blas.hpp"
+#include "linalg/resident_matrix.hpp"
+#include "linalg/sparse/partitioned_rows.hpp"
+#include "linalg/sparse/row_split.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "linalg/given_csr.hpp"
+#include "linalg/sparse/csr_argument.hpp"
 
 #include <algorithm>
 #include <utility>

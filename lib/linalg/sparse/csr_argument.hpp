@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "linalg/arithmetic.hpp"
+#include "linalg/blas.hpp"
 #include "run/host_thread_pool.hpp"
 
 namespace gpuctx::detail {

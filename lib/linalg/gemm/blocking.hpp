@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/gemm_plan.hpp"
+#include "linalg/gemm/schedule.hpp"
 
 namespace gpuctx::detail::gemm_plan {
 

@@ -5,9 +5,9 @@
 #include "context/context_state.hpp"
 #include "data/collective.hpp"
 #include "data/exchange.hpp"
-#include "linalg/dense_blocks.hpp"
-#include "linalg/given_matrix.hpp"
-#include "linalg/resident.hpp"
+#include "linalg/dense/dense_blocks.hpp"
+#include "linalg/matrix_argument.hpp"
+#include "linalg/resident_matrix.hpp"
 
 namespace gpuctx {
 namespace detail {

@@ -9,7 +9,7 @@
 #include "data/exchange.hpp"
 #include "device/process.hpp"
 #include "device/status.hpp"
-#include "linalg/cells.hpp"
+#include "linalg/vector/cell.hpp"
 
 namespace gpuctx::detail {
 namespace {

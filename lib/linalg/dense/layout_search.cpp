@@ -12,7 +12,7 @@
 #include "context/context_state.hpp"
 #include "core/floating_point_scope.hpp"
 #include "data/pool.hpp"
-#include "linalg/dense_blocks.hpp"
+#include "linalg/dense/dense_blocks.hpp"
 
 namespace gpuctx::detail {
 namespace {

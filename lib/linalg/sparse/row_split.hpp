@@ -1,6 +1,6 @@
 #pragma once
 
-#include "linalg/given_csr.hpp"
+#include "linalg/sparse/csr_argument.hpp"
 
 namespace gpuctx::detail {
 

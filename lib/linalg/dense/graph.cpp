@@ -1,4 +1,4 @@
-#include "linalg/graph.hpp"
+#include "linalg/dense/graph.hpp"
 
 #include <cublas_v2.h>
 

@@ -1,4 +1,4 @@
-#include "linalg/gemm_blocking.hpp"
+#include "linalg/gemm/blocking.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -11,9 +11,9 @@
 #include "core/floating_point_scope.hpp"
 #include "data/pool.hpp"
 #include "device/default_stream.hpp"
-#include "linalg/arithmetic.hpp"
-#include "linalg/gemm_run.hpp"
-#include "linalg/given_matrix.hpp"
+#include "linalg/blas.hpp"
+#include "linalg/gemm/executor.hpp"
+#include "linalg/matrix_argument.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gpuctx/device_scalar.hpp>
 
-#include "linalg/arithmetic.hpp"
+#include "linalg/blas.hpp"
 
 // The device memory behind a DeviceScalar. Only its device's main stream uses a cell, so a new scalar can
 // take an old one's with no call to CUDA.
