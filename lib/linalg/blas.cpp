@@ -6,16 +6,17 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <bit>
-
 #include <tuple>
 
 namespace gpuctx::detail {
 namespace {
 
-cublasOperation_t native(char op) { return op == 'N' ? CUBLAS_OP_N : op == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C; }
+cublasOperation_t cublasOp(char op) {
+  return op == 'N' ? CUBLAS_OP_N : op == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
 
-/// Becomes the pointer that a cuBLAS function takes.
-struct Any {
+/// Converts to whichever pointer type a cuBLAS function takes.
+struct AnyPointer {
   const void* address;
   template <class T>
   operator T*() const {
@@ -23,14 +24,14 @@ struct Any {
   }
 };
 
-template <class T, int letter>
-class Typed final : public Arithmetic {
-  /// The one of a function's S, D, C and Z forms that is for T.
-  static constexpr auto pick(auto... forms) { return std::get<letter>(std::tuple(forms...)); }
-#define FORM(name) pick(cublasS##name##_64, cublasD##name##_64, cublasC##name##_64, cublasZ##name##_64)
+template <class T, int typeIndex>
+class TypedBlas final : public Blas {
+  /// Selects among the S, D, C and Z variants of a function.
+  static constexpr auto select(auto... variants) { return std::get<typeIndex>(std::tuple(variants...)); }
+#define CUBLAS(name) select(cublasS##name##_64, cublasD##name##_64, cublasC##name##_64, cublasZ##name##_64)
 
  public:
-  constexpr Typed() : Arithmetic(typeOf<T>, sizeof(T)) {}
+  constexpr TypedBlas() : Blas(typeOf<T>, sizeof(T)) {}
 
   Value encode(Number number) const override {
     Value value;
@@ -45,52 +46,53 @@ class Typed final : public Arithmetic {
 
   void gemm(cublasHandle_t handle, Index m, Index n, Index k, const void* alpha, Operand a, Operand b,
             const void* beta, void* c, Index ldc) const override {
-    check(FORM(gemm)(handle, native(a.op), native(b.op), m, n, k, Any{alpha}, Any{a.data}, a.ld, Any{b.data},
-                     b.ld, Any{beta}, Any{c}, ldc),
+    check(CUBLAS(gemm)(handle, cublasOp(a.op), cublasOp(b.op), m, n, k, AnyPointer{alpha}, AnyPointer{a.data},
+                       a.ld, AnyPointer{b.data}, b.ld, AnyPointer{beta}, AnyPointer{c}, ldc),
           "multiplying matrices");
   }
   void gemv(cublasHandle_t handle, Index m, Index n, const void* alpha, Operand a, const void* x,
             const void* beta, void* y) const override {
     if (a.op != 'N') std::swap(m, n);
-    check(FORM(gemv)(handle, native(a.op), m, n, Any{alpha}, Any{a.data}, a.ld, Any{x}, 1, Any{beta}, Any{y},
-                     1),
+    check(CUBLAS(gemv)(handle, cublasOp(a.op), m, n, AnyPointer{alpha}, AnyPointer{a.data}, a.ld,
+                       AnyPointer{x}, 1, AnyPointer{beta}, AnyPointer{y}, 1),
           "multiplying a matrix by a vector");
   }
   void geam(cublasHandle_t handle, Index m, Index n, const void* alpha, Operand a, const void* beta,
             Operand b, void* c, Index ldc) const override {
-    check(FORM(geam)(handle, native(a.op), native(b.op), m, n, Any{alpha}, Any{a.data}, a.ld, Any{beta},
-                     Any{b.data}, b.ld, Any{c}, ldc),
+    check(CUBLAS(geam)(handle, cublasOp(a.op), cublasOp(b.op), m, n, AnyPointer{alpha}, AnyPointer{a.data},
+                       a.ld, AnyPointer{beta}, AnyPointer{b.data}, b.ld, AnyPointer{c}, ldc),
           "adding arrays");
   }
   void copy(cublasHandle_t handle, Index n, const void* x, void* y) const override {
-    check(FORM(copy)(handle, n, Any{x}, 1, Any{y}, 1), "copying a vector");
+    check(CUBLAS(copy)(handle, n, AnyPointer{x}, 1, AnyPointer{y}, 1), "copying a vector");
   }
   void scal(cublasHandle_t handle, Index n, const void* alpha, void* x) const override {
-    check(FORM(scal)(handle, n, Any{alpha}, Any{x}, 1), "scaling a vector");
+    check(CUBLAS(scal)(handle, n, AnyPointer{alpha}, AnyPointer{x}, 1), "scaling a vector");
   }
   void axpy(cublasHandle_t handle, Index n, const void* alpha, const void* x, void* y) const override {
-    check(FORM(axpy)(handle, n, Any{alpha}, Any{x}, 1, Any{y}, 1), "adding vectors");
+    check(CUBLAS(axpy)(handle, n, AnyPointer{alpha}, AnyPointer{x}, 1, AnyPointer{y}, 1), "adding vectors");
   }
   void multiplyElements(cublasHandle_t handle, Index n, const void* x, const void* y,
                         void* z) const override {
-    check(FORM(dgmm)(handle, CUBLAS_SIDE_LEFT, n, 1, Any{x}, n, Any{y}, 1, Any{z}, n),
+    check(CUBLAS(dgmm)(handle, CUBLAS_SIDE_LEFT, n, 1, AnyPointer{x}, n, AnyPointer{y}, 1, AnyPointer{z}, n),
           "multiplying elements");
   }
-  /// cuBLAS's only division is a triangular solve.
+  /// cuBLAS has no division, so this solves a 1 x 1 triangular system.
   void divide(cublasHandle_t handle, void* dividend, const void* divisor) const override {
-    check(FORM(trsv)(handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, 1, Any{divisor}, 1,
-                     Any{dividend}, 1),
+    check(CUBLAS(trsv)(handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, 1,
+                       AnyPointer{divisor}, 1, AnyPointer{dividend}, 1),
           "dividing scalars");
   }
   void dot(cublasHandle_t handle, Index n, const void* x, const void* y, void* result) const override {
-    const auto form = pick(cublasSdot_64, cublasDdot_64, cublasCdotc_64, cublasZdotc_64);
-    check(form(handle, n, Any{x}, 1, Any{y}, 1, Any{result}), "taking a dot product");
+    const auto function = select(cublasSdot_64, cublasDdot_64, cublasCdotc_64, cublasZdotc_64);
+    check(function(handle, n, AnyPointer{x}, 1, AnyPointer{y}, 1, AnyPointer{result}),
+          "computing a dot product");
   }
   void nrm2(cublasHandle_t handle, Index n, const void* x, void* realResult) const override {
-    const auto form = pick(cublasSnrm2_64, cublasDnrm2_64, cublasScnrm2_64, cublasDznrm2_64);
-    check(form(handle, n, Any{x}, 1, Any{realResult}), "taking a norm");
+    const auto function = select(cublasSnrm2_64, cublasDnrm2_64, cublasScnrm2_64, cublasDznrm2_64);
+    check(function(handle, n, AnyPointer{x}, 1, AnyPointer{realResult}), "computing a norm");
   }
-#undef FORM
+#undef CUBLAS
 
   void combine(Index n, Number alpha, std::span<const void* const> terms, Number beta,
                void* y) const override {
@@ -107,11 +109,11 @@ class Typed final : public Arithmetic {
 
 }  // namespace
 
-const Arithmetic& Arithmetic::of(cudaDataType type) {
-  static constexpr Typed<float, 0> s;
-  static constexpr Typed<double, 1> d;
-  static constexpr Typed<std::complex<float>, 2> c;
-  static constexpr Typed<std::complex<double>, 3> z;
+const Blas& Blas::of(cudaDataType type) {
+  static constexpr TypedBlas<float, 0> s;
+  static constexpr TypedBlas<double, 1> d;
+  static constexpr TypedBlas<std::complex<float>, 2> c;
+  static constexpr TypedBlas<std::complex<double>, 3> z;
   if (type == s.type) return s;
   if (type == d.type) return d;
   if (type == c.type) return c;

@@ -7,27 +7,23 @@
 #include <cstddef>
 #include <span>
 
-#include "device/handle_scope.hpp"
-
 namespace gpuctx::detail {
 
-/// A column-major matrix in a GPU's memory, as an operand: `op` is 'N', 'T' or 'C'.
+/// A column-major matrix in device memory. `op` is 'N', 'T' or 'C'.
 struct Operand {
   const void* data;
   Index ld;
   char op = 'N';
 };
 
-/// cuBLAS for one element type, without the type, so that the rest is written once. Sizes are those of the
-/// result. Scalars are passed by address, as the handle's pointer mode says.
-class Arithmetic {
+/// Type-erased cuBLAS calls for one element type, so that their callers need not be templates. m and n are
+/// the dimensions of the result. Scalars are host or device pointers, according to the handle's pointer mode.
+class Blas {
  public:
-  static const Arithmetic& of(cudaDataType type);
-  const Arithmetic& real() const {
-    return of(type == CUDA_R_32F || type == CUDA_C_32F ? CUDA_R_32F : CUDA_R_64F);
-  }
+  static const Blas& of(cudaDataType type);
+  const Blas& real() const { return of(type == CUDA_R_32F || type == CUDA_C_32F ? CUDA_R_32F : CUDA_R_64F); }
 
-  /// A scalar of the type, in host memory.
+  /// A scalar of the element type, in host memory.
   struct Value {
     alignas(16) std::array<std::byte, 16> bytes = {};
     operator const void*() const { return bytes.data(); }
@@ -39,21 +35,21 @@ class Arithmetic {
                     const void* beta, void* c, Index ldc) const = 0;
   virtual void gemv(cublasHandle_t handle, Index m, Index n, const void* alpha, Operand a, const void* x,
                     const void* beta, void* y) const = 0;
-  /// C = alpha A + beta B, where C may be either. One whose factor is 0 is not read.
+  /// C = alpha A + beta B, where C may alias A or B. An operand whose factor is 0 is not read.
   virtual void geam(cublasHandle_t handle, Index m, Index n, const void* alpha, Operand a, const void* beta,
                     Operand b, void* c, Index ldc) const = 0;
   virtual void copy(cublasHandle_t handle, Index n, const void* x, void* y) const = 0;
   virtual void scal(cublasHandle_t handle, Index n, const void* alpha, void* x) const = 0;
   virtual void axpy(cublasHandle_t handle, Index n, const void* alpha, const void* x, void* y) const = 0;
-  /// z[i] = x[i] y[i], where z may be x.
+  /// z[i] = x[i] y[i], where z may alias x.
   virtual void multiplyElements(cublasHandle_t handle, Index n, const void* x, const void* y,
                                 void* z) const = 0;
-  /// Of one element by another, in place.
+  /// Divides one element in device memory by another, in place.
   virtual void divide(cublasHandle_t handle, void* dividend, const void* divisor) const = 0;
   virtual void dot(cublasHandle_t handle, Index n, const void* x, const void* y, void* result) const = 0;
   virtual void nrm2(cublasHandle_t handle, Index n, const void* x, void* realResult) const = 0;
 
-  /// On the host: y = beta y + alpha terms[0] + alpha terms[1] + ... y is not read if beta is 0.
+  /// Computes y = beta y + alpha (terms[0] + terms[1] + ...) on the host. y is not read if beta is 0.
   virtual void combine(Index n, Number alpha, std::span<const void* const> terms, Number beta,
                        void* y) const = 0;
 
@@ -61,23 +57,9 @@ class Arithmetic {
   const std::size_t bytes;
 
  protected:
-  constexpr Arithmetic(cudaDataType elementType, std::size_t elementBytes)
+  constexpr Blas(cudaDataType elementType, std::size_t elementBytes)
       : type(elementType), bytes(elementBytes) {}
-  ~Arithmetic() = default;
-};
-
-/// A device made current, with its main handles at their defaults from beginning to end.
-class Handles {
- public:
-  explicit Handles(Device& device, bool scalarsOnDevice = false)
-      : guard_(device), scope_(device, scalarsOnDevice), device_(device) {}
-
-  operator cublasHandle_t() const { return device_.cublas(); }
-
- private:
-  const DeviceGuard guard_;
-  const HandleScope scope_;
-  Device& device_;
+  ~Blas() = default;
 };
 
 }  // namespace gpuctx::detail

@@ -5,8 +5,8 @@
 
 namespace gpuctx::detail {
 
-/// A caller's column-major matrix.
-struct GivenMatrix {
+/// A column-major matrix that the user passed, with the names of its parameters for error messages.
+struct MatrixArgument {
   const char* name;
   const char* ldName;
   const void* data;
@@ -17,12 +17,12 @@ struct GivenMatrix {
 
   void validateShape() const {
     if (ld < std::max<Index>(1, rows))
-      throwInvalid("{} is {}, but must be at least {}, for the rows of {}", ldName, ld,
+      throwInvalid("{} is {}, but must be at least {}, the number of rows of {}", ldName, ld,
                    std::max<Index>(1, rows), name);
     bytesOf(columns, bytesOf(ld, elementBytes, "rows"), "columns");
   }
 
-  /// These two are for a matrix that has elements.
+  /// `footprint` and `bytes` require a matrix that is not empty.
   Footprint footprint() const {
     return {data, rows * elementBytes, static_cast<std::size_t>(columns), ld * elementBytes};
   }

@@ -1,4 +1,4 @@
-// What dense and sparse matrices have in common.
+// The code that dense and sparse matrices share.
 
 #include <gpuctx/check.hpp>
 #include <gpuctx/vector_math.hpp>
@@ -13,22 +13,23 @@
 #include "device/process.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/resident_matrix.hpp"
+#include "linalg/scoped_handles.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
 HostVector validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
-                          const char* side, std::size_t each) {
+                          const char* side, std::size_t elementBytes) {
   if (std::cmp_not_equal(size, split.range().size()))
     throwInvalid("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
-  return {const_cast<void*>(data), locateOnHost(data, size * each, name)};
+  return {const_cast<void*>(data), locateOnHost(data, size * elementBytes, name)};
 }
 
 void validateSpread(const char* name, const SpreadBytes& vector, const Split& split, const char* getter) {
   if (vector.options().perItem != 1)
     throwInvalid("{} has {} elements per item, but must have 1", name, vector.options().perItem);
   if (vector.split() != split) {
-    throwInvalid("{} is on another split than the matrix's {}: {} against {}", name, getter,
+    throwInvalid("{} has a different split from the matrix's {}: {} instead of {}", name, getter,
                  fmt::streamed(vector.split()), fmt::streamed(split));
   }
 }
@@ -42,7 +43,7 @@ std::vector<Device*> fastestFirst(std::vector<Device*> devices) {
   return devices;
 }
 
-Split alongOtherSide(const Split& split, Index size) {
+Split proportionalSplit(const Split& split, Index size) {
   if (size == split.range().size()) return split;
   SplitOptions options;
   for (const Share& share : split)
@@ -68,10 +69,10 @@ void waitForHostVectors(std::span<Device* const> holders) {
 
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
   if (n == 0 || beta == 1.0) return;
-  const Arithmetic& arithmetic = Arithmetic::of(type);
-  const Handles handles(device);
-  if (beta != 0.0) return arithmetic.scal(handles, n, arithmetic.encode(beta), y);
-  check(cudaMemsetAsync(y, 0, n * arithmetic.bytes, device.stream()), "clearing a vector");
+  const Blas& blas = Blas::of(type);
+  const ScopedHandles handles(device);
+  if (beta != 0.0) return blas.scal(handles, n, blas.encode(beta), y);
+  check(cudaMemsetAsync(y, 0, n * blas.bytes, device.stream()), "clearing a vector");
 }
 
 Resident::~Resident() = default;
@@ -84,12 +85,12 @@ Resident& Resident::of(const std::unique_ptr<Resident>& matrix) {
 void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number beta, void* y,
                         std::size_t ySize) {
   requireOutsideBody("multiply");
-  const Arithmetic& arithmetic = Arithmetic::of(type);
-  const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", arithmetic.bytes);
-  const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", arithmetic.bytes);
+  const Blas& blas = Blas::of(type);
+  const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", blas.bytes);
+  const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", blas.bytes);
   if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
   waitForHostVectors(holdersOf(*this));
-  arithmetic.combine(static_cast<Index>(ySize), 0, {}, beta, y);
+  blas.combine(static_cast<Index>(ySize), 0, {}, beta, y);
 }
 
 void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) {

@@ -13,24 +13,23 @@ struct HostVector {
   Location location;
 };
 
-/// By bandwidth, and then by id.
+/// Sorts by memory bandwidth, and then by id.
 std::vector<Device*> fastestFirst(std::vector<Device*> devices);
 
-/// For the other side of a matrix: the same devices with the same proportions, and the very same split if it
-/// is square.
-Split alongOtherSide(const Split& split, Index size);
+/// Splits `size` items over the same devices in the same proportions. An equal size gives the same split.
+Split proportionalSplit(const Split& split, Index size);
 
-/// The devices that have rows or columns of it.
+/// The devices that own rows or columns of the matrix.
 std::vector<Device*> holdersOf(const Resident& matrix);
 
-/// Makes the handles of its devices, so that no product fails for want of one when half of y is written.
+/// Creates the handles of the matrix's devices, so that this cannot fail later, with y half written.
 void warmUp(const Resident& matrix);
 
-/// `collectively`, on its holders.
+/// Calls `collectively` on the matrix's devices.
 void onDevicesOf(const Resident& matrix, const std::function<void()>& action);
 
-/// The host waits for the work that may be using a vector in its memory: that of a matrix's devices, and of
-/// the other active ones, since the user need not know which ones the matrix has chosen.
+/// Blocks until no queued work can be using a host vector. It waits for the matrix's devices and for all
+/// active ones, since the user need not know which devices the matrix has chosen.
 void waitForHostVectors(std::span<Device* const> holders);
 
 /// Queues y = beta y on a device's main stream. y is not read if beta is 0.

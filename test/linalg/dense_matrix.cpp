@@ -101,7 +101,7 @@ TEST_CASE("a dense matrix names a bad argument, and writes nothing", "[any]") {
                  matrix.multiply(1, DeviceBuffer<double>(gpus.device(0), 4).span(), 0, y));
   CHECK_REJECTED("rows [1, 4)", matrix.update({1, 4}, {0, 1}, a.data(), 3));
   SpreadArray<double> x(matrix.columnSplit());
-  CHECK_REJECTED("y is on another split", matrix.multiply(1, x, 0, x));
+  CHECK_REJECTED("y has a different split", matrix.multiply(1, x, 0, x));
   CHECK(y == std::vector(3, 7.0));
   checkDense(matrix, a, 3);
 }

@@ -85,7 +85,7 @@ TEST_CASE("a sparse matrix names what is wrong with its arrays", "[any]") {
   };
   CHECK_REJECTED("rowPointers has 2 entries", make({0, 2}, {0, 1}));
   CHECK_REJECTED("rowPointers[0] is 1", make({1, 2, 3}, {1, 2}));
-  CHECK_REJECTED("rowPointers[2] is 2, which falls", make({0, 3, 2}, {0, 1}));
+  CHECK_REJECTED("rowPointers[2] is 2, but must not be less", make({0, 3, 2}, {0, 1}));
   CHECK_REJECTED("columnIndices has 3 entries", make({0, 1, 2}, {0, 1, 1}));
   CHECK_REJECTED("values has 2 entries", make({0, 1, 3}, {0, 1, 1}));
   CHECK_REJECTED("columnIndices[1] is 2, but the matrix has 2 columns", make({0, 1, 2}, {0, 2}));
@@ -94,7 +94,7 @@ TEST_CASE("a sparse matrix names what is wrong with its arrays", "[any]") {
   SparseMatrix<double> matrix = make({0, 1, 2}, {1, 0});
   SpreadArray<double> x(matrix.columnSplit());
   SpreadArray<double> longer(gpus.split(3));
-  CHECK_REJECTED("x is on another split", matrix.multiply(1, longer, 0, x));
+  CHECK_REJECTED("x has a different split", matrix.multiply(1, longer, 0, x));
   CHECK_REJECTED("same array", matrix.multiply(1, x, 0, x));
 }
 

@@ -84,7 +84,7 @@ TEST_CASE("vectors on different splits are an error, and the handles keep their 
   SpreadArray<double> x(Split{{0, {0, 10}}});
   SpreadArray<double> pairs(x.split(), {.perItem = 2});
   SpreadArray<double> longer(gpus.split(1000));
-  CHECK_REJECTED("y is on another split than x", dot(x, longer));
+  CHECK_REJECTED("y has a different split from x", dot(x, longer));
   CHECK_REJECTED("z has 2 elements per item", multiplyElements(x, x, pairs));
 
   const DeviceScalar<double> kept = dot(x, x) + 4;

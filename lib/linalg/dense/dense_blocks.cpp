@@ -7,20 +7,16 @@
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
 #include "data/transfer.hpp"
+#include "linalg/scoped_handles.hpp"
+#include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-/// A block that is kept row by row arrives in pieces of this size.
-constexpr Index transposingBytes = Index{16} << 20;
+/// A transposed block is uploaded through a device buffer of this size.
+constexpr Index transposeBufferBytes = Index{16} << 20;
 
-/// An x up to this size is copied in less time than any shortcut takes.
-constexpr std::size_t mostSmallBytes = std::size_t{16} << 10;
-
-/// A longer y takes the host more time to finish than a graph saves.
-constexpr std::size_t mostCombinedBytes = std::size_t{64} << 10;
-
-/// Does each block's action on a thread of its own, and waits.
+/// Runs the action for each block on its device's worker thread, and waits.
 RunReport runOnEach(std::span<const DenseBlocks::Block> blocks,
                     const std::function<void(const DenseBlocks::Block&)>& action) {
   std::vector<Part> parts;
@@ -35,16 +31,18 @@ RunReport runOnEach(std::span<const DenseBlocks::Block> blocks,
 
 }  // namespace
 
-DenseBlocks::DenseBlocks(const Arithmetic& arithmetic, Index rows, Index columns, const DenseLayout& layout)
-    : arithmetic_(arithmetic),
+DenseBlocks::DenseBlocks(const Blas& blas, Index rows, Index columns, const DenseLayout& layout)
+    : blas_(blas),
       rows_(rows),
       columns_(columns),
       layout_(layout),
       graphs_([this](Device& device) { return capture(device, pinned_.get()); }),
-      firstXGraphs_([this](Device& device) { return capture(device, firstX_.value_or(nullptr)); }) {
+      firstXGraphs_([this](Device& device) { return capture(device, firstXAddress_.value_or(nullptr)); }) {
   const bool byRows = layout.cut == Cut::rows;
-  const std::size_t each = arithmetic.bytes;
-  const auto aligned = [&](Index count) { return divideUp(count * each, partAlignment) * partAlignment; };
+  const std::size_t elementBytes = blas.bytes;
+  const auto aligned = [&](Index count) {
+    return divideUp(count * elementBytes, partAlignment) * partAlignment;
+  };
   for (const auto [id, range] : layout.split) {
     Device& device = GpuContext::instance().device(id);
     if (range.empty()) continue;
@@ -52,12 +50,15 @@ DenseBlocks::DenseBlocks(const Arithmetic& arithmetic, Index rows, Index columns
     Block& block = blocks_.emplace_back(
         Block{&device, byRows ? range : Range{0, rows}, byRows ? Range{0, columns} : range});
     const Index length = (layout.transposed ? block.columns : block.rows).size();
-    const auto ld = length * each < 8 * partAlignment ? length : static_cast<Index>(aligned(length) / each);
-    block.values = {device, nullptr, (layout.transposed ? block.rows : block.columns).size(), ld * each};
+    const auto ld = length * elementBytes < 8 * partAlignment
+                        ? length
+                        : static_cast<Index>(aligned(length) / elementBytes);
+    block.values = {device, nullptr, (layout.transposed ? block.rows : block.columns).size(),
+                    ld * elementBytes};
     block.ld = ld;
     block.op = layout.transposed ? 'T' : 'N';
-    block.x = {device, nullptr, block.columns.size(), each};
-    block.y = {device, nullptr, block.rows.size(), each};
+    block.x = {device, nullptr, block.columns.size(), elementBytes};
+    block.y = {device, nullptr, block.rows.size(), elementBytes};
   }
   terms_.resize(byRows ? 1 : blocks_.size());
   const DeviceGuard guard(*blocks_.front().device);
@@ -66,60 +67,60 @@ DenseBlocks::DenseBlocks(const Arithmetic& arithmetic, Index rows, Index columns
     const std::size_t term = byRows ? 0 : i;
     std::byte* first = static_cast<std::byte*>(pinned_.get()) + aligned(columns) + term * aligned(rows);
     terms_[term] = first;
-    blocks_[i].result = first + blocks_[i].rows.begin * each;
+    blocks_[i].result = first + blocks_[i].rows.begin * elementBytes;
   }
 }
 
 void DenseBlocks::write(Range rows, Range columns, const void* a, Index lda) const {
-  const std::size_t each = arithmetic_.bytes;
-  std::vector<DeviceMemory> landings;  // first, so that none is missing when others have written
+  const std::size_t elementBytes = blas_.bytes;
+  std::vector<DeviceMemory> buffers;  // allocated first, so that a failure leaves the matrix unchanged
   for (const Block& block : blocks_) {
     block.device->synchronize();  // its queued work may be writing the source
-    const auto columnBytes = static_cast<Index>(block.rows.size() * each);
-    const Index width = std::clamp<Index>(transposingBytes / columnBytes, 1, block.columns.size());
-    landings.emplace_back(*block.device, nullptr, layout_.transposed ? width : 0, columnBytes);
+    const auto columnBytes = static_cast<Index>(block.rows.size() * elementBytes);
+    const Index width = std::clamp<Index>(transposeBufferBytes / columnBytes, 1, block.columns.size());
+    buffers.emplace_back(*block.device, nullptr, layout_.transposed ? width : 0, columnBytes);
   }
   runOnEach(blocks_, [&](const Block& block) {
-    const Range down = common(rows, block.rows);
-    const Range across = common(columns, block.columns);
-    if (down.empty() || across.empty()) return;
-    const auto send = [&](void* to, Index ld, Range part) {
-      copyRows(to, ld * each,
+    const Range myRows = common(rows, block.rows);
+    const Range myColumns = common(columns, block.columns);
+    if (myRows.empty() || myColumns.empty()) return;
+    const auto upload = [&](void* to, Index ld, Range part) {
+      copyRows(to, ld * elementBytes,
                static_cast<const std::byte*>(a) +
-                   (down.begin - rows.begin + (part.begin - columns.begin) * lda) * each,
-               lda * each, down.size() * each, part.size());
+                   (myRows.begin - rows.begin + (part.begin - columns.begin) * lda) * elementBytes,
+               lda * elementBytes, myRows.size() * elementBytes, part.size());
     };
     const Index ld = block.ld;
-    const auto place = [&](Index column) {
-      const Index i = down.begin - block.rows.begin;
+    const auto address = [&](Index column) {
+      const Index i = myRows.begin - block.rows.begin;
       const Index j = column - block.columns.begin;
-      return block.values.data() + (layout_.transposed ? j + i * ld : i + j * ld) * each;
+      return block.values.data() + (layout_.transposed ? j + i * ld : i + j * ld) * elementBytes;
     };
-    if (!layout_.transposed) return send(place(across.begin), ld, across);
-    const DeviceMemory& landed = landings[&block - blocks_.data()];
-    const auto width = static_cast<Index>(landed.bytes() / (down.size() * each));
-    for (Range part{across.begin, across.begin}; part.end < across.end;) {
-      part = {part.end, std::min(across.end, part.end + width)};
-      send(landed.data(), down.size(), part);
-      arithmetic_.geam(block.device->cublas(), part.size(), down.size(), arithmetic_.encode(1),
-                       {landed.data(), down.size(), 'T'}, arithmetic_.encode(0), {place(part.begin), ld},
-                       place(part.begin), ld);
+    if (!layout_.transposed) return upload(address(myColumns.begin), ld, myColumns);
+    const DeviceMemory& buffer = buffers[&block - blocks_.data()];
+    const auto width = static_cast<Index>(buffer.bytes() / (myRows.size() * elementBytes));
+    for (Range part{myColumns.begin, myColumns.begin}; part.end < myColumns.end;) {
+      part = {part.end, std::min(myColumns.end, part.end + width)};
+      upload(buffer.data(), myRows.size(), part);
+      blas_.geam(block.device->cublas(), part.size(), myRows.size(), blas_.encode(1),
+                 {buffer.data(), myRows.size(), 'T'}, blas_.encode(0), {address(part.begin), ld},
+                 address(part.begin), ld);
     }
   });
 }
 
-void DenseBlocks::queueProduct(const Block& block, const void* x, const Target& target, cublasHandle_t handle,
+void DenseBlocks::queueProduct(const Block& block, const void* x, const Output& output, cublasHandle_t handle,
                                cudaStream_t stream) const {
-  const std::byte* part = static_cast<const std::byte*>(x) + block.columns.begin * arithmetic_.bytes;
-  // A kernel hands over to the next one sooner than a copy engine does, but takes longer to start.
-  if (blocks_.size() == 1 && block.x.bytes() <= mostSmallBytes) {
+  const std::byte* part = static_cast<const std::byte*>(x) + block.columns.begin * blas_.bytes;
+  // The GEMV starts sooner after a copy kernel than after a copy engine, but a kernel is slower to launch.
+  if (blocks_.size() == 1 && block.x.bytes() <= tuning::denseMaxSmallXBytes) {
     queuePlain(detail::Block::line(block.x.data(), part, block.x.bytes()),
                {block.device->cudaContext(), stream});
   } else {
-    arithmetic_.copy(handle, block.columns.size(), part, block.x.data());
+    blas_.copy(handle, block.columns.size(), part, block.x.data());
   }
-  arithmetic_.gemv(handle, block.rows.size(), block.columns.size(), arithmetic_.encode(target.alpha),
-                   block.matrix(), block.x.data(), arithmetic_.encode(target.beta), target.y);
+  blas_.gemv(handle, block.rows.size(), block.columns.size(), blas_.encode(output.alpha), block.matrix(),
+             block.x.data(), blas_.encode(output.beta), output.y);
 }
 
 Graph DenseBlocks::capture(Device& device, const void* x) const {
@@ -131,19 +132,18 @@ Graph DenseBlocks::capture(Device& device, const void* x) const {
 
 void DenseBlocks::launch(const Block& block, const void* x) const {
   Device& device = *block.device;
-  if (!layout_.graph) return queueProduct(block, x, {block.result}, Handles(device), device.stream());
+  if (!layout_.graph) return queueProduct(block, x, {block.result}, ScopedHandles(device), device.stream());
   const DeviceGuard guard(device);
-  const Graph& staged = graphs_[device];  // made in any case, so that no later product has to
-  (x == pinned_.get() ? staged : firstXGraphs_[device]).launch();
+  const Graph& copiedXGraph = graphs_[device];  // always captured, so that no later product allocates
+  (x == pinned_.get() ? copiedXGraph : firstXGraphs_[device]).launch();
 }
 
-/// Whether the GPUs can use a vector where it lies.
+/// Whether all the GPUs can access a host vector at its host address.
 bool DenseBlocks::isMapped(HostVector vector) const {
   const auto takesHostAddress = [](const Block& block) {
     return block.device->properties().canUseHostPointerForRegisteredMem != 0;
   };
-  if (!vector.location.isWhollyPinned() ||
-      reinterpret_cast<std::uintptr_t>(vector.data) % arithmetic_.bytes != 0 ||
+  if (!vector.location.isWhollyPinned() || reinterpret_cast<std::uintptr_t>(vector.data) % blas_.bytes != 0 ||
       !std::ranges::all_of(blocks_, takesHostAddress))
     return false;
   const DeviceGuard guard(*blocks_.front().device);
@@ -152,18 +152,18 @@ bool DenseBlocks::isMapped(HostVector vector) const {
   return mapped == vector.data;
 }
 
-/// Whether the GPUs are to read x where it lies, and not in a copy.
+/// Whether the GPUs should read x in place, not from a copy.
 bool DenseBlocks::readsInPlace(HostVector x, bool byGraph) {
-  const bool possible = columns_ * arithmetic_.bytes > mostSmallBytes && isMapped(x);
-  if (!firstX_) firstX_ = possible ? x.data : nullptr;
-  return possible && (!byGraph || firstX_ == x.data);
+  const bool possible = columns_ * blas_.bytes > tuning::denseMaxSmallXBytes && isMapped(x);
+  if (!firstXAddress_) firstXAddress_ = possible ? x.data : nullptr;
+  return possible && (!byGraph || firstXAddress_ == x.data);
 }
 
 void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y) {
-  const std::size_t each = arithmetic_.bytes;
-  const std::size_t xBytes = columns_ * each;
-  const bool yInPlace = terms_.size() == 1 && rows_ * each > mostCombinedBytes &&
-                        !overlap({x.data, xBytes}, {y.data, rows_ * each}) && isMapped(y);
+  const std::size_t elementBytes = blas_.bytes;
+  const std::size_t xBytes = columns_ * elementBytes;
+  const bool yInPlace = terms_.size() == 1 && rows_ * elementBytes > tuning::denseMaxHostScaledYBytes &&
+                        !overlap({x.data, xBytes}, {y.data, rows_ * elementBytes}) && isMapped(y);
   const bool xInPlace = readsInPlace(x, layout_.graph && !yInPlace);
   waitForHostVectors(devices_);
   const MainQueues queues(devices_);
@@ -174,22 +174,22 @@ void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y
         launch(block, source);
         continue;
       }
-      const Handles handles(*block.device);
-      if (layout_.graph) graphs_[*block.device];  // so that no later product has to make it
-      const Target part{static_cast<std::byte*>(y.data) + block.rows.begin * each, alpha, beta};
+      const ScopedHandles handles(*block.device);
+      if (layout_.graph) graphs_[*block.device];  // captured now, so that no later product allocates
+      const Output part{static_cast<std::byte*>(y.data) + block.rows.begin * elementBytes, alpha, beta};
       queueProduct(block, source, part, handles, block.device->stream());
     }
     queues.wait();
   });
-  if (!yInPlace) arithmetic_.combine(rows_, alpha, terms_, beta, y.data);
+  if (!yInPlace) blas_.combine(rows_, alpha, terms_, beta, y.data);
 }
 
 std::vector<double> DenseBlocks::secondsByShare() const {
   const RunReport report = runOnEach(blocks_, [&](const Block& block) { launch(block, pinned_.get()); });
   std::vector<double> seconds;
   for (const Share& share : layout_.split) {
-    const auto line = std::ranges::find(report.devices, share.device, &DeviceReport::device);
-    seconds.push_back(line == report.devices.end() ? 0 : line->busySeconds);
+    const auto entry = std::ranges::find(report.devices, share.device, &DeviceReport::device);
+    seconds.push_back(entry == report.devices.end() ? 0 : entry->busySeconds);
   }
   return seconds;
 }

@@ -9,15 +9,15 @@
 
 namespace gpuctx::detail {
 
-/// A dense matrix in one layout. It has elements, and its caller has the context's turn.
+/// A dense matrix that is not empty, stored as one block per device. The caller must have locked the devices.
 ///
-/// In a product with host vectors each device reads x from pinned memory and writes its part, or its term, of
-/// A x there. The host applies alpha and beta. So no GPU waits for another, and one graph serves all
-/// products. Only a long y that is pinned and cut by rows is finished by the GPUs, where it lies.
+/// For host vectors, each device reads x from pinned memory and writes its rows, or its partial sum, of A x
+/// back there. The host then applies alpha and beta. So no GPU waits for another, and one graph serves every
+/// product. The exception is a long pinned y with a layout by rows, which the GPUs update in place.
 class DenseBlocks {
  public:
-  /// The values are not set.
-  DenseBlocks(const Arithmetic& arithmetic, Index rows, Index columns, const DenseLayout& layout);
+  /// Leaves the values uninitialized.
+  DenseBlocks(const Blas& blas, Index rows, Index columns, const DenseLayout& layout);
 
   struct Block {
     Device* device;
@@ -25,53 +25,50 @@ class DenseBlocks {
     Index ld = 0;
     char op = 'N';
     DeviceMemory values = {};
-    DeviceMemory x = {};  ///< room for its columns
-    DeviceMemory y = {};  ///< and its rows
-    std::byte* result = nullptr;
+    DeviceMemory x = {};          ///< one element per column
+    DeviceMemory y = {};          ///< one element per row
+    std::byte* result = nullptr;  ///< in pinned memory
 
     Operand matrix() const { return {values.data(), ld, op}; }
   };
   const std::vector<Block>& blocks() const { return blocks_; }
 
-  /// `a` is at the first of these rows and columns.
+  /// Overwrites these rows and columns. `a` points to the first element of that submatrix.
   void write(Range rows, Range columns, const void* a, Index lda) const;
   void multiply(Number alpha, HostVector x, Number beta, HostVector y);
-  /// Each share's time for its part of that, all running at once.
+  /// Runs a product on all devices at once, and returns the time of each share of the layout.
   std::vector<double> secondsByShare() const;
 
  private:
-  /// Where a block's product goes, and how.
-  struct Target {
+  /// y = alpha (the block's product) + beta y.
+  struct Output {
     void* y;
     Number alpha = 1;
     Number beta = 0;
   };
 
-  /// `x` is the whole vector, where a GPU can read it.
-  void queueProduct(const Block& block, const void* x, const Target& target, cublasHandle_t handle,
+  /// `x` is the whole vector, in memory that the GPU can read.
+  void queueProduct(const Block& block, const void* x, const Output& output, cublasHandle_t handle,
                     cudaStream_t stream) const;
   Graph capture(Device& device, const void* x) const;
   void launch(const Block& block, const void* x) const;
   bool isMapped(HostVector vector) const;
   bool readsInPlace(HostVector x, bool byGraph);
 
-  const Arithmetic& arithmetic_;
+  const Blas& blas_;
   const Index rows_;
   const Index columns_;
   const DenseLayout layout_;
   std::vector<Block> blocks_;
-  std::vector<Device*> devices_;  ///< by block
+  std::vector<Device*> devices_;  ///< one per block
 
-  std::shared_ptr<void> pinned_;  ///< x, then the terms
-  std::vector<const void*> terms_;
+  std::shared_ptr<void> pinned_;    ///< a copy of x, followed by the terms
+  std::vector<const void*> terms_;  ///< A x is their sum
   PerDevice<Graph> graphs_;
-  /// A graph keeps its addresses. If the first x is pinned, later ones there are read in place, by graphs of
-  /// their own.
-  std::optional<const void*> firstX_;
+  /// A graph has fixed addresses. If the first product's x is pinned, a second set of graphs reads any later
+  /// x at that address in place.
+  std::optional<const void*> firstXAddress_;
   PerDevice<Graph> firstXGraphs_;
 };
-
-/// The layout on the active devices whose products with host vectors are fastest. The caller has the turn.
-DenseLayout searchLayout(const Arithmetic& arithmetic, Index rows, Index columns);
 
 }  // namespace gpuctx::detail

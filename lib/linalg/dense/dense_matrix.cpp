@@ -6,31 +6,33 @@
 #include "data/collective.hpp"
 #include "data/exchange.hpp"
 #include "linalg/dense/dense_blocks.hpp"
+#include "linalg/dense/layout_search.hpp"
 #include "linalg/matrix_argument.hpp"
 #include "linalg/resident_matrix.hpp"
+#include "linalg/scoped_handles.hpp"
 
 namespace gpuctx {
 namespace detail {
 namespace {
 
-class Dense final : public Resident {
+class DenseMatrixImpl final : public Resident {
  public:
-  Dense(cudaDataType elementType, Index rows, Index columns, DenseLayout chosen)
-      : Resident(elementType), layout(std::move(chosen)), arithmetic_(Arithmetic::of(type)) {
+  DenseMatrixImpl(cudaDataType elementType, Index rows, Index columns, DenseLayout chosen)
+      : Resident(elementType), layout(std::move(chosen)), blas_(Blas::of(type)) {
     const bool byRows = layout.cut == Cut::rows;
     if (const Range covered = layout.split.range();
         layout.split.size() == 0 || covered != Range{0, byRows ? rows : columns}) {
       throwInvalid("the layout's split covers [{}, {}), but the matrix has {} {}", covered.begin, covered.end,
                    byRows ? rows : columns, byRows ? "rows" : "columns");
     }
-    rowSplit = alongOtherSide(layout.split, rows);
-    columnSplit = alongOtherSide(layout.split, columns);
+    rowSplit = proportionalSplit(layout.split, rows);
+    columnSplit = proportionalSplit(layout.split, columns);
     warmUp(*this);
-    if (rows > 0 && columns > 0) blocks = std::make_unique<DenseBlocks>(arithmetic_, rows, columns, layout);
+    if (rows > 0 && columns > 0) blocks = std::make_unique<DenseBlocks>(blas_, rows, columns, layout);
   }
 
   const DenseLayout layout;
-  std::unique_ptr<DenseBlocks> blocks;  ///< null if it has no elements
+  std::unique_ptr<DenseBlocks> blocks;  ///< null if the matrix is empty
 
  private:
   void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
@@ -45,24 +47,26 @@ class Dense final : public Resident {
   }
 
   void gemv(const DenseBlocks::Block& block, Number alpha, const void* x, Number beta, void* y) const {
-    arithmetic_.gemv(Handles(*block.device), block.rows.size(), block.columns.size(),
-                     arithmetic_.encode(alpha), block.matrix(), x, arithmetic_.encode(beta), y);
+    blas_.gemv(ScopedHandles(*block.device), block.rows.size(), block.columns.size(), blas_.encode(alpha),
+               block.matrix(), x, blas_.encode(beta), y);
   }
 
   void gatherAndMultiply(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) const {
     const std::vector<Device*> owners = holdersOf(columnSplit);
-    const auto hasAll = [&](const DenseBlocks::Block& block) { return owners == std::vector{block.device}; };
+    const auto ownsAllOfX = [&](const DenseBlocks::Block& block) {
+      return owners == std::vector{block.device};
+    };
     std::vector<Move> moves;
     for (const DenseBlocks::Block& block : blocks->blocks()) {
-      for (Device* owner : hasAll(block) ? std::vector<Device*>() : owners) {
+      for (Device* owner : ownsAllOfX(block) ? std::vector<Device*>() : owners) {
         const Range part = columnSplit.rangeOf(owner->id());
-        moves.push_back({block.device, block.x.data() + part.begin * arithmetic_.bytes, owner,
-                         x.part(*owner, part), part.size() * arithmetic_.bytes});
+        moves.push_back({block.device, block.x.data() + part.begin * blas_.bytes, owner, x.part(*owner, part),
+                         part.size() * blas_.bytes});
       }
     }
     queueMoves(moves);
     for (const DenseBlocks::Block& block : blocks->blocks())
-      gemv(block, alpha, hasAll(block) ? x.part(*block.device, block.columns) : block.x.data(), beta,
+      gemv(block, alpha, ownsAllOfX(block) ? x.part(*block.device, block.columns) : block.x.data(), beta,
            y.part(*block.device, block.rows));
   }
 
@@ -74,19 +78,18 @@ class Dense final : public Resident {
       const Range part = rowSplit.rangeOf(owner->id());
       scale(*owner, type, part.size(), beta, y.part(*owner, part));
       for (const DenseBlocks::Block& block : blocks->blocks()) {
-        moves.push_back({owner, y.part(*owner, part), block.device,
-                         block.y.data() + part.begin * arithmetic_.bytes, part.size() * arithmetic_.bytes,
-                         arithmetic_.real().bytes});
+        moves.push_back({owner, y.part(*owner, part), block.device, block.y.data() + part.begin * blas_.bytes,
+                         part.size() * blas_.bytes, blas_.real().bytes});
       }
     }
     queueMoves(moves);
   }
 
-  const Arithmetic& arithmetic_;
+  const Blas& blas_;
 };
 
-/// False if it has no elements.
-bool validate(const GivenMatrix& matrix) {
+/// Checks the argument and, if it is in device memory, waits for that GPU. Returns false if it is empty.
+bool validate(const MatrixArgument& matrix) {
   matrix.validateShape();
   if (matrix.rows == 0 || matrix.columns == 0) return false;
   if (!matrix.data) throwInvalid("{} is a null pointer", matrix.name);
@@ -101,18 +104,20 @@ std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns
                                     const std::optional<DenseLayout>& layout) {
   requireNotNegative(rows, "rows");
   requireNotNegative(columns, "columns");
-  const Arithmetic& arithmetic = Arithmetic::of(type);
-  const auto turn = ContextState::instance().takeTurn("making a DenseMatrix");
-  if (!validate({"a", "lda", a, rows, columns, lda, arithmetic.bytes}))
-    return std::make_unique<Dense>(
+  const Blas& blas = Blas::of(type);
+  const auto turn = ContextState::instance().takeTurn("creating a DenseMatrix");
+  if (!validate({"a", "lda", a, rows, columns, lda, blas.bytes}))
+    return std::make_unique<DenseMatrixImpl>(
         type, rows, columns, layout ? *layout : DenseLayout{Cut::rows, GpuContext::instance().split(rows)});
-  auto dense = std::make_unique<Dense>(type, rows, columns,
-                                       layout ? *layout : searchLayout(arithmetic, rows, columns));
+  auto dense = std::make_unique<DenseMatrixImpl>(type, rows, columns,
+                                                 layout ? *layout : searchLayout(blas, rows, columns));
   dense->blocks->write({0, rows}, {0, columns}, a, lda);
   return dense;
 }
 
-const DenseLayout& layoutOf(const Resident& dense) { return static_cast<const Dense&>(dense).layout; }
+const DenseLayout& layoutOf(const Resident& dense) {
+  return static_cast<const DenseMatrixImpl&>(dense).layout;
+}
 
 void update(Resident& dense, Range rows, Range columns, const void* a, Index lda) {
   const auto requireWithin = [](Range given, const Split& split, const char* name) {
@@ -123,8 +128,8 @@ void update(Resident& dense, Range rows, Range columns, const void* a, Index lda
   requireWithin(rows, dense.rowSplit, "rows");
   requireWithin(columns, dense.columnSplit, "columns");
   const auto turn = ContextState::instance().takeTurn("update");
-  if (validate({"a", "lda", a, rows.size(), columns.size(), lda, Arithmetic::of(dense.type).bytes}))
-    static_cast<Dense&>(dense).blocks->write(rows, columns, a, lda);
+  if (validate({"a", "lda", a, rows.size(), columns.size(), lda, Blas::of(dense.type).bytes}))
+    static_cast<DenseMatrixImpl&>(dense).blocks->write(rows, columns, a, lda);
 }
 
 }  // namespace detail

@@ -7,20 +7,20 @@
 namespace gpuctx::detail {
 namespace {
 
-/// Without one of its own, a captured cuBLAS call would allocate in the graph.
+/// Without a workspace, a captured cuBLAS call would add allocations to the graph.
 constexpr Index workspaceBytes = Index{4} << 20;
 
 }  // namespace
 
 Graph::Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream_t)>& record)
     : workspace_(device, nullptr, workspaceBytes, 1) {
-  // Not on a blocking stream, whose capture would make the default stream fail for all threads.
+  // Capturing a blocking stream would make default-stream calls fail on all threads.
   Lease lease = device.lease();
   const SideStream side(device);
   cudaStream_t stream = device.isSlice() ? lease.stream() : side.get();
   check(cublasSetStream(lease.cublas(), stream), "setting up a handle");
   check(cublasSetWorkspace(lease.cublas(), workspace_.data(), workspace_.bytes()), "setting up a handle");
-  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capturing a product");
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capturing a graph");
   std::exception_ptr failure;
   try {
     record(lease.cublas(), stream);
@@ -34,13 +34,13 @@ Graph::Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream
   if (graph) clearLastError(cudaGraphDestroy(graph));
   clearLastError(status);
   if (failure) std::rethrow_exception(failure);
-  check(status, "making the graph of a product");
+  check(status, "instantiating a graph");
 }
 
 Graph::~Graph() { clearLastError(cudaGraphExecDestroy(executable_)); }
 
 void Graph::launch() const {
-  check(cudaGraphLaunch(executable_, workspace_.device().stream()), "replaying a product");
+  check(cudaGraphLaunch(executable_, workspace_.device().stream()), "launching a graph");
 }
 
 }  // namespace gpuctx::detail

@@ -6,17 +6,17 @@
 
 namespace gpuctx::detail {
 
-/// cuBLAS calls and copies on one device, captured once and replayed by one launch. The device is current
-/// when it is made, launched and destroyed.
+/// A CUDA graph of cuBLAS calls and copies on one device. The device must be current when the graph is
+/// created, launched and destroyed.
 class Graph {
  public:
-  /// `record` queues the work, with a handle and a stream that are not the device's main ones.
+  /// Captures the work that `record` queues. Its handle and stream are not the device's main ones.
   Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream_t)>& record);
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
   ~Graph();
 
-  /// On the main stream.
+  /// Launches on the device's main stream.
   void launch() const;
 
  private:

@@ -1,6 +1,4 @@
-// The search for a dense matrix's layout. cuBLAS's speed jumps with the shape, launches cost as much as a
-// small product, and slices share one memory, so no score can tell which is best: each candidate is built,
-// and timed.
+#include "linalg/dense/layout_search.hpp"
 
 #include <gpuctx/context.hpp>
 
@@ -13,6 +11,7 @@
 #include "core/floating_point_scope.hpp"
 #include "data/pool.hpp"
 #include "linalg/dense/dense_blocks.hpp"
+#include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -20,41 +19,38 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr Seconds longestSearch(1);
+constexpr Seconds maxSearchTime(1);
 constexpr Seconds roughTiming(0.001);
-constexpr Seconds carefulTiming(0.01);
+constexpr Seconds preciseTiming(0.01);
 constexpr std::size_t finalists = 3;
-constexpr int reweighings = 3;
-/// The least that launching on a device and waiting for it takes.
-constexpr double secondsPerDevice = 2e-6;
-/// Every device is a source of jitter, so one more must gain at least this part.
-constexpr double gainPerDevice = 0.002;
+constexpr int rebalanceRounds = 3;
 
 struct Candidate {
   DenseLayout layout;
   double seconds = std::numeric_limits<double>::infinity();
 
-  double cost() const { return seconds * (1 + gainPerDevice * static_cast<double>(layout.split.size())); }
+  double cost() const {
+    return seconds * (1 + tuning::denseMinGainPerDevice * static_cast<double>(layout.split.size()));
+  }
 };
 
-class Search {
+class LayoutSearch {
  public:
-  Search(const Arithmetic& arithmetic, Index rows, Index columns)
-      : arithmetic_(arithmetic), rows_(rows), columns_(columns) {
+  LayoutSearch(const Blas& blas, Index rows, Index columns) : blas_(blas), rows_(rows), columns_(columns) {
     ContextState& context = ContextState::instance();
     const std::vector<Part> parts = context.activeParts({});
     context.runner.start(parts, true);
     for (const Part& part : parts) devices_.push_back(part.device);
     devices_ = fastestFirst(std::move(devices_));
     const DeviceGuard guard(*devices_.front());
-    x_ = PinnedBuffer<std::byte>(static_cast<Index>(columns * arithmetic.bytes));
-    y_ = PinnedBuffer<std::byte>(static_cast<Index>(rows * arithmetic.bytes));
-    for (Device* device : devices_) room_.push_back(roomOn(*device));
+    x_ = PinnedBuffer<std::byte>(static_cast<Index>(columns * blas.bytes));
+    y_ = PinnedBuffer<std::byte>(static_cast<Index>(rows * blas.bytes));
+    for (Device* device : devices_) availableBytes_.push_back(roomOn(*device));
   }
 
   DenseLayout run() {
     std::vector<Candidate> candidates = survey();
-    // If none fits, the one on all devices tells by how much it does not.
+    // If none fits, return the one on all devices, whose allocation then reports how much memory is missing.
     if (std::ranges::all_of(candidates, [](const Candidate& each) { return std::isinf(each.seconds); }))
       return candidates.front().layout;
     std::ranges::sort(candidates, {}, &Candidate::cost);
@@ -64,18 +60,18 @@ class Search {
   }
 
  private:
-  bool isOver() const { return Clock::now() > deadline_; }
+  bool isOutOfTime() const { return Clock::now() > deadline_; }
 
-  /// The fastest devices, one for each weight, each within its memory if that is possible.
-  Split cutUp(Cut cut, std::vector<double> weights) const {
+  /// Splits over the fastest devices, one per weight, and within each device's memory if that is possible.
+  Split splitFor(Cut cut, std::vector<double> weights) const {
     const Index size = cut == Cut::rows ? rows_ : columns_;
-    const std::size_t itemBytes = (cut == Cut::rows ? columns_ : rows_) * arithmetic_.bytes;
+    const std::size_t itemBytes = (cut == Cut::rows ? columns_ : rows_) * blas_.bytes;
     SplitOptions options{std::move(weights), size >= 64 * std::ssize(devices_) ? 8 : 1};
     Index total = 0;
     for (std::size_t i = 0; i < options.weights.size(); ++i) {
-      const Index most =
-          options.capacities.emplace_back(room_[i] / itemBytes / options.granularity * options.granularity);
-      total += options.weights[i] > 0 ? most : 0;
+      const Index capacity = options.capacities.emplace_back(availableBytes_[i] / itemBytes /
+                                                             options.granularity * options.granularity);
+      total += options.weights[i] > 0 ? capacity : 0;
     }
     if (total < size) options.capacities.clear();
     std::vector<Share> shares;
@@ -83,24 +79,24 @@ class Search {
     return Split(std::move(shares));
   }
 
-  /// The median of at least a few products; infinite if the layout does not fit. `shares` gets each device's
-  /// time.
+  /// Times several products and takes the median, which is infinite if the layout does not fit. `shares`
+  /// receives each device's time.
   Candidate measure(const DenseLayout& layout, Seconds duration, std::vector<double>* shares = nullptr) {
     try {
-      DenseBlocks blocks(arithmetic_, rows_, columns_, layout);
+      DenseBlocks blocks(blas_, rows_, columns_, layout);
       const auto time = [&] {
         const Clock::time_point start = Clock::now();
         blocks.multiply(1, {x_.data(), {Memory::pinned}}, 0, {y_.data(), {Memory::pinned}});
         return Seconds(Clock::now() - start).count();
       };
-      std::vector times{time()};  // it loads the kernels
-      // Starting the first handle is no part of the search.
+      std::vector times{time()};  // the first product loads the kernels
+      // The time limit starts here, so that it excludes creating the first handle.
       if (deadline_ == Clock::time_point::max())
-        deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(longestSearch);
+        deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(maxSearchTime);
       const auto end = Clock::now() + duration;
       do {
         times.push_back(time());
-      } while ((times.size() < 5 || Clock::now() < end) && !isOver());
+      } while ((times.size() < 5 || Clock::now() < end) && !isOutOfTime());
       if (shares) *shares = blocks.secondsByShare();
       std::ranges::sort(times);
       return {layout, times[(times.size() - 1) / 2]};
@@ -110,7 +106,8 @@ class Search {
     }
   }
 
-  /// Begins with what is best for a large matrix, since for that the time may run out.
+  /// Times each candidate roughly. Those that suit a large matrix come first, since its search may run out of
+  /// time.
   std::vector<Candidate> survey() {
     std::vector<Candidate> candidates;
     double best = std::numeric_limits<double>::infinity();
@@ -119,46 +116,47 @@ class Search {
       for (const Device* device : std::span(devices_).first(count))
         weights.push_back(device->score(Score::bandwidth));
       for (int variant = 0;
-           variant < (count > 1 ? 8 : 4) && static_cast<double>(count) * secondsPerDevice < best; ++variant) {
+           variant < (count > 1 ? 8 : 4) && static_cast<double>(count) * tuning::denseSecondsPerDevice < best;
+           ++variant) {
         const Cut cut = variant < 4 ? Cut::rows : Cut::columns;
         candidates.push_back(
-            measure({cut, cutUp(cut, weights), variant % 2 == 0, variant % 4 < 2}, roughTiming));
+            measure({cut, splitFor(cut, weights), variant % 2 == 0, variant % 4 < 2}, roughTiming));
         best = std::min(best, candidates.back().seconds);
-        if (isOver()) return candidates;
+        if (isOutOfTime()) return candidates;
       }
     }
     return candidates;
   }
 
-  /// Times it again, with care, and moves its cuts toward where the devices finish together.
+  /// Times a candidate precisely, and adjusts its split so that the devices finish together.
   void refine(Candidate& candidate) {
     DenseLayout layout = candidate.layout;
-    for (int round = 0; round <= (layout.split.size() > 1 ? reweighings : 0) && !isOver(); ++round) {
+    for (int round = 0; round <= (layout.split.size() > 1 ? rebalanceRounds : 0) && !isOutOfTime(); ++round) {
       std::vector<double> seconds;
-      const Candidate tried = measure(layout, carefulTiming, &seconds);
-      if (round == 0 || tried.seconds < candidate.seconds) candidate = tried;
+      const Candidate measured = measure(layout, preciseTiming, &seconds);
+      if (round == 0 || measured.seconds < candidate.seconds) candidate = measured;
       if (seconds.empty()) return;
       std::vector<double> weights;
       for (const Share& share : layout.split)
         weights.push_back(static_cast<double>(share.range.size()) / std::max(1e-9, seconds[weights.size()]));
-      layout.split = cutUp(layout.cut, weights);
+      layout.split = splitFor(layout.cut, weights);
     }
   }
 
-  const Arithmetic& arithmetic_;
+  const Blas& blas_;
   const Index rows_;
   const Index columns_;
   PinnedBuffer<std::byte> x_, y_;
   std::vector<Device*> devices_;
-  std::vector<std::size_t> room_;
+  std::vector<std::size_t> availableBytes_;
   Clock::time_point deadline_ = Clock::time_point::max();
 };
 
 }  // namespace
 
-DenseLayout searchLayout(const Arithmetic& arithmetic, Index rows, Index columns) {
+DenseLayout searchLayout(const Blas& blas, Index rows, Index columns) {
   const FloatingPointScope noTraps;
-  return Search(arithmetic, rows, columns).run();
+  return LayoutSearch(blas, rows, columns).run();
 }
 
 }  // namespace gpuctx::detail

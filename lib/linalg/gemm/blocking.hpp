@@ -1,41 +1,46 @@
 #pragma once
 
-#include "linalg/gemm/schedule.hpp"
+#include "linalg/gemm/grid.hpp"
 
 namespace gpuctx::detail::gemm_plan {
 
-/// How all workers cut up their boxes. See Note [The shape of a product].
+/// How the workers cut their boxes into blocks, slabs and panels. See Note [How a GEMM is partitioned].
 struct Blocking {
-  /// The blocking that moves the least within the workers' budgets.
+  /// The blocking that uploads the fewest elements within the workers' budgets.
   static Blocking choose(const Problem& problem, const Grid& grid);
 
-  /// Panels span `kept` and follow each other along `swept`. The matrix that lacks `swept` stays while they
-  /// pass.
-  Axis kept = m;
-  Axis swept = n;
-  Index keptBlocks = 1;
-  Index sweptBlocks = 1;
-  /// The part of k that is left for the panels. If that is not all, a block of C stays too.
+  /// A block is cut into panels along `panelAxis`. Each panel spans `residentAxis`, so all need the same tile
+  /// of one operand (A for m, B for n), which stays resident on the device.
+  Axis residentAxis = m;
+  Axis panelAxis = n;
+  Index residentAxisBlocks = 1;
+  Index panelAxisBlocks = 1;
+  /// The part of k that the panels apply. If slabs apply the rest, a block of C stays resident too.
   Index panelDepth = 0;
 
-  Index firstSlab = 0;
-  Index thickestSlab = 0;
-  /// In each block.
-  Index panels = 1;
+  Index firstSlabDepth = 0;
+  Index maxSlabDepth = 0;
+  Index panels = 1;  ///< per block
 
-  /// A worker's memory: what stays, and then a ring that slabs and panels pass through.
+  /// The sizes of the three consecutive areas of a worker's memory. `ring` is a ring buffer for slabs and
+  /// panels.
   struct Memory {
     Index blockOfC;
-    Index staying;
+    Index resident;
     Index ring;
   };
   std::vector<Memory> memory = {};
 };
 
-/// The room that a matrix takes, either way round.
-constexpr Index roomFor(Index rows, Index columns) { return (padded(rows) * padded(columns) + 63) / 64 * 64; }
+/// The leading dimension for a number of rows. Long columns are aligned.
+constexpr Index padded(Index rows) { return rows < 256 ? rows : (rows + 7) / 8 * 8; }
 
-/// Piece `index` of `count` nearly equal ones, cut at round numbers. Some may be empty.
+/// The elements to reserve for a tile, whether or not it is transposed.
+constexpr Index paddedSize(Index rows, Index columns) {
+  return (padded(rows) * padded(columns) + 63) / 64 * 64;
+}
+
+/// Piece `index` of `count` nearly equal, aligned pieces. The last ones may be empty.
 Range pieceOf(Range range, Index index, Index count);
 
 }  // namespace gpuctx::detail::gemm_plan

@@ -1,206 +1,208 @@
-// A step goes to its stream once the steps that it waits for have gone to theirs. See Note [One thread
+// A step is issued to its stream once all its dependencies have been issued to theirs. See Note [One thread
 // drives].
 
 #include "linalg/gemm/executor.hpp"
-
-#include <gpuctx/buffer.hpp>
 
 #include <algorithm>
 #include <deque>
 
 #include "data/lane.hpp"
 #include "device/device_state.hpp"
+#include "device/handle_scope.hpp"
 #include "linalg/blas.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
 using gemm_plan::Step;
-using gemm_plan::Track;
+using gemm_plan::Stream;
 using gemm_plan::View;
 
 /// One device's memory and streams.
-struct Station {
-  Station(const DeviceMemory& room, std::array<std::size_t, 2> bytes)
-      : device(room.device()),
+struct WorkerState {
+  WorkerState(const DeviceMemory& allocation, std::array<std::size_t, 2> bytes)
+      : device(allocation.device()),
         handles(device),
-        memory(room),
+        memory(allocation),
         queues(queuesOf(device)),
-        up(device, Direction::up, queue(Track::load).stream, bytes[0]),
-        down(device, Direction::down, queue(Track::store).stream, bytes[1]) {
-    const Point allocated(queue(Track::compute));
-    for (const Track track : {Track::load, Track::pull}) allocated.holdBack(queue(track));
+        uploads(device, Direction::up, queue(Stream::upload).stream, bytes[0]),
+        downloads(device, Direction::down, queue(Stream::download).stream, bytes[1]) {
+    const Point allocated(queue(Stream::compute));
+    for (const Stream stream : {Stream::upload, Stream::peerCopy}) allocated.holdBack(queue(stream));
   }
 
   static std::array<Queue, 4> queuesOf(Device& device) {
     const Staging& staging = Staging::of(device);
     return {staging.up.queue(), staging.across.queue(), Queue::mainOf(device), staging.down.queue()};
   }
-  Queue queue(Track track) const { return queues[static_cast<std::size_t>(track)]; }
+  Queue queue(Stream stream) const { return queues[static_cast<std::size_t>(stream)]; }
   Location location() const { return memoryOf(device); }
 
   Device& device;
   const HandleScope handles;
   const DeviceMemory& memory;
   const std::array<Queue, 4> queues;
-  Lane up;
-  Lane down;
-  /// By track: the steps that have not begun, last first.
-  std::array<std::vector<std::size_t>, 4> waiting;
+  Lane uploads;
+  Lane downloads;
+  /// For each stream, the steps that have not been issued, in reverse order.
+  std::array<std::vector<std::size_t>, 4> pending;
 };
 
-class Run {
+class Executor {
  public:
-  Run(const GemmArguments& arguments, const std::array<Location, 3>& locations,
-      const gemm_plan::Schedule& schedule, std::span<const DeviceMemory> memory)
+  Executor(const GemmArguments& arguments, const std::array<Location, 3>& locations,
+           const gemm_plan::Schedule& schedule, std::span<const DeviceMemory> memory)
       : arguments_(arguments),
-        arithmetic_(Arithmetic::of(arguments.type)),
+        blas_(Blas::of(arguments.type)),
         locations_(locations),
         steps_(schedule.steps),
         states_(steps_.size()) {
     std::vector<std::array<std::size_t, 2>> bytes(memory.size());
     for (const Step& step : steps_) {
-      if (step.track == Track::load || step.track == Track::store)
-        bytes[step.worker][step.track == Track::store] +=
-            step.rows.size() * step.columns.size() * arithmetic_.bytes;
-      for (const std::size_t earlier : step.after) ++states_[earlier].followers;
+      if (step.stream == Stream::upload || step.stream == Stream::download)
+        bytes[step.worker][step.stream == Stream::download] +=
+            step.rows.size() * step.columns.size() * blas_.bytes;
+      for (const std::size_t earlier : step.dependencies) ++states_[earlier].dependents;
     }
     for (std::size_t i = 0; i < memory.size(); ++i) {
       const DeviceGuard guard(memory[i].device());
-      stations_.emplace_back(memory[i], bytes[i]);
+      workers_.emplace_back(memory[i], bytes[i]);
     }
     for (std::size_t i = steps_.size(); i-- > 0;)
-      stations_[steps_[i].worker].waiting[static_cast<std::size_t>(steps_[i].track)].push_back(i);
+      workers_[steps_[i].worker].pending[static_cast<std::size_t>(steps_[i].stream)].push_back(i);
   }
-  Run(const Run&) = delete;
-  Run& operator=(const Run&) = delete;
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
-  ~Run() {
+  ~Executor() {
     if (isComplete_) return;
-    for (const Station& station : stations_) {
-      for (const Queue& queue : station.queues) ignoringErrors([&] { waitFor(queue); });
+    for (const WorkerState& worker : workers_) {
+      for (const Queue& queue : worker.queues) ignoringErrors([&] { waitFor(queue); });
     }
   }
 
-  void toTheEnd() {
-    const auto isHome = [](const Station& station) { return station.down.isFlushed(); };
-    while (issued_ < steps_.size() || !std::ranges::all_of(stations_, isHome)) {
+  void run() {
+    const auto hasDownloaded = [](const WorkerState& worker) { return worker.downloads.isFlushed(); };
+    while (issued_ < steps_.size() || !std::ranges::all_of(workers_, hasDownloaded)) {
       bool advanced = false;
-      for (Station& station : stations_) advanced = advance(station) || advanced;
-      if (!advanced) stations_.front().up.idle();
+      for (WorkerState& worker : workers_) advanced = advance(worker) || advanced;
+      if (!advanced) workers_.front().uploads.idle();
     }
-    // Every other step leads to a store. One into pageable memory is known to be complete.
-    for (const Station& station : stations_) {
-      if (locations_[2].kind != Memory::pageable) waitFor(station.queue(Track::store));
+    // Every other step precedes a download. A download into pageable memory has already completed.
+    for (const WorkerState& worker : workers_) {
+      if (locations_[2].kind != Memory::pageable) waitFor(worker.queue(Stream::download));
     }
     isComplete_ = true;
   }
 
  private:
-  struct State {
+  struct StepState {
     bool isIssued = false;
-    std::size_t followers = 0;
-    std::unique_ptr<Point> end;  ///< until its last follower has been held back
+    std::size_t dependents = 0;
+    std::unique_ptr<Point> completion;  ///< kept until its last dependent has been issued
   };
 
-  bool advance(Station& station) {
-    const DeviceGuard guard(station.device);
-    bool began = false;
+  bool advance(WorkerState& worker) {
+    const DeviceGuard guard(worker.device);
+    bool issued = false;
     const auto isIssued = [&](std::size_t step) { return states_[step].isIssued; };
-    for (std::vector<std::size_t>& track : station.waiting) {
-      for (; !track.empty() && std::ranges::all_of(steps_[track.back()].after, isIssued); track.pop_back()) {
-        begin(track.back());
-        began = true;
+    for (std::vector<std::size_t>& stream : worker.pending) {
+      for (; !stream.empty() && std::ranges::all_of(steps_[stream.back()].dependencies, isIssued);
+           stream.pop_back()) {
+        issue(stream.back());
+        issued = true;
       }
     }
-    const bool uploaded = station.up.advance();
-    return station.down.advance() || uploaded || began;
+    const bool uploaded = worker.uploads.advance();
+    return worker.downloads.advance() || uploaded || issued;
   }
 
-  void begin(std::size_t index) {
+  void issue(std::size_t index) {
     const Step& step = steps_[index];
-    Station& station = stations_[step.worker];
-    if (step.track == Track::load || step.track == Track::store) {
-      Lane& lane = step.track == Track::load ? station.up : station.down;
-      if (!step.after.empty()) lane.then([this, index] { holdBack(index); });
-      lane.push(hostTransfer(step, station));
+    WorkerState& worker = workers_[step.worker];
+    if (step.stream == Stream::upload || step.stream == Stream::download) {
+      Lane& lane = step.stream == Stream::upload ? worker.uploads : worker.downloads;
+      if (!step.dependencies.empty()) lane.then([this, index] { waitForDependencies(index); });
+      lane.push(hostTransfer(step, worker));
       return lane.then([this, index] { markIssued(index); });
     }
-    holdBack(index);
-    step.track == Track::pull ? pull(step, station) : compute(step, station);
+    waitForDependencies(index);
+    step.stream == Stream::peerCopy ? copyFromPeer(step, worker) : compute(step, worker);
     markIssued(index);
   }
 
   Queue queueOf(std::size_t index) const {
-    return stations_[steps_[index].worker].queue(steps_[index].track);
+    return workers_[steps_[index].worker].queue(steps_[index].stream);
   }
 
-  void holdBack(std::size_t index) {
-    for (const std::size_t earlier : steps_[index].after) {
-      State& state = states_[earlier];
-      state.end->holdBack(queueOf(index));
-      if (--state.followers == 0) state.end.reset();
+  void waitForDependencies(std::size_t index) {
+    for (const std::size_t earlier : steps_[index].dependencies) {
+      StepState& state = states_[earlier];
+      state.completion->holdBack(queueOf(index));
+      if (--state.dependents == 0) state.completion.reset();
     }
   }
 
   void markIssued(std::size_t index) {
-    if (states_[index].followers > 0) states_[index].end = std::make_unique<Point>(queueOf(index));
+    if (states_[index].dependents > 0) states_[index].completion = std::make_unique<Point>(queueOf(index));
     states_[index].isIssued = true;
     ++issued_;
   }
 
-  std::byte* at(const Station& station, View view) const {
-    return station.memory.data() + view.offset * arithmetic_.bytes;
+  std::byte* address(const WorkerState& worker, View view) const {
+    return worker.memory.data() + view.offset * blas_.bytes;
   }
 
   Block block(const Step& step, void* to, Index toLd, const void* from, Index fromLd) const {
-    const std::size_t each = arithmetic_.bytes;
-    return Block::of(to, toLd * each, from, fromLd * each, step.rows.size() * each, step.columns.size());
+    const std::size_t elementBytes = blas_.bytes;
+    return Block::of(to, toLd * elementBytes, from, fromLd * elementBytes, step.rows.size() * elementBytes,
+                     step.columns.size());
   }
 
-  Transfer hostTransfer(const Step& step, const Station& station) const {
+  Transfer hostTransfer(const Step& step, const WorkerState& worker) const {
     const auto matrix = static_cast<std::size_t>(step.matrix);
     const Index ld = std::array{arguments_.lda, arguments_.ldb, arguments_.ldc}[matrix];
-    const std::size_t offset = (step.rows.begin + step.columns.begin * ld) * arithmetic_.bytes;
-    if (step.track == Track::store) {
-      return {block(step, static_cast<std::byte*>(arguments_.c) + offset, ld, at(station, step.view),
+    const std::size_t offset = (step.rows.begin + step.columns.begin * ld) * blas_.bytes;
+    if (step.stream == Stream::download) {
+      return {block(step, static_cast<std::byte*>(arguments_.c) + offset, ld, address(worker, step.view),
                     step.view.ld),
-              locations_[matrix], station.location()};
+              locations_[matrix], worker.location()};
     }
     const void* host = std::array<const void*, 3>{arguments_.a, arguments_.b, arguments_.c}[matrix];
-    return {
-        block(step, at(station, step.view), step.view.ld, static_cast<const std::byte*>(host) + offset, ld),
-        station.location(), locations_[matrix]};
+    return {block(step, address(worker, step.view), step.view.ld,
+                  static_cast<const std::byte*>(host) + offset, ld),
+            worker.location(), locations_[matrix]};
   }
 
-  void pull(const Step& step, const Station& station) const {
-    const Station& source = stations_[step.source];
-    queueTransfer({block(step, at(station, step.view), step.view.ld, at(source, step.first), step.first.ld),
-                   station.location(), source.location()},
-                  station.device, station.queue(Track::pull));
+  void copyFromPeer(const Step& step, const WorkerState& worker) const {
+    const WorkerState& source = workers_[step.source];
+    queueTransfer(
+        {block(step, address(worker, step.view), step.view.ld, address(source, step.first), step.first.ld),
+         worker.location(), source.location()},
+        worker.device, worker.queue(Stream::peerCopy));
   }
 
-  void compute(const Step& step, const Station& station) const {
-    const Arithmetic::Value factor = arithmetic_.encode(
-        std::array<Number, 3>{0, 1, arguments_.beta}[static_cast<std::size_t>(step.factor)]);
-    std::byte* c = at(station, step.view);
+  void compute(const Step& step, const WorkerState& worker) const {
+    const Blas::Value factor =
+        blas_.encode(std::array<Number, 3>{0, 1, arguments_.beta}[static_cast<std::size_t>(step.factor)]);
+    std::byte* c = address(worker, step.view);
     if (step.depth == 0) {
-      return arithmetic_.geam(station.device.cublas(), step.rows.size(), step.columns.size(),
-                              arithmetic_.encode(1), {c, step.view.ld}, factor,
-                              {at(station, step.first), step.first.ld}, c, step.view.ld);
+      return blas_.geam(worker.device.cublas(), step.rows.size(), step.columns.size(), blas_.encode(1),
+                        {c, step.view.ld}, factor, {address(worker, step.first), step.first.ld}, c,
+                        step.view.ld);
     }
-    arithmetic_.gemm(station.device.cublas(), step.rows.size(), step.columns.size(), step.depth,
-                     arithmetic_.encode(arguments_.alpha),
-                     {at(station, step.first), step.first.ld, arguments_.transA},
-                     {at(station, step.second), step.second.ld, arguments_.transB}, factor, c, step.view.ld);
+    blas_.gemm(worker.device.cublas(), step.rows.size(), step.columns.size(), step.depth,
+               blas_.encode(arguments_.alpha),
+               {address(worker, step.first), step.first.ld, arguments_.transA},
+               {address(worker, step.second), step.second.ld, arguments_.transB}, factor, c, step.view.ld);
   }
 
   const GemmArguments& arguments_;
-  const Arithmetic& arithmetic_;
+  const Blas& blas_;
   const std::array<Location, 3>& locations_;
   const std::vector<Step>& steps_;
-  std::vector<State> states_;
-  std::deque<Station> stations_;
+  std::vector<StepState> states_;
+  std::deque<WorkerState> workers_;
   std::size_t issued_ = 0;
   bool isComplete_ = false;
 };
@@ -209,7 +211,7 @@ class Run {
 
 void runGemm(const GemmArguments& arguments, const std::array<Location, 3>& locations,
              const gemm_plan::Schedule& schedule, std::span<const DeviceMemory> memory) {
-  Run(arguments, locations, schedule, memory).toTheEnd();
+  Executor(arguments, locations, schedule, memory).run();
 }
 
 }  // namespace gpuctx::detail

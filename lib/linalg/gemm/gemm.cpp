@@ -1,4 +1,4 @@
-// gemm's arguments, and what its plan needs to know of the devices.
+// Validates gemm's arguments, describes the devices to the planner, and allocates what the plan needs.
 
 #include <gpuctx/context.hpp>
 #include <gpuctx/gemm.hpp>
@@ -13,18 +13,14 @@
 #include "device/default_stream.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/gemm/executor.hpp"
+#include "linalg/gemm/small_gemm.hpp"
 #include "linalg/matrix_argument.hpp"
+#include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-constexpr std::size_t leastBudgetBytes = std::size_t{64} << 10;
-/// For a smaller product, asking what is free would cost more than it could save.
-constexpr double leastBytesToAsk = 64 << 20;
-
-/// Up to these sizes, overlap gains less than its calls cost.
-constexpr double mostSmallPinnedBytes = 6 << 20;
-constexpr double mostSmallPageableBytes = 1 << 20;
+constexpr std::size_t minBudgetBytes = std::size_t{64} << 10;
 
 char checkedOperation(char given, const char* name) {
   const auto upper = static_cast<char>(std::toupper(static_cast<unsigned char>(given)));
@@ -35,21 +31,22 @@ char checkedOperation(char given, const char* name) {
 }
 
 double flopRate(const Device& device, bool isDouble) {
-  // These two also have FP64 tensor cores, which double the rate of a product.
-  const bool tensor =
+  // FP64 tensor cores double the rate of a GEMM.
+  const bool hasFp64TensorCores =
       device.computeCapability() == Version{8, 0} || device.computeCapability() == Version{9, 0};
-  return isDouble ? device.score(Score::fp64) * (tensor ? 2 : 1) : device.computePerf();
+  return isDouble ? device.score(Score::fp64) * (hasFp64TensorCores ? 2 : 1) : device.computePerf();
 }
 
-/// That of the PCIe generation which came with the GPU's.
+/// Assumes the PCIe generation that was current when the GPU came out.
 double linkRate(const Device& device) {
   const int major = device.computeCapability().major;
-  return major >= 9 ? 50e9 : major == 8 ? 25e9 : 12e9;
+  return major >= 9   ? tuning::pcie5BytesPerSecond
+         : major == 8 ? tuning::pcie4BytesPerSecond
+                      : tuning::pcie3BytesPerSecond;
 }
 
-std::vector<gemm_plan::Worker> workersOf(const Plan& plan, const Arithmetic& arithmetic,
-                                         const GemmOptions& options) {
-  const bool isDouble = arithmetic.real().type == CUDA_R_64F;
+std::vector<gemm_plan::Worker> workersOf(const Plan& plan, const Blas& blas, const GemmOptions& options) {
+  const bool isDouble = blas.real().type == CUDA_R_64F;
   const std::size_t heaviest = std::ranges::max_element(plan.weights) - plan.weights.begin();
   std::vector<gemm_plan::Worker> workers;
   for (std::size_t i = 0; i < plan.devices.size(); ++i) {
@@ -60,20 +57,20 @@ std::vector<gemm_plan::Worker> workersOf(const Plan& plan, const Arithmetic& ari
     const double rate = options.weights.empty() ? flopRate(device, isDouble)
                                                 : flopRate(*plan.devices[heaviest], isDouble) *
                                                       (plan.weights[i] / plan.weights[heaviest]);
-    workers.push_back({i, rate, linkRate(device), static_cast<Index>(budget / arithmetic.bytes)});
+    workers.push_back({i, rate, linkRate(device), static_cast<Index>(budget / blas.bytes)});
   }
   return workers;
 }
 
-struct Prepared {
+struct AllocatedPlan {
   gemm_plan::Schedule schedule;
   std::vector<DeviceMemory> memory;
 };
 
-Prepared planAndAllocate(const gemm_plan::Problem& problem, const Plan& plan,
-                         const std::vector<gemm_plan::Worker>& workers, bool usesAll) {
+AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const Plan& plan,
+                              const std::vector<gemm_plan::Worker>& workers, bool usesAll) {
   const FloatingPointScope noTraps;
-  const gemm_plan::Grid grid = chooseGrid(problem, workers, usesAll);
+  const gemm_plan::Grid grid = gemm_plan::Grid::choose(problem, workers, usesAll);
   const auto deviceOf = [&](std::size_t worker) -> Device& {
     return *plan.devices[grid.workers[worker].position];
   };
@@ -81,48 +78,48 @@ Prepared planAndAllocate(const gemm_plan::Problem& problem, const Plan& plan,
     return hasMemoryFor([&] { deviceOf(to).openPeer(deviceOf(from)); }) &&
            deviceOf(to).peer(deviceOf(from)).direct();
   };
-  Prepared prepared{schedule(problem, grid, isLinked), {}};
+  AllocatedPlan allocated{schedule(problem, grid, isLinked), {}};
   for (std::size_t i = 0; i < grid.workers.size(); ++i) {
     deviceOf(i).cublas();
-    prepared.memory.emplace_back(deviceOf(i), nullptr, prepared.schedule.memory[i], problem.elementBytes);
+    allocated.memory.emplace_back(deviceOf(i), nullptr, allocated.schedule.memory[i], problem.elementBytes);
   }
-  return prepared;
+  return allocated;
 }
 
-/// Unless it `asks` what is free, it hopes that the plan fits, and asks only if that fails. Even then the
-/// memory may lie in small gaps, or be taken meanwhile, so a GPU that runs out gets half the budget until it
-/// fits.
-Prepared prepare(const gemm_plan::Problem& problem, const Plan& plan, std::vector<gemm_plan::Worker> workers,
-                 bool usesAll, bool asks) {
-  const Index leastBudget = static_cast<Index>(leastBudgetBytes) / problem.elementBytes;
-  for (gemm_plan::Worker& worker : asks ? std::span(workers) : std::span<gemm_plan::Worker>()) {
+/// Without `queriesMemory`, it assumes that the plan fits, and queries the free memory only if allocation
+/// fails. Free memory may be fragmented, or be allocated by others meanwhile, so after that a GPU that runs
+/// out has its budget halved until the plan fits.
+AllocatedPlan planWithinMemory(const gemm_plan::Problem& problem, const Plan& plan,
+                               std::vector<gemm_plan::Worker> workers, bool usesAll, bool queriesMemory) {
+  const Index minBudget = static_cast<Index>(minBudgetBytes) / problem.elementBytes;
+  for (gemm_plan::Worker& worker : queriesMemory ? std::span(workers) : std::span<gemm_plan::Worker>()) {
     Device& device = *plan.devices[worker.position];
-    device.cublas();  // it takes memory too
-    worker.budget = std::min(
-        worker.budget, std::max(leastBudget, static_cast<Index>(roomOn(device)) / problem.elementBytes));
+    device.cublas();  // the handle needs memory too
+    worker.budget = std::min(worker.budget,
+                             std::max(minBudget, static_cast<Index>(roomOn(device)) / problem.elementBytes));
   }
   std::exception_ptr outOfMemory;
-  for (bool isSmaller = true; isSmaller;) {
+  for (bool hasShrunk = true; hasShrunk;) {
     try {
       return planAndAllocate(problem, plan, workers, usesAll);
     } catch (const Error& error) {
-      if (outOfMemory && error.kind() == Error::Kind::badArgument) break;  // the pieces have become too many
+      if (outOfMemory && error.kind() == Error::Kind::badArgument) break;  // too many pieces
       if (error.kind() != Error::Kind::outOfMemory || error.gpu() < 0) throw;
-      if (!asks) return prepare(problem, plan, std::move(workers), usesAll, true);
+      if (!queriesMemory) return planWithinMemory(problem, plan, std::move(workers), usesAll, true);
       if (!outOfMemory) outOfMemory = std::current_exception();
-      isSmaller = false;
+      hasShrunk = false;
       for (gemm_plan::Worker& worker : workers) {
         if (plan.devices[worker.position]->ordinal() != GpuContext::instance().device(error.gpu()).ordinal())
           continue;
-        isSmaller = isSmaller || worker.budget > leastBudget;
-        worker.budget = std::max(leastBudget, worker.budget / 2);
+        hasShrunk = hasShrunk || worker.budget > minBudget;
+        worker.budget = std::max(minBudget, worker.budget / 2);
       }
     }
   }
   std::rethrow_exception(outOfMemory);
 }
 
-Location hostLocation(const GivenMatrix& matrix) {
+Location hostLocation(const MatrixArgument& matrix) {
   return locateOnHost(matrix.data, matrix.bytes(), matrix.name);
 }
 
@@ -138,65 +135,65 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   requireNotNegative(m, "m");
   requireNotNegative(n, "n");
   requireNotNegative(k, "k");
-  const Arithmetic& arithmetic = Arithmetic::of(given.type);
-  const GivenMatrix a{"A",       "lda",           given.a, transposesA ? k : m, transposesA ? m : k,
-                      given.lda, arithmetic.bytes};
-  const GivenMatrix b{"B",       "ldb",           given.b, transposesB ? n : k, transposesB ? k : n,
-                      given.ldb, arithmetic.bytes};
-  const GivenMatrix c{"C", "ldc", given.c, m, n, given.ldc, arithmetic.bytes};
-  for (const GivenMatrix* matrix : {&a, &b, &c}) matrix->validateShape();
-  if (options.budgetBytes > 0 && options.budgetBytes < leastBudgetBytes)
-    throwInvalid("budgetBytes is {}, but must be at least {}", options.budgetBytes, leastBudgetBytes);
+  const Blas& blas = Blas::of(given.type);
+  const MatrixArgument a{"A",       "lda",     given.a, transposesA ? k : m, transposesA ? m : k,
+                         given.lda, blas.bytes};
+  const MatrixArgument b{"B",       "ldb",     given.b, transposesB ? n : k, transposesB ? k : n,
+                         given.ldb, blas.bytes};
+  const MatrixArgument c{"C", "ldc", given.c, m, n, given.ldc, blas.bytes};
+  for (const MatrixArgument* matrix : {&a, &b, &c}) matrix->validateShape();
+  if (options.budgetBytes > 0 && options.budgetBytes < minBudgetBytes)
+    throwInvalid("budgetBytes is {}, but must be at least {}", options.budgetBytes, minBudgetBytes);
 
   ContextState& context = ContextState::instance();
   const auto turn = context.takeTurn("gemm");
   const bool multiplies = k > 0 && given.alpha != 0.0;
   if (m == 0 || n == 0 || (!multiplies && given.beta == 1.0)) return;
-  const Location whereC = hostLocation(c);
-  // Queued work may be using a matrix. CUDA may order a main stream after that by itself.
-  const auto waitForAllBut = [&](const Device* ordered) {
+  const Location locationOfC = hostLocation(c);
+  // Queued work may still be using a matrix. The host need not wait for the device whose main stream gets the
+  // whole GEMM, if CUDA orders that stream after the default stream.
+  const auto synchronizeAllExcept = [&](const Device* ordered) {
     for (Device* device : context.selected()) {
       if (device != ordered || defaultStreamToOrder(*device)) device->synchronize();
     }
   };
   if (!multiplies) {
-    waitForAllBut(nullptr);
+    synchronizeAllExcept(nullptr);
     for (Index j = 0; j < n; ++j)
-      arithmetic.combine(m, 0, {}, given.beta,
-                         static_cast<std::byte*>(given.c) + j * given.ldc * arithmetic.bytes);
+      blas.combine(m, 0, {}, given.beta, static_cast<std::byte*>(given.c) + j * given.ldc * blas.bytes);
     return;
   }
-  const std::array locations{hostLocation(a), hostLocation(b), whereC};
-  for (const GivenMatrix* matrix : {&a, &b}) {
+  const std::array locations{hostLocation(a), hostLocation(b), locationOfC};
+  for (const MatrixArgument* matrix : {&a, &b}) {
     if (overlap(matrix->footprint(), c.footprint())) throwInvalid("C shares memory with {}", matrix->name);
   }
 
   const Plan plan(0, {.weights = options.weights});
   double bytes = 0;
-  for (const GivenMatrix* matrix : {&a, &b, &c})
-    bytes += static_cast<double>(matrix->rows * matrix->columns * arithmetic.bytes);
-  std::vector<gemm_plan::Worker> workers = workersOf(plan, arithmetic, options);
+  for (const MatrixArgument* matrix : {&a, &b, &c})
+    bytes += static_cast<double>(matrix->rows * matrix->columns * blas.bytes);
+  std::vector<gemm_plan::Worker> workers = workersOf(plan, blas, options);
   const bool anyPageable = std::ranges::any_of(locations, &Location::mayBePageable);
   const gemm_plan::Worker& fastest = *std::ranges::max_element(workers, {}, &gemm_plan::Worker::flopRate);
-  if (bytes <= (anyPageable ? mostSmallPageableBytes : mostSmallPinnedBytes) &&
+  if (bytes <= (anyPageable ? tuning::gemmMaxSmallPageableBytes : tuning::gemmMaxSmallPinnedBytes) &&
       (options.weights.empty() || workers.size() == 1) &&
-      2 * bytes <= static_cast<double>(fastest.budget * arithmetic.bytes)) {
+      2 * bytes <= static_cast<double>(fastest.budget * blas.bytes)) {
     Device& device = *plan.devices[fastest.position];
-    waitForAllBut(anyPageable ? nullptr : &device);
+    synchronizeAllExcept(anyPageable ? nullptr : &device);
     if (runSmallGemm(arguments, {a, b, c}, locations, device)) return;
   }
 
-  waitForAllBut(nullptr);
-  const bool isComplex = &arithmetic.real() != &arithmetic;
+  synchronizeAllExcept(nullptr);
+  const bool isComplex = &blas.real() != &blas;
   const gemm_plan::Problem problem{{m, n, k},
                                    transposesA,
                                    transposesB,
                                    given.beta != 0.0,
-                                   static_cast<Index>(arithmetic.bytes),
+                                   static_cast<Index>(blas.bytes),
                                    isComplex ? 8.0 : 2.0};
-  const Prepared prepared =
-      prepare(problem, plan, std::move(workers), !options.weights.empty(), bytes > leastBytesToAsk);
-  runGemm(arguments, locations, prepared.schedule, prepared.memory);
+  const AllocatedPlan allocated = planWithinMemory(
+      problem, plan, std::move(workers), !options.weights.empty(), bytes > tuning::gemmMinBytesToQueryMemory);
+  runGemm(arguments, locations, allocated.schedule, allocated.memory);
 }
 
 }  // namespace gpuctx::detail

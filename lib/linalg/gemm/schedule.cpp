@@ -1,4 +1,4 @@
-// The steps of a product, and what each must wait for.
+#include "linalg/gemm/schedule.hpp"
 
 #include <algorithm>
 #include <list>
@@ -12,15 +12,15 @@ namespace {
 using Steps = std::vector<std::size_t>;
 using Factor = Step::Factor;
 
-/// Part of a matrix in a worker's memory.
+/// Part of a matrix in a worker's device memory.
 struct Tile {
   std::size_t worker;
   Matrix matrix;
   Range rows, columns;
   View view;
-  Range memory;      ///< what later tiles have not yet taken of it
-  Steps before;      ///< the users of what lay there
-  Steps fills = {};  ///< those that brought it
+  Range memory;         ///< the part of its memory that later tiles have not reused
+  Steps previousUsers;  ///< the steps that used the same memory before
+  Steps writers = {};   ///< the copies that fill it
   Steps users = {};
 };
 
@@ -38,12 +38,12 @@ class Scheduler {
   }
 
   Schedule run() && {
-    for (Index i = 0; i < blocking_.keptBlocks; ++i) {
-      for (Index j = 0; j < blocking_.sweptBlocks; ++j) {
+    for (Index i = 0; i < blocking_.residentAxisBlocks; ++i) {
+      for (Index j = 0; j < blocking_.panelAxisBlocks; ++j) {
         Boxes blocks;
         for (const Worker& worker : grid_.workers) blocks.push_back(worker.box);
-        doBlock(piece(piece(blocks, blocking_.kept, i, blocking_.keptBlocks), blocking_.swept, j,
-                      blocking_.sweptBlocks));
+        scheduleBlock(piece(piece(blocks, blocking_.residentAxis, i, blocking_.residentAxisBlocks),
+                            blocking_.panelAxis, j, blocking_.panelAxisBlocks));
       }
     }
 
@@ -51,10 +51,10 @@ class Scheduler {
   }
 
  private:
-  /// Both are by worker. One whose box is empty has no tile.
+  /// Both have one entry per worker. The tile for an empty box is null.
   using Boxes = std::vector<Box>;
   using Tiles = std::vector<Tile*>;
-  enum class Area { blockOfC, staying, ring };
+  enum class Area { blockOfC, resident, ring };
 
   static bool isEmpty(const Box& box) { return std::ranges::any_of(box, &Range::empty); }
 
@@ -63,40 +63,46 @@ class Scheduler {
     return boxes;
   }
 
-  /// Adds a step that uses these tiles, after these steps.
-  std::size_t add(Step step, const Steps& after, std::initializer_list<Tile*> used) {
+  /// Appends a step that uses these tiles. Streams run in order, so only the last dependency on each of the
+  /// other streams is kept.
+  std::size_t addStep(Step step, const Steps& dependencies, std::initializer_list<Tile*> used) {
     std::vector<Step>& steps = result_.steps;
-    for (const std::size_t earlier : after) {
-      const auto onItsTrack = [&](const Step& other) {
-        return other.worker == steps[earlier].worker && other.track == steps[earlier].track;
+    for (const std::size_t earlier : dependencies) {
+      const auto sharesStream = [&](const Step& other) {
+        return other.worker == steps[earlier].worker && other.stream == steps[earlier].stream;
       };
-      if (onItsTrack(step)) continue;
-      const auto same =
-          std::ranges::find_if(step.after, [&](std::size_t other) { return onItsTrack(steps[other]); });
-      same == step.after.end() ? step.after.push_back(earlier) : void(*same = std::max(*same, earlier));
+      if (sharesStream(step)) continue;
+      const auto same = std::ranges::find_if(step.dependencies,
+                                             [&](std::size_t other) { return sharesStream(steps[other]); });
+      same == step.dependencies.end() ? step.dependencies.push_back(earlier)
+                                      : void(*same = std::max(*same, earlier));
     }
     for (Tile* tile : used) tile->users.push_back(steps.size());
     steps.push_back(std::move(step));
     return steps.size() - 1;
   }
 
-  Tile& place(std::size_t worker, Matrix matrix, const Box& box, Area area) {
-    const auto [down, across] = problem_.axesOf(matrix);
-    const Index size = roomFor(box[down].size(), box[across].size());
+  Tile& allocate(std::size_t worker, Matrix matrix, const Box& box, Area area) {
+    const auto [rowAxis, columnAxis] = problem_.axesOf(matrix);
+    const Index size = paddedSize(box[rowAxis].size(), box[columnAxis].size());
     const Blocking::Memory& memory = blocking_.memory[worker];
     Index offset = area == Area::blockOfC ? 0 : memory.blockOfC;
     if (area == Area::ring) {
       Index& used = ringUsed_[worker];
       if (used + size > memory.ring) used = 0;
-      offset += memory.staying + std::exchange(used, used + size);
+      offset += memory.resident + std::exchange(used, used + size);
     }
-    Tile tile{
-        worker, matrix, box[down], box[across], {offset, padded(box[down].size())}, {offset, offset + size},
-        {}};
-    // Each area is filled from its start, so an old tile loses its front first.
+    Tile tile{worker,
+              matrix,
+              box[rowAxis],
+              box[columnAxis],
+              {offset, padded(box[rowAxis].size())},
+              {offset, offset + size},
+              {}};
+    // Each area is allocated from its start, so an old tile is overwritten from its front.
     for (Tile& old : tiles_[worker]) {
       if (old.memory.begin >= tile.memory.end || old.memory.end <= offset) continue;
-      tile.before.insert(tile.before.end(), old.users.begin(), old.users.end());
+      tile.previousUsers.insert(tile.previousUsers.end(), old.users.begin(), old.users.end());
       old.memory.begin = tile.memory.end;
     }
     tiles_[worker].remove_if([](const Tile& old) { return old.memory.empty(); });
@@ -105,76 +111,76 @@ class Scheduler {
   }
 
   /// A step on the part of a tile that lies in a box.
-  Step stepOn(const Tile& tile, const Box& box, Track track) const {
-    const auto [down, across] = problem_.axesOf(tile.matrix);
+  Step stepOn(const Tile& tile, const Box& box, Stream stream) const {
+    const auto [rowAxis, columnAxis] = problem_.axesOf(tile.matrix);
     const Index offset =
-        box[down].begin - tile.rows.begin + (box[across].begin - tile.columns.begin) * tile.view.ld;
-    return {tile.worker, track,     {},         {tile.view.offset + offset, tile.view.ld},
-            tile.matrix, box[down], box[across]};
+        box[rowAxis].begin - tile.rows.begin + (box[columnAxis].begin - tile.columns.begin) * tile.view.ld;
+    return {tile.worker,  stream,         {}, {tile.view.offset + offset, tile.view.ld}, tile.matrix,
+            box[rowAxis], box[columnAxis]};
   }
 
-  std::size_t load(Tile& tile, const Box& box) {
-    return tile.fills.emplace_back(add(stepOn(tile, box, Track::load), tile.before, {&tile}));
+  std::size_t upload(Tile& tile, const Box& box) {
+    return tile.writers.emplace_back(addStep(stepOn(tile, box, Stream::upload), tile.previousUsers, {&tile}));
   }
 
-  /// Brings `target` a part of `source`, which is there once step `ready` is complete.
-  void pull(Tile& target, Tile& source, const Box& box, std::size_t ready) {
-    Step step = stepOn(target, box, Track::pull);
+  /// Copies a part of `source` to `target`, after step `ready` has written it.
+  void copyFromPeer(Tile& target, Tile& source, const Box& box, std::size_t ready) {
+    Step step = stepOn(target, box, Stream::peerCopy);
     step.source = source.worker;
-    step.first = stepOn(source, box, Track::pull).view;
-    Steps after = target.before;
-    after.push_back(ready);
-    target.fills.push_back(add(std::move(step), after, {&target, &source}));
+    step.first = stepOn(source, box, Stream::peerCopy).view;
+    Steps dependencies = target.previousUsers;
+    dependencies.push_back(ready);
+    target.writers.push_back(addStep(std::move(step), dependencies, {&target, &source}));
   }
 
-  /// Brings each worker its tile of a matrix. Those that need the same one each load a part, and pull the
-  /// others.
+  /// Allocates and fills each worker's tile of a matrix. Linked workers that need the same tile each upload a
+  /// part of it, and copy the other parts from their peers.
   Tiles fetch(Matrix matrix, const Boxes& boxes, Area area) {
     Tiles tiles(boxes.size());
     for (std::size_t i = 0; i < boxes.size(); ++i)
-      tiles[i] = isEmpty(boxes[i]) ? nullptr : &place(i, matrix, boxes[i], area);
+      tiles[i] = isEmpty(boxes[i]) ? nullptr : &allocate(i, matrix, boxes[i], area);
     for (Tile* first : tiles) {
-      if (!first || !first->fills.empty()) continue;
+      if (!first || !first->writers.empty()) continue;
       Tiles group = tiles;
       std::erase_if(group, [&](const Tile* tile) {
         return !tile || tile->rows != first->rows || tile->columns != first->columns ||
-               !tile->fills.empty() || (tile != first && !isLinked_(tile->worker, first->worker));
+               !tile->writers.empty() || (tile != first && !isLinked_(tile->worker, first->worker));
       });
-      for (Index index = 0; Tile* loader : group) {
+      for (Index index = 0; Tile* uploader : group) {
         const Box part =
             piece({boxes[first->worker]}, problem_.axesOf(matrix)[1], index++, std::ssize(group)).front();
         if (isEmpty(part)) continue;
-        const std::size_t loaded = load(*loader, part);
+        const std::size_t uploaded = upload(*uploader, part);
         for (Tile* other : group) {
-          if (other != loader)
-            isLinked_(other->worker, loader->worker) ? pull(*other, *loader, part, loaded)
-                                                     : void(load(*other, part));
+          if (other != uploader)
+            isLinked_(other->worker, uploader->worker) ? copyFromPeer(*other, *uploader, part, uploaded)
+                                                       : void(upload(*other, part));
         }
       }
     }
     return tiles;
   }
 
-  /// Adds the product of `first` and `second`, or with no second `first` itself, to a part of `c`.
+  /// Adds `first` times `second` to a part of `c`. If `second` is null, it adds `first`.
   void compute(Tile& c, const Box& box, Tile& first, Tile* second, Factor factor) {
-    Step step = stepOn(c, box, Track::compute);
-    step.first = stepOn(first, box, Track::compute).view;
+    Step step = stepOn(c, box, Stream::compute);
+    step.first = stepOn(first, box, Stream::compute).view;
     step.factor = factor;
-    Steps after = c.before;
+    Steps dependencies = c.previousUsers;
     for (const Tile* tile : {&c, &first, second ? second : &first})
-      after.insert(after.end(), tile->fills.begin(), tile->fills.end());
+      dependencies.insert(dependencies.end(), tile->writers.begin(), tile->writers.end());
     if (second) {
-      step.second = stepOn(*second, box, Track::compute).view;
+      step.second = stepOn(*second, box, Stream::compute).view;
       step.depth = box[k].size();
     }
-    add(std::move(step), after, {&c, &first, second ? second : &first});
+    addStep(std::move(step), dependencies, {&c, &first, second ? second : &first});
   }
 
-  /// Returns each worker's block of C, and leaves in `blocks` the depth that remains.
-  Tiles doSlabs(Boxes& blocks) {
+  /// Returns each worker's block of C, and shrinks `blocks` to the part of k that is left for the panels.
+  Tiles scheduleSlabs(Boxes& blocks) {
     Tiles sums(blocks.size());
-    for (Index depth = blocking_.firstSlab;;
-         depth = std::min(blocking_.thickestSlab, depth + depth / 128 * 64)) {
+    for (Index depth = blocking_.firstSlabDepth;;
+         depth = std::min(blocking_.maxSlabDepth, depth + depth / 128 * 64)) {
       Boxes slabs = blocks;
       for (std::size_t i = 0; i < blocks.size(); ++i) {
         Range& rest = blocks[i][k];
@@ -186,45 +192,47 @@ class Scheduler {
       for (std::size_t i = 0; i < slabs.size(); ++i) {
         if (!a[i]) continue;
         const Factor factor = sums[i] ? Factor::one : Factor::zero;
-        if (!sums[i]) sums[i] = &place(i, Matrix::c, slabs[i], Area::blockOfC);
+        if (!sums[i]) sums[i] = &allocate(i, Matrix::c, slabs[i], Area::blockOfC);
         compute(*sums[i], slabs[i], *a[i], b[i], factor);
       }
     }
   }
 
-  /// Adds the others' layers to the first worker's, in order.
+  /// Adds the other workers' partial sums to those of the first, in a fixed order.
   void addLayers(Tiles& sums, const Box& box) {
     for (std::size_t i = 1; i < sums.size(); ++i) {
-      Tile& landed = place(0, Matrix::c, box, Area::ring);
-      pull(landed, *sums[i], box, sums[i]->users.back());
-      compute(*sums[0], box, landed, nullptr, Factor::one);
+      Tile& received = allocate(0, Matrix::c, box, Area::ring);
+      copyFromPeer(received, *sums[i], box, sums[i]->users.back());
+      compute(*sums[0], box, received, nullptr, Factor::one);
       sums[i] = nullptr;
     }
   }
 
-  /// `sum` is the worker's block of C if it has one. `a` and `b` are null if no depth remains.
+  /// `sum` is the worker's block of C, or null if there were no slabs. `a` and `b` are null if the slabs
+  /// covered all of k.
   void finishPanel(std::size_t worker, const Box& box, Tile* sum, Tile* a, Tile* b) {
-    Tile* given = problem_.readsC || !sum ? &place(worker, Matrix::c, box, Area::ring) : nullptr;
-    if (problem_.readsC) load(*given, box);
-    Tile& c = sum ? *sum : *given;
+    Tile* ringTile = problem_.readsC || !sum ? &allocate(worker, Matrix::c, box, Area::ring) : nullptr;
+    if (problem_.readsC) upload(*ringTile, box);
+    Tile& c = sum ? *sum : *ringTile;
     if (a) compute(c, box, *a, b, sum ? Factor::one : problem_.readsC ? Factor::beta : Factor::zero);
-    if (sum && given) compute(c, box, *given, nullptr, Factor::beta);
-    const auto computed = std::ranges::find(c.users.rbegin(), c.users.rend(), Track::compute,
-                                            [&](std::size_t step) { return result_.steps[step].track; });
-    add(stepOn(c, box, Track::store), {*computed}, {&c});
+    if (sum && ringTile) compute(c, box, *ringTile, nullptr, Factor::beta);
+    const auto computed = std::ranges::find(c.users.rbegin(), c.users.rend(), Stream::compute,
+                                            [&](std::size_t step) { return result_.steps[step].stream; });
+    addStep(stepOn(c, box, Stream::download), {*computed}, {&c});
   }
 
-  void doBlock(Boxes blocks) {
-    Tiles sums = doSlabs(blocks);
+  void scheduleBlock(Boxes blocks) {
+    Tiles sums = scheduleSlabs(blocks);
     if (grid_.isLayered) addLayers(sums, blocks.front());
-    const bool keepsA = blocking_.kept == m;
-    const Tiles staying = fetch(keepsA ? Matrix::a : Matrix::b, blocks, Area::staying);
+    const bool keepsA = blocking_.residentAxis == m;
+    const Tiles resident = fetch(keepsA ? Matrix::a : Matrix::b, blocks, Area::resident);
     for (Index index = 0; index < blocking_.panels; ++index) {
-      const Boxes panels = piece(blocks, blocking_.swept, index, blocking_.panels);
-      const Tiles passing = fetch(keepsA ? Matrix::b : Matrix::a, panels, Area::ring);
+      const Boxes panels = piece(blocks, blocking_.panelAxis, index, blocking_.panels);
+      const Tiles panelTiles = fetch(keepsA ? Matrix::b : Matrix::a, panels, Area::ring);
       for (std::size_t i = 0; i < panels.size(); ++i) {
-        if (panels[i][blocking_.swept].empty() || (!sums[i] && !passing[i])) continue;
-        finishPanel(i, panels[i], sums[i], (keepsA ? staying : passing)[i], (keepsA ? passing : staying)[i]);
+        if (panels[i][blocking_.panelAxis].empty() || (!sums[i] && !panelTiles[i])) continue;
+        finishPanel(i, panels[i], sums[i], (keepsA ? resident : panelTiles)[i],
+                    (keepsA ? panelTiles : resident)[i]);
       }
     }
   }

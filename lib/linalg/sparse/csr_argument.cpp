@@ -8,18 +8,18 @@
 
 namespace gpuctx::detail {
 
-GivenCsr::GivenCsr(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
-                   Untyped givenValues, const Arithmetic& arithmetic, HostThreadPool& crew)
+CsrArgument::CsrArgument(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
+                         Untyped givenValues, const Blas& blas, HostThreadPool& threads)
     : rows(rowCount),
       columns(columnCount),
       rowPointers(givenPointers),
       columnIndices(givenColumns),
       values(givenValues) {
   validateSizes();
-  if (inspectColumns(crew)) addUpRepeats(arithmetic);
+  if (inspectColumns(threads)) sumDuplicates(blas);
 }
 
-void GivenCsr::validateSizes() const {
+void CsrArgument::validateSizes() const {
   requireNotNegative(rows, "rows");
   bytesOf(columns, values.elementBytes, "columns");
   for (const auto& [name, array] :
@@ -28,11 +28,11 @@ void GivenCsr::validateSizes() const {
   }
   if (rowPointers.size - 1 != rows)
     throwInvalid("rowPointers has {} entries, but needs one more than the {} rows", rowPointers.size, rows);
-  if (start(0) != 0) throwInvalid("rowPointers[0] is {}, but indices count from 0", start(0));
+  if (start(0) != 0) throwInvalid("rowPointers[0] is {}, but must be 0", start(0));
   for (Index row = 0; row < rows; ++row) {
     if (start(row + 1) < start(row))
-      throwInvalid("rowPointers[{}] is {}, which falls below the {} before it", row + 1, start(row + 1),
-                   start(row));
+      throwInvalid("rowPointers[{}] is {}, but must not be less than the previous entry, {}", row + 1,
+                   start(row + 1), start(row));
   }
   if (columnIndices.size != start(rows))
     throwInvalid("columnIndices has {} entries, but rowPointers ends at {}", columnIndices.size, start(rows));
@@ -40,37 +40,37 @@ void GivenCsr::validateSizes() const {
     throwInvalid("values has {} entries, but rowPointers ends at {}", values.size, start(rows));
 }
 
-bool GivenCsr::inspectColumns(HostThreadPool& crew) const {
+bool CsrArgument::inspectColumns(HostThreadPool& threads) const {
   constexpr Index taskRows = 8192;
-  std::vector<Index> faults(divideUp(rows, taskRows), -1);
-  std::atomic<bool> repeats = false;
-  crew.forEach(faults.size(), [&](std::size_t task) {
+  std::vector<Index> badEntries(divideUp(rows, taskRows), -1);
+  std::atomic<bool> hasDuplicates = false;
+  threads.forEach(badEntries.size(), [&](std::size_t task) {
     std::vector<Index> sorted;
     for (auto row = static_cast<Index>(task) * taskRows, end = std::min(rows, row + taskRows); row < end;
          ++row) {
       const Range entries{start(row), start(row + 1)};
-      bool rises = true;
+      bool isIncreasing = true;
       for (Index entry = entries.begin, last = -1; entry < entries.end; last = column(entry++)) {
-        if (!Range{0, columns}.contains(column(entry))) return void(faults[task] = entry);
-        rises = rises && column(entry) > last;
+        if (!Range{0, columns}.contains(column(entry))) return void(badEntries[task] = entry);
+        isIncreasing = isIncreasing && column(entry) > last;
       }
-      if (rises || repeats) continue;
+      if (isIncreasing || hasDuplicates) continue;
       sorted.clear();
       for (Index entry = entries.begin; entry < entries.end; ++entry) sorted.push_back(column(entry));
       std::ranges::sort(sorted);
-      if (std::ranges::adjacent_find(sorted) != sorted.end()) repeats = true;
+      if (std::ranges::adjacent_find(sorted) != sorted.end()) hasDuplicates = true;
     }
   });
-  for (const Index entry : faults) {
+  for (const Index entry : badEntries) {
     if (entry >= 0)
       throwInvalid("columnIndices[{}] is {}, but the matrix has {} columns", entry, column(entry), columns);
   }
-  return repeats;
+  return hasDuplicates;
 }
 
-void GivenCsr::addUpRepeats(const Arithmetic& arithmetic) {
-  const std::size_t each = arithmetic.bytes;
-  ownValues_.resize(values.size * each);
+void CsrArgument::sumDuplicates(const Blas& blas) {
+  const std::size_t elementBytes = blas.bytes;
+  ownValues_.resize(values.size * elementBytes);
   ownPointers_.push_back(0);
   std::vector<std::pair<Index, Index>> entries;
   for (Index row = 0; row < rows; ++row) {
@@ -78,14 +78,14 @@ void GivenCsr::addUpRepeats(const Arithmetic& arithmetic) {
     for (Index entry = start(row); entry < start(row + 1); ++entry)
       entries.emplace_back(column(entry), entry);
     std::ranges::sort(entries);
-    for (Index last = -1; const auto& [place, entry] : entries) {
-      const std::byte* value = static_cast<const std::byte*>(values.data) + entry * each;
-      if (std::exchange(last, place) == place) {
-        arithmetic.combine(1, 1, std::array<const void*, 1>{value}, 1,
-                           &ownValues_[(ownColumns_.size() - 1) * each]);
+    for (Index last = -1; const auto& [index, entry] : entries) {
+      const std::byte* value = static_cast<const std::byte*>(values.data) + entry * elementBytes;
+      if (std::exchange(last, index) == index) {
+        blas.combine(1, 1, std::array<const void*, 1>{value}, 1,
+                     &ownValues_[(ownColumns_.size() - 1) * elementBytes]);
       } else {
-        std::copy_n(value, each, &ownValues_[ownColumns_.size() * each]);
-        ownColumns_.push_back(place);
+        std::copy_n(value, elementBytes, &ownValues_[ownColumns_.size() * elementBytes]);
+        ownColumns_.push_back(index);
       }
     }
     ownPointers_.push_back(std::ssize(ownColumns_));

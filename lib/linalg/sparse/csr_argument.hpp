@@ -14,27 +14,28 @@ inline Index indexAt(const Untyped& indices, Index position) {
                                    : static_cast<const Index*>(indices.data)[position];
 }
 
-/// A caller's CSR matrix, checked, and with no entry twice: cuSPARSE promises nothing for those.
-class GivenCsr {
+/// A CSR matrix that the user passed, validated and free of duplicate entries, for which cuSPARSE's behaviour
+/// is undefined.
+class CsrArgument {
  public:
-  GivenCsr(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
-           Untyped givenValues, const Arithmetic& arithmetic, HostThreadPool& crew);
-  GivenCsr(const GivenCsr&) = delete;
-  GivenCsr& operator=(const GivenCsr&) = delete;
-  ~GivenCsr() = default;
+  CsrArgument(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
+              Untyped givenValues, const Blas& blas, HostThreadPool& threads);
+  CsrArgument(const CsrArgument&) = delete;
+  CsrArgument& operator=(const CsrArgument&) = delete;
+  ~CsrArgument() = default;
 
   Index start(Index row) const { return indexAt(rowPointers, row); }
   Index column(Index entry) const { return indexAt(columnIndices, entry); }
 
   const Index rows, columns;
-  /// The caller's arrays, unless entries repeat.
+  /// The user's arrays or, if those have duplicates, copies in which the duplicates are summed.
   Untyped rowPointers, columnIndices, values;
 
  private:
   void validateSizes() const;
-  /// Rejects a column that is out of range. True if an entry repeats.
-  bool inspectColumns(HostThreadPool& crew) const;
-  void addUpRepeats(const Arithmetic& arithmetic);
+  /// Throws if a column is out of range. Returns whether a row has duplicate columns.
+  bool inspectColumns(HostThreadPool& threads) const;
+  void sumDuplicates(const Blas& blas);
 
   std::vector<Index> ownPointers_, ownColumns_;
   std::vector<std::byte> ownValues_;

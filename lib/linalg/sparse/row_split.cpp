@@ -6,19 +6,19 @@
 
 #include "context/context_state.hpp"
 #include "linalg/resident_matrix.hpp"
+#include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-/// The bandwidths of the fastest devices, and 0 for the rest. One thread queues all their calls, so another
-/// device is a gain only while a product would still take longer than that.
+/// Returns the memory bandwidths of the fastest devices, and 0 for the rest. One thread queues the calls for
+/// all devices, so another device helps only while the SpMV takes longer than queueing it.
 std::vector<double> weightsFor(double productBytes) {
-  constexpr double secondsToQueue = 25e-6;
   const Devices& devices = ContextState::instance().ready(ContextState::instance().selected());
   std::vector<double> weights(devices.size());
   double total = 0;
   for (double count = 1; Device* device : fastestFirst(devices)) {
-    if (productBytes < total * count++ * secondsToQueue) break;
+    if (productBytes < total * count++ * tuning::spmvSecondsPerDevice) break;
     total += weights[std::ranges::find(devices, device) - devices.begin()] = device->score(Score::bandwidth);
   }
   return weights;
@@ -26,8 +26,8 @@ std::vector<double> weightsFor(double productBytes) {
 
 }  // namespace
 
-/// By the bytes that a product reads and writes, a row counts as one and a half entries.
-Split splitRows(const GivenCsr& matrix, const SparseOptions& options) {
+/// Measured in the bytes that an SpMV reads and writes, a row costs as much as 1.5 entries.
+Split splitRows(const CsrArgument& matrix, const SparseOptions& options) {
   std::vector<Index> costs(matrix.rows + 1);
   for (Index row = 0; row <= matrix.rows; ++row) costs[row] = 2 * matrix.start(row) + 3 * row;
   const double bytes =

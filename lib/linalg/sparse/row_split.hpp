@@ -4,7 +4,7 @@
 
 namespace gpuctx::detail {
 
-/// Which of the active devices get which rows.
-Split splitRows(const GivenCsr& matrix, const SparseOptions& options);
+/// Assigns the rows to the active devices.
+Split splitRows(const CsrArgument& matrix, const SparseOptions& options);
 
 }  // namespace gpuctx::detail

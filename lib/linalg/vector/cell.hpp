@@ -4,20 +4,19 @@
 
 #include "linalg/blas.hpp"
 
-// The device memory behind a DeviceScalar. Only its device's main stream uses a cell, so a new scalar can
-// take an old one's with no call to CUDA.
-
 namespace gpuctx::detail {
 
+/// The memory that holds a DeviceScalar on one device. Only that device's main stream uses it, so a new
+/// scalar can reuse the cell of an old one without a CUDA call.
 using Cell = std::shared_ptr<const DeviceMemory>;
 
-/// Room for a scalar of any type.
-Cell newCell(Device& device);
+/// The cell is large enough for any scalar type.
+Cell allocateCell(Device& device);
 
-/// Room for a real number from each device.
-std::byte* roomForTerms(Device& device);
+/// A buffer on this device for one real number per device.
+std::byte* normTermsOn(Device& device);
 
-/// A cell of the device that holds the whole value, its factor included; this may queue work.
-Cell valueOn(Device& device, const Arithmetic& arithmetic, const LazyNumber& number);
+/// Returns a cell on this device that holds the number's value, multiplied by its factor. It may queue work.
+Cell valueOn(Device& device, const Blas& blas, const LazyNumber& number);
 
 }  // namespace gpuctx::detail

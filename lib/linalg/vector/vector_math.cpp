@@ -7,14 +7,16 @@
 #include "data/collective.hpp"
 #include "data/exchange.hpp"
 #include "linalg/resident_matrix.hpp"
+#include "linalg/scoped_handles.hpp"
+#include "linalg/tuning.hpp"
 #include "linalg/vector/cell.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-void requireAlike(const char* name, const SpreadBytes& array, const SpreadBytes& x) {
+void requireSameLayout(const char* name, const SpreadBytes& array, const SpreadBytes& x) {
   if (array.split() != x.split())
-    throwInvalid("{} is on another split than x: {} against {}", name, fmt::streamed(array.split()),
+    throwInvalid("{} has a different split from x: {} instead of {}", name, fmt::streamed(array.split()),
                  fmt::streamed(x.split()));
   if (array.options().perItem != x.options().perItem)
     throwInvalid("{} has {} elements per item, but x has {}", name, array.options().perItem,
@@ -24,11 +26,12 @@ void requireAlike(const char* name, const SpreadBytes& array, const SpreadBytes&
 Index sizeOn(const Device& device, const SpreadBytes& array) {
   return array.split().rangeOf(device.id()).size() * array.options().perItem;
 }
-std::byte* on(const Device& device, const SpreadBytes& array) {
+std::byte* dataOn(const Device& device, const SpreadBytes& array) {
   return array.part(device, array.split().rangeOf(device.id()));
 }
 
-/// Each device computes a term, `reduce` brings those together in the first one's cell, and all get that.
+/// Each device computes a partial result with `term`. `reduce` combines those in the first device's cell,
+/// which is then copied to the others.
 LazyNumber reduction(const char* call, const SpreadBytes& x, std::size_t bytes,
                      const std::function<void(Device&, void*)>& term,
                      const std::function<void(std::vector<Move>&)>& reduce) {
@@ -37,7 +40,7 @@ LazyNumber reduction(const char* call, const SpreadBytes& x, std::size_t bytes,
   collectively(call, devices, [&] {
     std::vector<Move> moves;
     for (Device* device : devices) {
-      std::byte* cell = result.cells.emplace_back(newCell(*device))->data();
+      std::byte* cell = result.cells.emplace_back(allocateCell(*device))->data();
       term(*device, cell);
       moves.push_back({devices.front(), result.cells.front()->data(), device, cell, bytes});
     }
@@ -51,72 +54,71 @@ LazyNumber reduction(const char* call, const SpreadBytes& x, std::size_t bytes,
   return result;
 }
 
-bool isPlain(const LazyNumber& number, double value) {
+bool isHostValue(const LazyNumber& number, double value) {
   return number.cells.empty() && number.factor == value;
 }
 
 }  // namespace
 
 LazyNumber dot(cudaDataType type, const SpreadBytes& x, const SpreadBytes& y) {
-  requireAlike("y", y, x);
-  const Arithmetic& arithmetic = Arithmetic::of(type);
+  requireSameLayout("y", y, x);
+  const Blas& blas = Blas::of(type);
   const auto term = [&](Device& device, void* cell) {
-    arithmetic.dot(Handles(device, true), sizeOn(device, x), on(device, x), on(device, y), cell);
+    blas.dot(ScopedHandles(device, true), sizeOn(device, x), dataOn(device, x), dataOn(device, y), cell);
   };
-  return reduction("dot", x, arithmetic.bytes, term, [&](std::vector<Move>& moves) {
-    for (Move& move : moves) move.realBytes = arithmetic.real().bytes;
+  return reduction("dot", x, blas.bytes, term, [&](std::vector<Move>& moves) {
+    for (Move& move : moves) move.realBytes = blas.real().bytes;
     queueMoves(std::span(moves).subspan(1));
   });
 }
 
 LazyNumber norm(cudaDataType type, const SpreadBytes& x) {
-  const Arithmetic& arithmetic = Arithmetic::of(type);
-  const Arithmetic& real = arithmetic.real();
+  const Blas& blas = Blas::of(type);
+  const Blas& real = blas.real();
   const auto term = [&](Device& device, void* cell) {
-    arithmetic.nrm2(Handles(device, true), sizeOn(device, x), on(device, x), cell);
+    blas.nrm2(ScopedHandles(device, true), sizeOn(device, x), dataOn(device, x), cell);
   };
   return reduction("norm", x, real.bytes, term, [&](std::vector<Move>& moves) {
     Device& first = *moves.front().to;
     void* result = moves.front().target;
-    std::byte* terms = roomForTerms(first);
+    std::byte* terms = normTermsOn(first);
     for (std::size_t i = 0; Move& move : moves) move.target = terms + i++ * real.bytes;
     queueMoves(moves);
-    real.nrm2(Handles(first, true), std::ssize(moves), terms, result);
+    real.nrm2(ScopedHandles(first, true), std::ssize(moves), terms, result);
   });
 }
 
 void axpby(cudaDataType type, const LazyNumber& a, const SpreadBytes& x, const LazyNumber& b,
            SpreadBytes& y) {
-  requireAlike("y", y, x);
-  const Arithmetic& arithmetic = Arithmetic::of(type);
+  requireSameLayout("y", y, x);
+  const Blas& blas = Blas::of(type);
   const std::vector<Device*> devices = holdersOf(x.split());
   const bool onDevices = !a.cells.empty() || !b.cells.empty();
   collectively("axpby", devices, [&] {
-    const std::array plain{arithmetic.encode(a.factor), arithmetic.encode(b.factor)};
+    const std::array hostFactors{blas.encode(a.factor), blas.encode(b.factor)};
     for (Device& device : DeviceList(devices)) {
       const Index n = sizeOn(device, x);
-      if (isPlain(a, 0) && b.cells.empty()) {
-        scale(device, type, n, b.factor, on(device, y));
+      if (isHostValue(a, 0) && b.cells.empty()) {
+        scale(device, type, n, b.factor, dataOn(device, y));
         continue;
       }
-      const auto cells = onDevices
-                             ? std::array{valueOn(device, arithmetic, a), valueOn(device, arithmetic, b)}
-                             : std::array<Cell, 2>();
+      const auto cells =
+          onDevices ? std::array{valueOn(device, blas, a), valueOn(device, blas, b)} : std::array<Cell, 2>();
       const auto factor = [&](std::size_t which) -> const void* {
-        return onDevices ? cells[which]->data() : plain[which].bytes.data();
+        return onDevices ? cells[which]->data() : hostFactors[which].bytes.data();
       };
-      const Handles handles(device, onDevices);
-      if (isPlain(b, 1)) {
-        arithmetic.axpy(handles, n, factor(0), on(device, x), on(device, y));
+      const ScopedHandles handles(device, onDevices);
+      if (isHostValue(b, 1)) {
+        blas.axpy(handles, n, factor(0), dataOn(device, x), dataOn(device, y));
         continue;
       }
-      // geam is slow on one long column, so most of a long vector goes as a matrix.
-      constexpr Index rows = 1024;
-      const Index columns = n < 128 * rows ? 0 : n / rows;
+      // geam is slow on one long column, so most of a long vector is passed as a matrix.
+      constexpr Index rows = tuning::axpbyMatrixRows;
+      const Index columns = n < tuning::axpbyMinMatrixSize ? 0 : n / rows;
       const auto add = [&](Index first, Index height, Index width) {
-        const std::size_t offset = first * arithmetic.bytes;
-        arithmetic.geam(handles, height, width, factor(0), {on(device, x) + offset, height}, factor(1),
-                        {on(device, y) + offset, height}, on(device, y) + offset, height);
+        const std::size_t offset = first * blas.bytes;
+        blas.geam(handles, height, width, factor(0), {dataOn(device, x) + offset, height}, factor(1),
+                  {dataOn(device, y) + offset, height}, dataOn(device, y) + offset, height);
       };
       if (columns > 0) add(0, rows, columns);
       if (n > rows * columns) add(rows * columns, n - rows * columns, 1);
@@ -125,15 +127,15 @@ void axpby(cudaDataType type, const LazyNumber& a, const SpreadBytes& x, const L
 }
 
 void multiplyElements(cudaDataType type, const SpreadBytes& x, const SpreadBytes& y, SpreadBytes& z) {
-  requireAlike("y", y, x);
-  requireAlike("z", z, x);
+  requireSameLayout("y", y, x);
+  requireSameLayout("z", z, x);
   const bool swapped = &z == &y;
   const std::vector<Device*> devices = holdersOf(x.split());
   collectively("multiplyElements", devices, [&] {
     for (Device* device : devices) {
-      Arithmetic::of(type).multiplyElements(Handles(*device), sizeOn(*device, x),
-                                            on(*device, swapped ? y : x), on(*device, swapped ? x : y),
-                                            on(*device, z));
+      Blas::of(type).multiplyElements(ScopedHandles(*device), sizeOn(*device, x),
+                                      dataOn(*device, swapped ? y : x), dataOn(*device, swapped ? x : y),
+                                      dataOn(*device, z));
     }
   });
 }

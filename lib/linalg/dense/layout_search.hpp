@@ -1,0 +1,16 @@
+#pragma once
+
+#include <gpuctx/dense_matrix.hpp>
+
+#include "linalg/blas.hpp"
+
+namespace gpuctx::detail {
+
+/// Finds the layout on the active devices that multiplies host vectors fastest. The caller must have locked
+/// the devices.
+///
+/// No score can predict that layout: cuBLAS's speed jumps with the shape, a launch costs as much as a small
+/// product, and the slices of a GPU share its memory bandwidth. So each candidate is built and timed.
+DenseLayout searchLayout(const Blas& blas, Index rows, Index columns);
+
+}  // namespace gpuctx::detail
