@@ -74,11 +74,14 @@ AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const Plan& pla
   const auto deviceOf = [&](std::size_t worker) -> Device& {
     return *plan.devices[grid.workers[worker].position];
   };
-  const auto isLinked = [&](std::size_t to, std::size_t from) {
-    return hasMemoryFor([&] { deviceOf(to).openPeer(deviceOf(from)); }) &&
-           deviceOf(to).peer(deviceOf(from)).direct();
-  };
-  AllocatedPlan allocated{schedule(problem, grid, isLinked), {}};
+  gemm_plan::Links links;
+  for (const auto& link : grid.usefulLinks()) {
+    // If there is no memory to test a link, the GEMM does without it.
+    hasMemoryFor([&] {
+      if (deviceOf(link.first).openPeer(deviceOf(link.second)).direct()) links.insert(link);
+    });
+  }
+  AllocatedPlan allocated{schedule(problem, grid, links), {}};
   for (std::size_t i = 0; i < grid.workers.size(); ++i) {
     deviceOf(i).cublas();
     allocated.memory.emplace_back(deviceOf(i), nullptr, allocated.schedule.memory[i], problem.elementBytes);

@@ -100,4 +100,16 @@ Grid Grid::choose(const Problem& problem, std::vector<Worker> workers, bool uses
   return best;
 }
 
+Links Grid::usefulLinks() const {
+  Links links;
+  if (isLayered) return links;
+  for (std::size_t to = 0; to < workers.size(); ++to) {
+    for (std::size_t from = 0; from < workers.size(); ++from) {
+      const auto shares = [&](Axis axis) { return workers[to].box[axis] == workers[from].box[axis]; };
+      if (to != from && (shares(m) || shares(n))) links.emplace(to, from);
+    }
+  }
+  return links;
+}
+
 }  // namespace gpuctx::detail::gemm_plan

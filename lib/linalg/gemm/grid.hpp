@@ -1,10 +1,14 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "linalg/gemm/problem.hpp"
 
 namespace gpuctx::detail::gemm_plan {
+
+/// Pairs of positions in `Grid::workers`. The first of a pair reads the memory of the second.
+using Links = std::set<std::pair<std::size_t, std::size_t>>;
 
 /// Which devices take part in a GEMM, and the part of the work that each gets.
 struct Grid {
@@ -18,6 +22,9 @@ struct Grid {
 
   /// The grid with the shortest estimated time. It may leave out slow workers, unless `usesAll` is set.
   static Grid choose(const Problem& problem, std::vector<Worker> workers, bool usesAll);
+
+  /// The pairs of workers that need the same tiles of A or B.
+  Links usefulLinks() const;
 
   std::vector<Worker> workers;  ///< fastest first; none has an empty box
   bool isLayered = false;       ///< whether they split k, not C

@@ -26,11 +26,10 @@ struct Tile {
 
 class Scheduler {
  public:
-  Scheduler(const Problem& problem, const Grid& grid,
-            const std::function<bool(std::size_t, std::size_t)>& isLinked)
+  Scheduler(const Problem& problem, const Grid& grid, const Links& links)
       : problem_(problem),
         grid_(grid),
-        isLinked_(isLinked),
+        links_(links),
         blocking_(Blocking::choose(problem, grid)),
         tiles_(grid.workers.size()),
         ringUsed_(grid.workers.size()) {
@@ -46,7 +45,6 @@ class Scheduler {
                             blocking_.panelAxis, j, blocking_.panelAxisBlocks));
       }
     }
-
     return std::move(result_);
   }
 
@@ -144,7 +142,7 @@ class Scheduler {
       Tiles group = tiles;
       std::erase_if(group, [&](const Tile* tile) {
         return !tile || tile->rows != first->rows || tile->columns != first->columns ||
-               !tile->writers.empty() || (tile != first && !isLinked_(tile->worker, first->worker));
+               !tile->writers.empty() || (tile != first && !links_.contains({tile->worker, first->worker}));
       });
       for (Index index = 0; Tile* uploader : group) {
         const Box part =
@@ -152,9 +150,11 @@ class Scheduler {
         if (isEmpty(part)) continue;
         const std::size_t uploaded = upload(*uploader, part);
         for (Tile* other : group) {
-          if (other != uploader)
-            isLinked_(other->worker, uploader->worker) ? copyFromPeer(*other, *uploader, part, uploaded)
-                                                       : void(upload(*other, part));
+          if (links_.contains({other->worker, uploader->worker})) {
+            copyFromPeer(*other, *uploader, part, uploaded);
+          } else if (other != uploader) {
+            upload(*other, part);
+          }
         }
       }
     }
@@ -239,19 +239,17 @@ class Scheduler {
 
   const Problem& problem_;
   const Grid& grid_;
-  const std::function<bool(std::size_t, std::size_t)>& isLinked_;
+  const Links& links_;
   const Blocking blocking_;
   std::vector<std::list<Tile>> tiles_;
   std::vector<Index> ringUsed_;
-
   Schedule result_;
 };
 
 }  // namespace
 
-Schedule schedule(const Problem& problem, const Grid& grid,
-                  const std::function<bool(std::size_t, std::size_t)>& isLinked) {
-  return Scheduler(problem, grid, isLinked).run();
+Schedule schedule(const Problem& problem, const Grid& grid, const Links& links) {
+  return Scheduler(problem, grid, links).run();
 }
 
 }  // namespace gpuctx::detail::gemm_plan

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "linalg/gemm/grid.hpp"
@@ -44,8 +43,7 @@ struct Schedule {
   std::vector<Index> memory;  ///< the elements that each worker must allocate
 };
 
-/// `isLinked(to, from)` tells whether one worker can read another's memory directly.
-Schedule schedule(const Problem& problem, const Grid& grid,
-                  const std::function<bool(std::size_t, std::size_t)>& isLinked);
+/// `links` are those of `grid.usefulLinks()` that work without the host.
+Schedule schedule(const Problem& problem, const Grid& grid, const Links& links);
 
 }  // namespace gpuctx::detail::gemm_plan
