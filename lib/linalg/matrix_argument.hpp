@@ -14,6 +14,11 @@ struct MatrixArgument {
   Index columns;
   Index ld;
   std::size_t elementBytes;
+  Location location = {};
+
+  std::byte* at(Index row, Index column) const {
+    return static_cast<std::byte*>(const_cast<void*>(data)) + (row + column * ld) * elementBytes;
+  }
 
   void validateShape() const {
     if (ld < std::max<Index>(1, rows))

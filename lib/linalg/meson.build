@@ -5,6 +5,6 @@ linalg_sources = gemm_planner_sources + files(
   'blas.cpp', 'resident_matrix.cpp',
   'dense/dense_blocks.cpp', 'dense/dense_matrix.cpp', 'dense/graph.cpp', 'dense/layout_search.cpp',
   'gemm/executor.cpp', 'gemm/gemm.cpp', 'gemm/small_gemm.cpp',
-  'sparse/csr_argument.cpp', 'sparse/partitioned_rows.cpp', 'sparse/row_split.cpp', 'sparse/sparse_matrix.cpp',
+  'sparse/csr_argument.cpp', 'sparse/partitioned_rows.cpp', 'sparse/sparse_matrix.cpp',
   'vector/device_scalar.cpp', 'vector/vector_math.cpp',
 )

@@ -6,7 +6,6 @@
 #include <fmt/ostream.h>
 #include <algorithm>
 
-#include "context/context_state.hpp"
 #include "core/errors.hpp"
 #include "data/collective.hpp"
 #include "device/default_stream.hpp"
@@ -59,12 +58,8 @@ std::vector<Device*> holdersOf(const Resident& matrix) {
 
 void warmUp(const Resident& matrix) { std::ranges::for_each(holdersOf(matrix), &Device::warmUp); }
 
-void onDevicesOf(const Resident& matrix, const std::function<void()>& action) {
-  collectively("multiply", holdersOf(matrix), action);
-}
-
-void waitForHostVectors(std::span<Device* const> holders) {
-  waitForMainAndDefaultStreams(holders, ContextState::instance().selected());
+void waitForHostVectors(ContextState& context, std::span<Device* const> holders) {
+  waitForMainAndDefaultStreams(holders, context.selected());
 }
 
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
@@ -89,7 +84,7 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
   const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", blas.bytes);
   const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", blas.bytes);
   if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
-  waitForHostVectors(holdersOf(*this));
+  waitForHostVectors(ContextState::instance(), holdersOf(*this));
   blas.combine(static_cast<Index>(ySize), 0, {}, beta, y);
 }
 
@@ -98,7 +93,7 @@ void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadB
   validateSpread("y", y, rowSplit, "rowSplit()");
   if (&x == &y) throwInvalid("x and y are the same array, but y is written while x is read");
   if (alpha == 0.0 || x.size() == 0 || y.size() == 0) return axpby(type, {}, y, {beta}, y);
-  multiplySpread(alpha, x, beta, y);
+  collectively("multiply", holdersOf(*this), [&] { multiplySpread(alpha, x, beta, y); });
 }
 
 }  // namespace gpuctx::detail

@@ -2,8 +2,7 @@
 
 #include <gpuctx/resident_matrix.hpp>
 
-#include <functional>
-
+#include "context/context_state.hpp"
 #include "data/location.hpp"
 
 namespace gpuctx::detail {
@@ -25,12 +24,9 @@ std::vector<Device*> holdersOf(const Resident& matrix);
 /// Creates the handles of the matrix's devices, so that this cannot fail later, with y half written.
 void warmUp(const Resident& matrix);
 
-/// Calls `collectively` on the matrix's devices.
-void onDevicesOf(const Resident& matrix, const std::function<void()>& action);
-
 /// Blocks until no queued work can be using a host vector. It waits for the matrix's devices and for all
 /// active ones, since the user need not know which devices the matrix has chosen.
-void waitForHostVectors(std::span<Device* const> holders);
+void waitForHostVectors(ContextState& context, std::span<Device* const> holders);
 
 /// Queues y = beta y on a device's main stream. y is not read if beta is 0.
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y);

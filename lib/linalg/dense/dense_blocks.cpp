@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "context/context_state.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
+#include "data/holders.hpp"
 #include "data/transfer.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/tuning.hpp"
@@ -17,7 +17,7 @@ namespace {
 constexpr Index transposeBufferBytes = Index{16} << 20;
 
 /// Runs the action for each block on its device's worker thread, and waits.
-RunReport runOnEach(std::span<const DenseBlocks::Block> blocks,
+RunReport runOnEach(Runner& runner, std::span<const DenseBlocks::Block> blocks,
                     const std::function<void(const DenseBlocks::Block&)>& action) {
   std::vector<Part> parts;
   for (const DenseBlocks::Block& block : blocks) parts.push_back({block.device, block.rows});
@@ -25,17 +25,20 @@ RunReport runOnEach(std::span<const DenseBlocks::Block> blocks,
     action(*std::ranges::find(blocks, &device, &DenseBlocks::Block::device));
   };
   RunReport report;
-  ContextState::instance().runner.run(parts, BodyRef(body), &report);
+  runner.run(parts, BodyRef(body), &report);
   return report;
 }
 
 }  // namespace
 
-DenseBlocks::DenseBlocks(const Blas& blas, Index rows, Index columns, const DenseLayout& layout)
-    : blas_(blas),
+DenseBlocks::DenseBlocks(ContextState& context, const Blas& blas, Index rows, Index columns,
+                         const DenseLayout& layout)
+    : context_(context),
+      blas_(blas),
       rows_(rows),
       columns_(columns),
       layout_(layout),
+      devices_(holdersOf(layout.split)),
       graphs_([this](Device& device) { return capture(device, pinned_.get()); }),
       firstXGraphs_([this](Device& device) { return capture(device, firstXAddress_.value_or(nullptr)); }) {
   const bool byRows = layout.cut == Cut::rows;
@@ -43,10 +46,8 @@ DenseBlocks::DenseBlocks(const Blas& blas, Index rows, Index columns, const Dens
   const auto aligned = [&](Index count) {
     return divideUp(count * elementBytes, partAlignment) * partAlignment;
   };
-  for (const auto [id, range] : layout.split) {
-    Device& device = GpuContext::instance().device(id);
-    if (range.empty()) continue;
-    devices_.push_back(&device);
+  for (Device& device : DeviceList(devices_)) {
+    const Range range = layout.split.rangeOf(device.id());
     Block& block = blocks_.emplace_back(
         Block{&device, byRows ? range : Range{0, rows}, byRows ? Range{0, columns} : range});
     const Index length = (layout.transposed ? block.columns : block.rows).size();
@@ -80,7 +81,7 @@ void DenseBlocks::write(Range rows, Range columns, const void* a, Index lda) con
     const Index width = std::clamp<Index>(transposeBufferBytes / columnBytes, 1, block.columns.size());
     buffers.emplace_back(*block.device, nullptr, layout_.transposed ? width : 0, columnBytes);
   }
-  runOnEach(blocks_, [&](const Block& block) {
+  runOnEach(context_.runner, blocks_, [&](const Block& block) {
     const Range myRows = common(rows, block.rows);
     const Range myColumns = common(columns, block.columns);
     if (myRows.empty() || myColumns.empty()) return;
@@ -165,7 +166,7 @@ void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y
   const bool yInPlace = terms_.size() == 1 && rows_ * elementBytes > tuning::denseMaxHostScaledYBytes &&
                         !overlap({x.data, xBytes}, {y.data, rows_ * elementBytes}) && isMapped(y);
   const bool xInPlace = readsInPlace(x, layout_.graph && !yInPlace);
-  waitForHostVectors(devices_);
+  waitForHostVectors(context_, devices_);
   const MainQueues queues(devices_);
   leavingNothingQueued(queues, [&] {
     const void* source = xInPlace ? x.data : std::memcpy(pinned_.get(), x.data, xBytes);
@@ -185,7 +186,8 @@ void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y
 }
 
 std::vector<double> DenseBlocks::secondsByShare() const {
-  const RunReport report = runOnEach(blocks_, [&](const Block& block) { launch(block, pinned_.get()); });
+  const RunReport report =
+      runOnEach(context_.runner, blocks_, [&](const Block& block) { launch(block, pinned_.get()); });
   std::vector<double> seconds;
   for (const Share& share : layout_.split) {
     const auto entry = std::ranges::find(report.devices, share.device, &DeviceReport::device);

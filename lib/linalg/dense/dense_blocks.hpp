@@ -17,7 +17,7 @@ namespace gpuctx::detail {
 class DenseBlocks {
  public:
   /// Leaves the values uninitialized.
-  DenseBlocks(const Blas& blas, Index rows, Index columns, const DenseLayout& layout);
+  DenseBlocks(ContextState& context, const Blas& blas, Index rows, Index columns, const DenseLayout& layout);
 
   struct Block {
     Device* device;
@@ -55,12 +55,13 @@ class DenseBlocks {
   bool isMapped(HostVector vector) const;
   bool readsInPlace(HostVector x, bool byGraph);
 
+  ContextState& context_;
   const Blas& blas_;
   const Index rows_;
   const Index columns_;
   const DenseLayout layout_;
+  const std::vector<Device*> devices_;  ///< one per block
   std::vector<Block> blocks_;
-  std::vector<Device*> devices_;  ///< one per block
 
   std::shared_ptr<void> pinned_;    ///< a copy of x, followed by the terms
   std::vector<const void*> terms_;  ///< A x is their sum

@@ -2,7 +2,6 @@
 
 #include <ostream>
 
-#include "context/context_state.hpp"
 #include "data/collective.hpp"
 #include "data/exchange.hpp"
 #include "linalg/dense/dense_blocks.hpp"
@@ -17,8 +16,9 @@ namespace {
 
 class DenseMatrixImpl final : public Resident {
  public:
-  DenseMatrixImpl(cudaDataType elementType, Index rows, Index columns, DenseLayout chosen)
-      : Resident(elementType), layout(std::move(chosen)), blas_(Blas::of(type)) {
+  DenseMatrixImpl(ContextState& context, cudaDataType elementType, Index rows, Index columns,
+                  DenseLayout chosen)
+      : Resident(elementType), layout(std::move(chosen)), context_(context), blas_(Blas::of(type)) {
     const bool byRows = layout.cut == Cut::rows;
     if (const Range covered = layout.split.range();
         layout.split.size() == 0 || covered != Range{0, byRows ? rows : columns}) {
@@ -28,7 +28,8 @@ class DenseMatrixImpl final : public Resident {
     rowSplit = proportionalSplit(layout.split, rows);
     columnSplit = proportionalSplit(layout.split, columns);
     warmUp(*this);
-    if (rows > 0 && columns > 0) blocks = std::make_unique<DenseBlocks>(blas_, rows, columns, layout);
+    if (rows > 0 && columns > 0)
+      blocks = std::make_unique<DenseBlocks>(context, blas_, rows, columns, layout);
   }
 
   const DenseLayout layout;
@@ -36,14 +37,12 @@ class DenseMatrixImpl final : public Resident {
 
  private:
   void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
-    const auto turn = ContextState::instance().takeTurn("multiply");
+    const auto turn = context_.takeTurn("multiply");
     blocks->multiply(alpha, x, beta, y);
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
-    onDevicesOf(*this, [&] {
-      layout.cut == Cut::rows ? gatherAndMultiply(alpha, x, beta, y) : multiplyAndAdd(alpha, x, beta, y);
-    });
+    layout.cut == Cut::rows ? gatherAndMultiply(alpha, x, beta, y) : multiplyAndAdd(alpha, x, beta, y);
   }
 
   void gemv(const DenseBlocks::Block& block, Number alpha, const void* x, Number beta, void* y) const {
@@ -85,6 +84,7 @@ class DenseMatrixImpl final : public Resident {
     queueMoves(moves);
   }
 
+  ContextState& context_;
   const Blas& blas_;
 };
 
@@ -105,13 +105,12 @@ std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns
   requireNotNegative(rows, "rows");
   requireNotNegative(columns, "columns");
   const Blas& blas = Blas::of(type);
-  const auto turn = ContextState::instance().takeTurn("creating a DenseMatrix");
-  if (!validate({"a", "lda", a, rows, columns, lda, blas.bytes}))
-    return std::make_unique<DenseMatrixImpl>(
-        type, rows, columns, layout ? *layout : DenseLayout{Cut::rows, GpuContext::instance().split(rows)});
-  auto dense = std::make_unique<DenseMatrixImpl>(type, rows, columns,
-                                                 layout ? *layout : searchLayout(blas, rows, columns));
-  dense->blocks->write({0, rows}, {0, columns}, a, lda);
+  ContextState& context = ContextState::instance();
+  const auto turn = context.takeTurn("creating a DenseMatrix");
+  const bool hasElements = validate({"a", "lda", a, rows, columns, lda, blas.bytes});
+  auto dense = std::make_unique<DenseMatrixImpl>(
+      context, type, rows, columns, layout ? *layout : searchLayout(context, blas, rows, columns));
+  if (hasElements) dense->blocks->write({0, rows}, {0, columns}, a, lda);
   return dense;
 }
 

@@ -17,7 +17,9 @@ Graph::Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream
   // Capturing a blocking stream would make default-stream calls fail on all threads.
   Lease lease = device.lease();
   const SideStream side(device);
-  cudaStream_t stream = device.isSlice() ? lease.stream() : side.get();
+  unsigned flags = 0;
+  check(cudaStreamGetFlags(lease.stream(), &flags), "reading the flags of a stream");
+  cudaStream_t stream = flags == cudaStreamNonBlocking ? lease.stream() : side.get();
   check(cublasSetStream(lease.cublas(), stream), "setting up a handle");
   check(cublasSetWorkspace(lease.cublas(), workspace_.data(), workspace_.bytes()), "setting up a handle");
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capturing a graph");

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <limits>
 
-#include "context/context_state.hpp"
 #include "core/floating_point_scope.hpp"
 #include "data/pool.hpp"
 #include "linalg/dense/dense_blocks.hpp"
@@ -36,8 +35,8 @@ struct Candidate {
 
 class LayoutSearch {
  public:
-  LayoutSearch(const Blas& blas, Index rows, Index columns) : blas_(blas), rows_(rows), columns_(columns) {
-    ContextState& context = ContextState::instance();
+  LayoutSearch(ContextState& context, const Blas& blas, Index rows, Index columns)
+      : context_(context), blas_(blas), rows_(rows), columns_(columns) {
     const std::vector<Part> parts = context.activeParts({});
     context.runner.start(parts, true);
     for (const Part& part : parts) devices_.push_back(part.device);
@@ -83,7 +82,7 @@ class LayoutSearch {
   /// receives each device's time.
   Candidate measure(const DenseLayout& layout, Seconds duration, std::vector<double>* shares = nullptr) {
     try {
-      DenseBlocks blocks(blas_, rows_, columns_, layout);
+      DenseBlocks blocks(context_, blas_, rows_, columns_, layout);
       const auto time = [&] {
         const Clock::time_point start = Clock::now();
         blocks.multiply(1, {x_.data(), {Memory::pinned}}, 0, {y_.data(), {Memory::pinned}});
@@ -143,6 +142,7 @@ class LayoutSearch {
     }
   }
 
+  ContextState& context_;
   const Blas& blas_;
   const Index rows_;
   const Index columns_;
@@ -154,9 +154,10 @@ class LayoutSearch {
 
 }  // namespace
 
-DenseLayout searchLayout(const Blas& blas, Index rows, Index columns) {
+DenseLayout searchLayout(ContextState& context, const Blas& blas, Index rows, Index columns) {
+  if (rows == 0 || columns == 0) return {Cut::rows, GpuContext::instance().split(rows)};
   const FloatingPointScope noTraps;
-  return LayoutSearch(blas, rows, columns).run();
+  return LayoutSearch(context, blas, rows, columns).run();
 }
 
 }  // namespace gpuctx::detail

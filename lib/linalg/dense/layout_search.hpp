@@ -2,6 +2,7 @@
 
 #include <gpuctx/dense_matrix.hpp>
 
+#include "context/context_state.hpp"
 #include "linalg/blas.hpp"
 
 namespace gpuctx::detail {
@@ -11,6 +12,6 @@ namespace gpuctx::detail {
 ///
 /// No score can predict that layout: cuBLAS's speed jumps with the shape, a launch costs as much as a small
 /// product, and the slices of a GPU share its memory bandwidth. So each candidate is built and timed.
-DenseLayout searchLayout(const Blas& blas, Index rows, Index columns);
+DenseLayout searchLayout(ContextState& context, const Blas& blas, Index rows, Index columns);
 
 }  // namespace gpuctx::detail

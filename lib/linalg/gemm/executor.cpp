@@ -50,11 +50,11 @@ struct WorkerState {
 
 class Executor {
  public:
-  Executor(const GemmArguments& arguments, const std::array<Location, 3>& locations,
+  Executor(const GemmArguments& arguments, const std::array<MatrixArgument, 3>& matrices,
            const gemm_plan::Schedule& schedule, std::span<const DeviceMemory> memory)
       : arguments_(arguments),
         blas_(Blas::of(arguments.type)),
-        locations_(locations),
+        matrices_(matrices),
         steps_(schedule.steps),
         states_(steps_.size()) {
     std::vector<std::array<std::size_t, 2>> bytes(memory.size());
@@ -90,7 +90,7 @@ class Executor {
     }
     // Every other step precedes a download. A download into pageable memory has already completed.
     for (const WorkerState& worker : workers_) {
-      if (locations_[2].kind != Memory::pageable) waitFor(worker.queue(Stream::download));
+      if (matrices_[2].location.kind != Memory::pageable) waitFor(worker.queue(Stream::download));
     }
     isComplete_ = true;
   }
@@ -154,24 +154,17 @@ class Executor {
   }
 
   Block block(const Step& step, void* to, Index toLd, const void* from, Index fromLd) const {
-    const std::size_t elementBytes = blas_.bytes;
-    return Block::of(to, toLd * elementBytes, from, fromLd * elementBytes, step.rows.size() * elementBytes,
+    return Block::of(to, toLd * blas_.bytes, from, fromLd * blas_.bytes, step.rows.size() * blas_.bytes,
                      step.columns.size());
   }
 
   Transfer hostTransfer(const Step& step, const WorkerState& worker) const {
-    const auto matrix = static_cast<std::size_t>(step.matrix);
-    const Index ld = std::array{arguments_.lda, arguments_.ldb, arguments_.ldc}[matrix];
-    const std::size_t offset = (step.rows.begin + step.columns.begin * ld) * blas_.bytes;
-    if (step.stream == Stream::download) {
-      return {block(step, static_cast<std::byte*>(arguments_.c) + offset, ld, address(worker, step.view),
-                    step.view.ld),
-              locations_[matrix], worker.location()};
-    }
-    const void* host = std::array<const void*, 3>{arguments_.a, arguments_.b, arguments_.c}[matrix];
-    return {block(step, address(worker, step.view), step.view.ld,
-                  static_cast<const std::byte*>(host) + offset, ld),
-            worker.location(), locations_[matrix]};
+    const MatrixArgument& matrix = matrices_[static_cast<std::size_t>(step.matrix)];
+    std::byte* onHost = matrix.at(step.rows.begin, step.columns.begin);
+    std::byte* onDevice = address(worker, step.view);
+    if (step.stream == Stream::download)
+      return {block(step, onHost, matrix.ld, onDevice, step.view.ld), matrix.location, worker.location()};
+    return {block(step, onDevice, step.view.ld, onHost, matrix.ld), worker.location(), matrix.location};
   }
 
   void copyFromPeer(const Step& step, const WorkerState& worker) const {
@@ -199,7 +192,7 @@ class Executor {
 
   const GemmArguments& arguments_;
   const Blas& blas_;
-  const std::array<Location, 3>& locations_;
+  const std::array<MatrixArgument, 3>& matrices_;
   const std::vector<Step>& steps_;
   std::vector<StepState> states_;
   std::deque<WorkerState> workers_;
@@ -209,9 +202,9 @@ class Executor {
 
 }  // namespace
 
-void runGemm(const GemmArguments& arguments, const std::array<Location, 3>& locations,
+void runGemm(const GemmArguments& arguments, const std::array<MatrixArgument, 3>& matrices,
              const gemm_plan::Schedule& schedule, std::span<const DeviceMemory> memory) {
-  Executor(arguments, locations, schedule, memory).run();
+  Executor(arguments, matrices, schedule, memory).run();
 }
 
 }  // namespace gpuctx::detail

@@ -1,6 +1,5 @@
 // Validates gemm's arguments, describes the devices to the planner, and allocates what the plan needs.
 
-#include <gpuctx/context.hpp>
 #include <gpuctx/gemm.hpp>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <cstdint>
 
 #include "context/plan.hpp"
+#include "context/selection.hpp"
 #include "core/floating_point_scope.hpp"
 #include "data/pool.hpp"
 #include "device/default_stream.hpp"
@@ -92,10 +92,11 @@ AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const Plan& pla
 /// Without `queriesMemory`, it assumes that the plan fits, and queries the free memory only if allocation
 /// fails. Free memory may be fragmented, or be allocated by others meanwhile, so after that a GPU that runs
 /// out has its budget halved until the plan fits.
-AllocatedPlan planWithinMemory(const gemm_plan::Problem& problem, const Plan& plan,
+AllocatedPlan planWithinMemory(ContextState& context, const gemm_plan::Problem& problem, const Plan& plan,
                                std::vector<gemm_plan::Worker> workers, bool usesAll, bool queriesMemory) {
   const Index minBudget = static_cast<Index>(minBudgetBytes) / problem.elementBytes;
-  for (gemm_plan::Worker& worker : queriesMemory ? std::span(workers) : std::span<gemm_plan::Worker>()) {
+  for (gemm_plan::Worker& worker : workers) {
+    if (!queriesMemory) break;
     Device& device = *plan.devices[worker.position];
     device.cublas();  // the handle needs memory too
     worker.budget = std::min(worker.budget,
@@ -108,22 +109,18 @@ AllocatedPlan planWithinMemory(const gemm_plan::Problem& problem, const Plan& pl
     } catch (const Error& error) {
       if (outOfMemory && error.kind() == Error::Kind::badArgument) break;  // too many pieces
       if (error.kind() != Error::Kind::outOfMemory || error.gpu() < 0) throw;
-      if (!queriesMemory) return planWithinMemory(problem, plan, std::move(workers), usesAll, true);
+      if (!queriesMemory) return planWithinMemory(context, problem, plan, std::move(workers), usesAll, true);
       if (!outOfMemory) outOfMemory = std::current_exception();
       hasShrunk = false;
+      const int fullGpu = deviceById(context.inventory(), error.gpu()).ordinal();
       for (gemm_plan::Worker& worker : workers) {
-        if (plan.devices[worker.position]->ordinal() != GpuContext::instance().device(error.gpu()).ordinal())
-          continue;
+        if (plan.devices[worker.position]->ordinal() != fullGpu) continue;
         hasShrunk = hasShrunk || worker.budget > minBudget;
         worker.budget = std::max(minBudget, worker.budget / 2);
       }
     }
   }
   std::rethrow_exception(outOfMemory);
-}
-
-Location hostLocation(const MatrixArgument& matrix) {
-  return locateOnHost(matrix.data, matrix.bytes(), matrix.name);
 }
 
 }  // namespace
@@ -139,11 +136,9 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   requireNotNegative(n, "n");
   requireNotNegative(k, "k");
   const Blas& blas = Blas::of(given.type);
-  const MatrixArgument a{"A",       "lda",     given.a, transposesA ? k : m, transposesA ? m : k,
-                         given.lda, blas.bytes};
-  const MatrixArgument b{"B",       "ldb",     given.b, transposesB ? n : k, transposesB ? k : n,
-                         given.ldb, blas.bytes};
-  const MatrixArgument c{"C", "ldc", given.c, m, n, given.ldc, blas.bytes};
+  MatrixArgument a{"A", "lda", given.a, transposesA ? k : m, transposesA ? m : k, given.lda, blas.bytes};
+  MatrixArgument b{"B", "ldb", given.b, transposesB ? n : k, transposesB ? k : n, given.ldb, blas.bytes};
+  MatrixArgument c{"C", "ldc", given.c, m, n, given.ldc, blas.bytes};
   for (const MatrixArgument* matrix : {&a, &b, &c}) matrix->validateShape();
   if (options.budgetBytes > 0 && options.budgetBytes < minBudgetBytes)
     throwInvalid("budgetBytes is {}, but must be at least {}", options.budgetBytes, minBudgetBytes);
@@ -152,7 +147,7 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   const auto turn = context.takeTurn("gemm");
   const bool multiplies = k > 0 && given.alpha != 0.0;
   if (m == 0 || n == 0 || (!multiplies && given.beta == 1.0)) return;
-  const Location locationOfC = hostLocation(c);
+  c.location = locateOnHost(c.data, c.bytes(), c.name);
   // Queued work may still be using a matrix. The host need not wait for the device whose main stream gets the
   // whole GEMM, if CUDA orders that stream after the default stream.
   const auto synchronizeAllExcept = [&](const Device* ordered) {
@@ -162,12 +157,11 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   };
   if (!multiplies) {
     synchronizeAllExcept(nullptr);
-    for (Index j = 0; j < n; ++j)
-      blas.combine(m, 0, {}, given.beta, static_cast<std::byte*>(given.c) + j * given.ldc * blas.bytes);
+    for (Index j = 0; j < n; ++j) blas.combine(m, 0, {}, given.beta, c.at(0, j));
     return;
   }
-  const std::array locations{hostLocation(a), hostLocation(b), locationOfC};
-  for (const MatrixArgument* matrix : {&a, &b}) {
+  for (MatrixArgument* matrix : {&a, &b}) {
+    matrix->location = locateOnHost(matrix->data, matrix->bytes(), matrix->name);
     if (overlap(matrix->footprint(), c.footprint())) throwInvalid("C shares memory with {}", matrix->name);
   }
 
@@ -176,14 +170,15 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   for (const MatrixArgument* matrix : {&a, &b, &c})
     bytes += static_cast<double>(matrix->rows * matrix->columns * blas.bytes);
   std::vector<gemm_plan::Worker> workers = workersOf(plan, blas, options);
-  const bool anyPageable = std::ranges::any_of(locations, &Location::mayBePageable);
+  const bool anyPageable =
+      a.location.mayBePageable() || b.location.mayBePageable() || c.location.mayBePageable();
   const gemm_plan::Worker& fastest = *std::ranges::max_element(workers, {}, &gemm_plan::Worker::flopRate);
   if (bytes <= (anyPageable ? tuning::gemmMaxSmallPageableBytes : tuning::gemmMaxSmallPinnedBytes) &&
       (options.weights.empty() || workers.size() == 1) &&
       2 * bytes <= static_cast<double>(fastest.budget * blas.bytes)) {
     Device& device = *plan.devices[fastest.position];
     synchronizeAllExcept(anyPageable ? nullptr : &device);
-    if (runSmallGemm(arguments, {a, b, c}, locations, device)) return;
+    if (runSmallGemm(arguments, {a, b, c}, device)) return;
   }
 
   synchronizeAllExcept(nullptr);
@@ -194,9 +189,10 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
                                    given.beta != 0.0,
                                    static_cast<Index>(blas.bytes),
                                    isComplex ? 8.0 : 2.0};
-  const AllocatedPlan allocated = planWithinMemory(
-      problem, plan, std::move(workers), !options.weights.empty(), bytes > tuning::gemmMinBytesToQueryMemory);
-  runGemm(arguments, locations, allocated.schedule, allocated.memory);
+  const AllocatedPlan allocated =
+      planWithinMemory(context, problem, plan, std::move(workers), !options.weights.empty(),
+                       bytes > tuning::gemmMinBytesToQueryMemory);
+  runGemm(arguments, {a, b, c}, allocated.schedule, allocated.memory);
 }
 
 }  // namespace gpuctx::detail

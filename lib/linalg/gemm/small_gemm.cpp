@@ -29,7 +29,7 @@ Block unpacking(const MatrixArgument& matrix, const void* from) {
 }  // namespace
 
 bool runSmallGemm(const GemmArguments& arguments, const std::array<MatrixArgument, 3>& matrices,
-                  const std::array<Location, 3>& locations, Device& device) {
+                  Device& device) {
   const Blas& blas = Blas::of(arguments.type);
   const MatrixArgument& a = matrices[0];
   const MatrixArgument& b = matrices[1];
@@ -52,27 +52,26 @@ bool runSmallGemm(const GemmArguments& arguments, const std::array<MatrixArgumen
 
   const bool isZeroCopySize = std::cmp_less_equal(c.rows * c.columns * (arguments.beta == 0.0 ? 1 : 2),
                                                   tuning::gemmMaxZeroCopyBytes / blas.bytes);
-  const bool isInPlace = isZeroCopySize && locations[2].isWhollyPinned() &&
+  const bool isInPlace = isZeroCopySize && c.location.isWhollyPinned() &&
                          reinterpret_cast<std::uintptr_t>(arguments.c) % blas.bytes == 0;
   const auto release = [&](Stage* buffer) { Staging::of(device).give(*buffer); };
   const std::unique_ptr<Stage, decltype(release)> staging(
-      isZeroCopySize && locations[2].kind == Memory::pageable ? Staging::of(device).take() : nullptr,
-      release);
+      isZeroCopySize && c.location.kind == Memory::pageable ? Staging::of(device).take() : nullptr, release);
   const bool isOnDevice = !isInPlace && !staging;
   if (!isOnDevice)
     check(cudaHostGetDevicePointer(&result, staging ? staging->data() : arguments.c, 0),
           "getting the device pointer of C");
   leavingNothingQueued(std::array{main}, [&] {
-    queueTransfer({packing(a, deviceA), onDevice, locations[0]}, device, main);
-    queueTransfer({packing(b, deviceB), onDevice, locations[1]}, device, main);
+    queueTransfer({packing(a, deviceA), onDevice, a.location}, device, main);
+    queueTransfer({packing(b, deviceB), onDevice, b.location}, device, main);
     if (arguments.beta != 0.0 && staging) copyOnHost(packing(c, staging->data()), Cached::source);
     if (arguments.beta != 0.0 && isOnDevice)
-      queueTransfer({packing(c, result), onDevice, locations[2]}, device, main);
+      queueTransfer({packing(c, result), onDevice, c.location}, device, main);
     blas.gemm(handles, arguments.m, arguments.n, arguments.k, blas.encode(arguments.alpha),
               {deviceA, a.rows, arguments.transA}, {deviceB, b.rows, arguments.transB},
               blas.encode(arguments.beta), result, isInPlace ? c.ld : c.rows);
-    if (isOnDevice) queueTransfer({unpacking(c, result), locations[2], onDevice}, device, main);
-    if (!isOnDevice || locations[2].kind != Memory::pageable) waitFor(main);
+    if (isOnDevice) queueTransfer({unpacking(c, result), c.location, onDevice}, device, main);
+    if (!isOnDevice || c.location.kind != Memory::pageable) waitFor(main);
   });
   if (staging) copyOnHost(unpacking(c, staging->data()), Cached::both);
   return true;

@@ -9,9 +9,9 @@
 namespace gpuctx::detail {
 
 /// Computes a GEMM that is too small to be worth planning, on one device's main stream, and waits for it. Its
-/// time is all latency, so this issues as few calls as it can. The arrays describe A, B and C. Returns false,
-/// with nothing written, if the device is out of memory.
+/// time is all latency, so this issues as few calls as it can. `matrices` are A, B and C. Returns false, with
+/// nothing written, if the device is out of memory.
 bool runSmallGemm(const GemmArguments& arguments, const std::array<MatrixArgument, 3>& matrices,
-                  const std::array<Location, 3>& locations, Device& device);
+                  Device& device);
 
 }  // namespace gpuctx::detail

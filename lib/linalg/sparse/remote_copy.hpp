@@ -10,15 +10,15 @@ namespace gpuctx::detail {
 /// The copy of a RemoteRange of x from its owner to the device that needs it.
 class RemoteCopy {
  public:
-  RemoteCopy(const RemoteRange& remote, Range owned, const Blas& blas, Device& to, std::byte* received)
+  RemoteCopy(const RemoteRange& remote, Range owned, const Blas& blas, Device& from, Device& to,
+             std::byte* received)
       : owned_(owned),
         span_(remote.span),
         type_(blas.type),
-        move_{&to, received + remote.offset * blas.bytes, &GpuContext::instance().device(remote.owner),
-              nullptr, remote.size() * blas.bytes} {
+        move_{&to, received + remote.offset * blas.bytes, &from, nullptr, remote.size() * blas.bytes} {
     if (!remote.gatherIndices.data) return;
-    gatherIndices_ = uploadArray(*move_.from, remote.gatherIndices);
-    gathered_ = {*move_.from, nullptr, remote.size(), blas.bytes};
+    gatherIndices_ = uploadArray(from, remote.gatherIndices);
+    gathered_ = {from, nullptr, remote.size(), blas.bytes};
     cusparseSpVecDescr_t descriptor = nullptr;
     check(
         cusparseCreateSpVec(&descriptor, owned.size(), remote.size(), gatherIndices_.data(), gathered_.data(),

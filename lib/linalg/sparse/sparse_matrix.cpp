@@ -5,35 +5,59 @@
 
 #include <algorithm>
 
-#include "context/context_state.hpp"
+#include "context/selection.hpp"
 #include "data/collective.hpp"
 #include "data/errands.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/sparse/device_csr.hpp"
 #include "linalg/sparse/remote_copy.hpp"
-#include "linalg/sparse/row_split.hpp"
+#include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
+/// Returns the memory bandwidths of the fastest devices, and 0 for the rest. One thread queues the calls for
+/// all devices, so another device helps only while the SpMV takes longer than queueing it.
+std::vector<double> weightsFor(const Devices& devices, double productBytes) {
+  std::vector<double> weights(devices.size());
+  double total = 0;
+  for (double count = 1; Device* device : fastestFirst(devices)) {
+    if (productBytes < total * count++ * tuning::spmvSecondsPerDevice) break;
+    total += weights[std::ranges::find(devices, device) - devices.begin()] = device->score(Score::bandwidth);
+  }
+  return weights;
+}
+
+Split splitRows(ContextState& context, const CsrArgument& matrix, std::vector<double> weights) {
+  // Measured in the bytes that an SpMV reads and writes, a row costs as much as 1.5 entries.
+  std::vector<Index> costs(matrix.rows + 1);
+  for (Index row = 0; row <= matrix.rows; ++row) costs[row] = 2 * matrix.start(row) + 3 * row;
+  const double bytes =
+      static_cast<double>(costs.back()) / 2 * static_cast<double>(matrix.values.elementBytes + 4);
+  if (weights.empty()) weights = weightsFor(context.ready(context.selected()), bytes);
+  return GpuContext::instance().split(matrix.rows, {.weights = std::move(weights), .runningCosts = costs});
+}
+
 class SparseMatrixImpl final : public Resident {
  public:
-  SparseMatrixImpl(cudaDataType elementType, const CsrArgument& matrix, const SparseOptions& options)
-      : Resident(elementType), blas_(Blas::of(type)) {
-    rowSplit = splitRows(matrix, options);
+  SparseMatrixImpl(ContextState& context, cudaDataType elementType, const CsrArgument& matrix,
+                   const SparseOptions& options)
+      : Resident(elementType), context_(context), blas_(Blas::of(type)) {
+    rowSplit = splitRows(context, matrix, options.weights);
     columnSplit = proportionalSplit(rowSplit, matrix.columns);
     warmUp(*this);
     for (Device* device : holdersOf(rowSplit)) {
       const PartitionedRows partitioned =
           partitionRows(matrix, rowSplit.rangeOf(device->id()), columnSplit.rangeOf(device->id()),
-                        columnSplit, ContextState::instance().runner.hostThreads);
+                        columnSplit, context.runner.hostThreads);
       DeviceRows& rows = rows_.emplace_back(DeviceRows{device, {*device, blas_, partitioned.diagonal}});
       for (const HostCsr& csr : partitioned.offDiagonal) rows.offDiagonal.emplace_back(*device, blas_, csr);
       rows.received = {*device, nullptr,
                        partitioned.offDiagonal.empty() ? 0 : partitioned.offDiagonal.front().columns,
                        blas_.bytes};
       for (const RemoteRange& remote : partitioned.remoteRanges)
-        remoteCopies_.emplace_back(remote, columnSplit.rangeOf(remote.owner), blas_, *device,
+        remoteCopies_.emplace_back(remote, columnSplit.rangeOf(remote.owner), blas_,
+                                   deviceById(context.inventory(), remote.owner), *device,
                                    rows.received.data());
     }
   }
@@ -53,25 +77,21 @@ class SparseMatrixImpl final : public Resident {
       queueErrands(errandsFor(spread, vector.data, direction), direction,
                    vector.location.kind == Memory::pinned ? vector.location : Location{});
     };
-    const auto turn = ContextState::instance().takeTurn("multiply");
+    const auto turn = context_.takeTurn("multiply");
     const std::vector<Device*> devices = holdersOf(*this);
-    waitForHostVectors(devices);
+    waitForHostVectors(context_, devices);
     const MainQueues queues(devices);
     leavingNothingQueued(queues, [&] {
       copy(Direction::up, x, *x_);
       if (beta != 0.0) copy(Direction::up, y, *y_);
       if (overlap({x.data, x_->size() * blas_.bytes}, {y.data, y_->size() * blas_.bytes})) queues.wait();
-      queueProduct(alpha, *x_, beta, *y_);
+      multiplySpread(alpha, *x_, beta, *y_);
       copy(Direction::down, y, *y_);
-      if (x.location.kind != Memory::pageable || y.location.kind != Memory::pageable) queues.wait();
+      queues.wait();
     });
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
-    onDevicesOf(*this, [&] { queueProduct(alpha, x, beta, y); });
-  }
-
-  void queueProduct(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) {
     std::vector<Move> moves(remoteCopies_.size());
     std::ranges::transform(remoteCopies_, moves.begin(),
                            [&](const RemoteCopy& copy) { return copy.pack(x); });
@@ -86,6 +106,7 @@ class SparseMatrixImpl final : public Resident {
     }
   }
 
+  ContextState& context_;
   const Blas& blas_;
   std::vector<DeviceRows> rows_;
   std::vector<RemoteCopy> remoteCopies_;
@@ -96,10 +117,11 @@ class SparseMatrixImpl final : public Resident {
 
 std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index columns, Untyped rowPointers,
                                      Untyped columnIndices, Untyped values, const SparseOptions& options) {
-  const auto turn = ContextState::instance().takeTurn("creating a SparseMatrix");
+  ContextState& context = ContextState::instance();
+  const auto turn = context.takeTurn("creating a SparseMatrix");
   const CsrArgument matrix(rows, columns, rowPointers, columnIndices, values, Blas::of(type),
-                           ContextState::instance().runner.hostThreads);
-  return std::make_unique<SparseMatrixImpl>(type, matrix, options);
+                           context.runner.hostThreads);
+  return std::make_unique<SparseMatrixImpl>(context, type, matrix, options);
 }
 
 }  // namespace gpuctx::detail

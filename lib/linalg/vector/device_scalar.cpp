@@ -1,5 +1,4 @@
 #include <gpuctx/check.hpp>
-#include <gpuctx/context.hpp>
 #include <gpuctx/per_device.hpp>
 
 #include <algorithm>
@@ -27,8 +26,7 @@ Cell filledCell(Device& device, const Blas::Value& value) {
 struct CellPool {
   explicit CellPool(Device& device)
       : floatOne(filledCell(device, Blas::of(CUDA_R_32F).encode(1))),
-        doubleOne(filledCell(device, Blas::of(CUDA_R_64F).encode(1))),
-        terms(device, nullptr, GpuContext::instance().deviceCount(), sizeof(double)) {}
+        doubleOne(filledCell(device, Blas::of(CUDA_R_64F).encode(1))) {}
 
   static const std::shared_ptr<CellPool>& of(Device& device) {
     static const auto& all = *new PerDevice<std::shared_ptr<CellPool>>(
@@ -37,7 +35,7 @@ struct CellPool {
   }
 
   const Cell floatOne, doubleOne;  ///< 1 as a real or a complex number
-  const DeviceMemory terms;
+  DeviceMemory terms;
   std::mutex mutex;
   std::vector<DeviceMemory> unused;
 };
@@ -94,7 +92,11 @@ Cell allocateCell(Device& device) {
       });
 }
 
-std::byte* normTermsOn(Device& device) { return CellPool::of(device)->terms.data(); }
+std::byte* normTermsOn(Device& device, Index count) {
+  DeviceMemory& terms = CellPool::of(device)->terms;
+  if (terms.bytes() < count * sizeof(double)) terms = {device, nullptr, count, sizeof(double)};
+  return terms.data();
+}
 
 Cell valueOn(Device& device, const Blas& blas, const LazyNumber& number) {
   return number.factor == 1.0 ? baseOn(device, blas, number) : sumOn(device, blas, number, {});

@@ -81,7 +81,7 @@ LazyNumber norm(cudaDataType type, const SpreadBytes& x) {
   return reduction("norm", x, real.bytes, term, [&](std::vector<Move>& moves) {
     Device& first = *moves.front().to;
     void* result = moves.front().target;
-    std::byte* terms = normTermsOn(first);
+    std::byte* terms = normTermsOn(first, std::ssize(moves));
     for (std::size_t i = 0; Move& move : moves) move.target = terms + i++ * real.bytes;
     queueMoves(moves);
     real.nrm2(ScopedHandles(first, true), std::ssize(moves), terms, result);
