@@ -62,7 +62,7 @@ TEST_CASE("a dense matrix finds a layout, which can be given again and outlives 
   checkDense(again, a, 300);
 }
 
-TEST_CASE("a pinned x is read afresh in each product, wherever it lies", "[any]") {
+TEST_CASE("a pinned x is read afresh in each product, at any address", "[any]") {
   GpuContext& gpus = allGpus();
   constexpr Index columns = 5000;
   const std::vector a(3 * columns, 1.0);
@@ -106,7 +106,7 @@ TEST_CASE("a dense matrix names a bad argument, and writes nothing", "[any]") {
   checkDense(matrix, a, 3);
 }
 
-TEST_CASE("a frame calls for no memory", "[simulated]") {
+TEST_CASE("a dense product allocates nothing after the first", "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   GpuContext& gpus = allGpus();
   const auto a = randomValues<float>(100);
@@ -122,7 +122,7 @@ TEST_CASE("a frame calls for no memory", "[simulated]") {
   }
 }
 
-SCALAR_TEST_CASE("a long pinned y is right, also where x lies within it", "[any][peers]") {
+SCALAR_TEST_CASE("a long pinned y is right, even if x is part of it", "[any][peers]") {
   GpuContext& gpus = allGpus();
   constexpr Index rows = 20'001;
   constexpr Index columns = 3;

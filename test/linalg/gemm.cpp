@@ -66,7 +66,7 @@ void checkGemm(const Shape& shape, T alpha, T beta, const GemmOptions& options) 
 
 std::vector<double> everyDevice() { return std::vector(GpuContext::instance().deviceCount(), 1.0); }
 
-/// The most that one GPU takes in, gives out, and both; and all that passes the host.
+/// In elements: the max that one GPU receives, sends, and both; and the total over all host links.
 struct Traffic {
   long in = 0, out = 0, both = 0, host = 0;
 };
@@ -121,7 +121,7 @@ SCALAR_TEST_CASE("gemm is right for random shapes, transposes, budgets and devic
   CHECK(currentContext() == nullptr);
 }
 
-TEST_CASE("gemm is right where it takes slabs, panels, layers and blocks", "[any][peers]") {
+TEST_CASE("gemm is right when it uses slabs, panels, layers and blocks", "[any][peers]") {
   allGpus();
   const std::size_t small = std::size_t{1} << 20;
   checkGemm<double>({'N', 'N', 300, 1500, 700}, 1, 0, {});
@@ -192,7 +192,7 @@ TEST_CASE("gemm on 8 linked GPUs sends each element over a host link once", "[si
   allGpus();
   const Traffic square = trafficOf(1024, 1024, 1024, {0, everyDevice()});
   CHECK(square.host == 3L * 1024 * 1024);
-  // On the best grid a GPU takes in a quarter of A and of B, and an eighth of C from the other layer.
+  // On the best grid a GPU receives a quarter of A and of B, and an eighth of C from the other layer.
   CHECK(std::max(square.in, square.out) <= 1.25 * 2.5 * 512 * 512);
   const Traffic deep = trafficOf(64, 64, 200'000, {0, everyDevice()});
   CHECK(deep.host == 2 * 64 * 200'000 + 64 * 64);
@@ -239,7 +239,7 @@ TEST_CASE("a small gemm is planned again if its GPU has no room for it in one pi
   checkGemm<double>({'N', 'N', 150, 150, 150}, 1, 1, {});
 }
 
-TEST_CASE("gemm refuses a budget that would cut a product to dust", "[any]") {
+TEST_CASE("gemm rejects a budget that would need too many pieces", "[any]") {
   allGpus().setActiveGPUs(1);
   const std::vector<double> a(Index{2048} * 2048);
   std::vector<double> c(a.size());

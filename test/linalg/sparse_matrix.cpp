@@ -125,7 +125,7 @@ TEST_CASE("rows are split by their non-zeros, and a device receives only what it
   CHECK(countDuring("wait", [&] { matrix.multiply(1, x, 0, y); }) == 0);
 }
 
-TEST_CASE("a sparse matrix takes the fastest devices, and only those that make it faster", "[simulated]") {
+TEST_CASE("a sparse matrix uses the fastest devices, and only those that make it faster", "[simulated]") {
   if (passesAlone({"--gpus", "t4,gtx1080,t4,t4"})) return;
   allGpus();
   const auto holders = [](Index rows) {
@@ -143,7 +143,7 @@ TEST_CASE("a sparse matrix takes the fastest devices, and only those that make i
   CHECK(holders(1'000'000) == std::vector{0, 1});
 }
 
-TEST_CASE("a sparse product is done with pinned vectors on return, even if they overlap", "[any][peers]") {
+TEST_CASE("a sparse product has finished with pinned vectors on return, even if they overlap", "[any][peers]") {
   allGpus();
   const Pattern<int> pattern(100, 100, [](Index row) { return std::vector{row}; });
   SparseMatrix<double> matrix(100, 100, pattern.starts, pattern.indices, std::vector(100, 3.0),

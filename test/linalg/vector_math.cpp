@@ -60,7 +60,7 @@ TEST_CASE("axpby reaches the end of a long vector", "[any]") {
   CHECK((y.toVector() == std::vector(200'001, 32.0)));
 }
 
-TEST_CASE("a scalar serves devices that had no part in it", "[any][peers]") {
+TEST_CASE("a scalar can be used on devices that did not compute it", "[any][peers]") {
   GpuContext& gpus = allGpus();
   SpreadArray<double> x(Split{{0, {0, 2}}});
   SpreadArray<double> y(gpus.split(400));
@@ -70,7 +70,7 @@ TEST_CASE("a scalar serves devices that had no part in it", "[any][peers]") {
   CHECK(y.toVector() == std::vector(400, 85.0));
 }
 
-TEST_CASE("a norm does not overflow, and that of nothing is 0", "[any]") {
+TEST_CASE("a norm does not overflow, and that of an empty vector is 0", "[any]") {
   GpuContext& gpus = allGpus();
   SpreadArray<float> x(gpus.split(100));
   x.scatter(std::vector(100, 1e30F));
