@@ -25,8 +25,8 @@ subdir('data')
 subdir('linalg')
 subdir('c')
 
-arithmetic_sources = core_sources + split_sources
-# The two layers that need no CUDA; their tests link them alone.
+arithmetic_sources = core_sources + split_sources + gemm_planner_sources
+# The code that needs no CUDA; its tests link it alone.
 arithmetic = static_library(
   'gpuctx-arithmetic',
   arithmetic_sources,

@@ -9,7 +9,7 @@ sliced = {'GPUCTX_SLICES': '16,8,8'}
 test_main = static_library('test-main', 'support/main.cpp', dependencies: catch2)
 
 arithmetic_tests = files('core/cpu_quota.cpp', 'split/balance_model.cpp', 'split/binding.cpp', 'split/chunk_scheduler.cpp',
-                         'split/divide.cpp', 'split/split.cpp')
+                         'split/divide.cpp', 'split/split.cpp', 'linalg/gemm_planner.cpp')
 test(
   'arithmetic',
   executable(

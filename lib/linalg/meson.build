@@ -1,7 +1,7 @@
 # The planner of gemm needs no CUDA.
 gemm_planner_sources = files('gemm/blocking.cpp', 'gemm/grid.cpp', 'gemm/schedule.cpp')
 
-linalg_sources = gemm_planner_sources + files(
+linalg_sources = files(
   'blas.cpp', 'resident_matrix.cpp',
   'dense/dense_blocks.cpp', 'dense/dense_matrix.cpp', 'dense/graph.cpp', 'dense/layout_search.cpp',
   'gemm/executor.cpp', 'gemm/gemm.cpp', 'gemm/small_gemm.cpp',

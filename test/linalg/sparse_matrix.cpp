@@ -143,7 +143,8 @@ TEST_CASE("a sparse matrix uses the fastest devices, and only those that make it
   CHECK(holders(1'000'000) == std::vector{0, 1});
 }
 
-TEST_CASE("a sparse product has finished with pinned vectors on return, even if they overlap", "[any][peers]") {
+TEST_CASE("a sparse product has finished with pinned vectors on return, even if they overlap",
+          "[any][peers]") {
   allGpus();
   const Pattern<int> pattern(100, 100, [](Index row) { return std::vector{row}; });
   SparseMatrix<double> matrix(100, 100, pattern.starts, pattern.indices, std::vector(100, 3.0),
