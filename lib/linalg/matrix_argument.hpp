@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/bytes.hpp"
-#include "data/location.hpp"
+#include "data/transfer.hpp"
 
 namespace gpuctx::detail {
 
@@ -25,6 +25,19 @@ struct MatrixArgument {
       throwInvalid("{} is {}, but must be at least {}, the number of rows of {}", ldName, ld,
                    std::max<Index>(1, rows), name);
     bytesOf(columns, bytesOf(ld, elementBytes, "rows"), "columns");
+  }
+
+  /// The copies between a submatrix and a matrix with leading dimension `deviceLd` in a device's memory.
+  Transfer upload(Range rowRange, Range columnRange, const Device& device, void* to, Index deviceLd) const {
+    return {Block::of(to, deviceLd * elementBytes, at(rowRange.begin, columnRange.begin), ld * elementBytes,
+                      rowRange.size() * elementBytes, columnRange.size()),
+            memoryOf(device), location};
+  }
+  Transfer download(Range rowRange, Range columnRange, const Device& device, const void* from,
+                    Index deviceLd) const {
+    return {Block::of(at(rowRange.begin, columnRange.begin), ld * elementBytes, from, deviceLd * elementBytes,
+                      rowRange.size() * elementBytes, columnRange.size()),
+            location, memoryOf(device)};
   }
 
   /// `footprint` and `bytes` require a matrix that is not empty.

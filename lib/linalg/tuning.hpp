@@ -21,8 +21,6 @@ inline constexpr double gemmDuplexSlowdown = 1.3;
 /// Up to these total sizes of A, B and C, overlapping copies with compute gains less than its calls cost.
 inline constexpr double gemmMaxSmallPinnedBytes = 6 << 20;
 inline constexpr double gemmMaxSmallPageableBytes = 1 << 20;
-/// cuBLAS reads and writes this much of a pinned C in place in less time than copies take to start.
-inline constexpr std::size_t gemmMaxZeroCopyBytes = std::size_t{512} << 10;
 /// For smaller matrices, querying the free memory costs more than it can save.
 inline constexpr double gemmMinBytesToQueryMemory = 64 << 20;
 /// The host's time for each additional device, and for each block of C.

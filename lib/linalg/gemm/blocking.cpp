@@ -137,9 +137,9 @@ void sizeSlabsAndPanels(Blocking& blocking, const Problem& problem, const Grid& 
 
 Range pieceOf(Range range, Index index, Index count) {
   if (range.empty()) return range;
-  const Index elementBytes = longestPiece(range.size(), count);
-  return {std::min(range.end, range.begin + index * elementBytes),
-          std::min(range.end, range.begin + (index + 1) * elementBytes)};
+  const Index length = longestPiece(range.size(), count);
+  return {std::min(range.end, range.begin + index * length),
+          std::min(range.end, range.begin + (index + 1) * length)};
 }
 
 Blocking Blocking::choose(const Problem& problem, const Grid& grid) {

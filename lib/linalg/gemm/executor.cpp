@@ -36,7 +36,6 @@ struct WorkerState {
     return {staging.up.queue(), staging.across.queue(), Queue::mainOf(device), staging.down.queue()};
   }
   Queue queue(Stream stream) const { return queues[static_cast<std::size_t>(stream)]; }
-  Location location() const { return memoryOf(device); }
 
   Device& device;
   const HandleScope handles;
@@ -88,10 +87,8 @@ class Executor {
       for (WorkerState& worker : workers_) advanced = advance(worker) || advanced;
       if (!advanced) workers_.front().uploads.idle();
     }
-    // Every other step precedes a download. A download into pageable memory has already completed.
-    for (const WorkerState& worker : workers_) {
-      if (matrices_[2].location.kind != Memory::pageable) waitFor(worker.queue(Stream::download));
-    }
+    // Every other step precedes a download.
+    for (const WorkerState& worker : workers_) waitFor(worker.queue(Stream::download));
     isComplete_ = true;
   }
 
@@ -123,7 +120,11 @@ class Executor {
     if (step.stream == Stream::upload || step.stream == Stream::download) {
       Lane& lane = step.stream == Stream::upload ? worker.uploads : worker.downloads;
       if (!step.dependencies.empty()) lane.then([this, index] { waitForDependencies(index); });
-      lane.push(hostTransfer(step, worker));
+      const MatrixArgument& matrix = matrices_[static_cast<std::size_t>(step.matrix)];
+      std::byte* tile = address(worker, step.view);
+      lane.push(step.stream == Stream::upload
+                    ? matrix.upload(step.rows, step.columns, worker.device, tile, step.view.ld)
+                    : matrix.download(step.rows, step.columns, worker.device, tile, step.view.ld));
       return lane.then([this, index] { markIssued(index); });
     }
     waitForDependencies(index);
@@ -153,26 +154,13 @@ class Executor {
     return worker.memory.data() + view.offset * blas_.bytes;
   }
 
-  Block block(const Step& step, void* to, Index toLd, const void* from, Index fromLd) const {
-    return Block::of(to, toLd * blas_.bytes, from, fromLd * blas_.bytes, step.rows.size() * blas_.bytes,
-                     step.columns.size());
-  }
-
-  Transfer hostTransfer(const Step& step, const WorkerState& worker) const {
-    const MatrixArgument& matrix = matrices_[static_cast<std::size_t>(step.matrix)];
-    std::byte* onHost = matrix.at(step.rows.begin, step.columns.begin);
-    std::byte* onDevice = address(worker, step.view);
-    if (step.stream == Stream::download)
-      return {block(step, onHost, matrix.ld, onDevice, step.view.ld), matrix.location, worker.location()};
-    return {block(step, onDevice, step.view.ld, onHost, matrix.ld), worker.location(), matrix.location};
-  }
-
   void copyFromPeer(const Step& step, const WorkerState& worker) const {
     const WorkerState& source = workers_[step.source];
-    queueTransfer(
-        {block(step, address(worker, step.view), step.view.ld, address(source, step.first), step.first.ld),
-         worker.location(), source.location()},
-        worker.device, worker.queue(Stream::peerCopy));
+    const Block block =
+        Block::of(address(worker, step.view), step.view.ld * blas_.bytes, address(source, step.first),
+                  step.first.ld * blas_.bytes, step.rows.size() * blas_.bytes, step.columns.size());
+    queueTransfer({block, memoryOf(worker.device), memoryOf(source.device)}, worker.device,
+                  worker.queue(Stream::peerCopy));
   }
 
   void compute(const Step& step, const WorkerState& worker) const {

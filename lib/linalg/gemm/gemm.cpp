@@ -1,4 +1,5 @@
-// Validates gemm's arguments, describes the devices to the planner, and allocates what the plan needs.
+// Validates gemm's arguments and chooses how to run it: directly if it is small, or else by a plan that fits
+// the devices' memory.
 
 #include <gpuctx/gemm.hpp>
 
@@ -10,11 +11,10 @@
 #include "context/selection.hpp"
 #include "core/floating_point_scope.hpp"
 #include "data/pool.hpp"
-#include "device/default_stream.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/gemm/executor.hpp"
-#include "linalg/gemm/small_gemm.hpp"
 #include "linalg/matrix_argument.hpp"
+#include "linalg/scoped_handles.hpp"
 #include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
@@ -60,6 +60,42 @@ std::vector<gemm_plan::Worker> workersOf(const Plan& plan, const Blas& blas, con
     workers.push_back({i, rate, linkRate(device), static_cast<Index>(budget / blas.bytes)});
   }
   return workers;
+}
+
+/// Copies, multiplies and copies back on one device's main stream, for a GEMM that is too small to be worth
+/// planning. Returns false, with nothing written, if the device is out of memory.
+bool runSmallGemm(const GemmArguments& arguments, const MatrixArgument& a, const MatrixArgument& b,
+                  const MatrixArgument& c, Device& device) {
+  const Blas& blas = Blas::of(arguments.type);
+  const auto alignedSize = [](const MatrixArgument& matrix) {
+    return divideUp<Index>(matrix.rows * matrix.columns, 64) * 64;
+  };
+  DeviceMemory memory;
+  const auto allocate = [&] {
+    device.cublas();
+    memory = {device, nullptr, alignedSize(a) + alignedSize(b) + alignedSize(c), blas.bytes};
+  };
+  if (!hasMemoryFor(allocate)) return false;
+  std::byte* const deviceA = memory.data();
+  std::byte* const deviceB = deviceA + alignedSize(a) * blas.bytes;
+  std::byte* const deviceC = deviceB + alignedSize(b) * blas.bytes;
+  const ScopedHandles handles(device);
+  const Queue main = Queue::mainOf(device);
+  const auto upload = [&](const MatrixArgument& matrix, void* to) {
+    queueTransfer(matrix.upload({0, matrix.rows}, {0, matrix.columns}, device, to, matrix.rows), device,
+                  main);
+  };
+  leavingNothingQueued(std::array{main}, [&] {
+    upload(a, deviceA);
+    upload(b, deviceB);
+    if (arguments.beta != 0.0) upload(c, deviceC);
+    blas.gemm(handles, arguments.m, arguments.n, arguments.k, blas.encode(arguments.alpha),
+              {deviceA, a.rows, arguments.transA}, {deviceB, b.rows, arguments.transB},
+              blas.encode(arguments.beta), deviceC, c.rows);
+    queueTransfer(c.download({0, c.rows}, {0, c.columns}, device, deviceC, c.rows), device, main);
+    waitFor(main);
+  });
+  return true;
 }
 
 struct AllocatedPlan {
@@ -148,15 +184,10 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   const bool multiplies = k > 0 && given.alpha != 0.0;
   if (m == 0 || n == 0 || (!multiplies && given.beta == 1.0)) return;
   c.location = locateOnHost(c.data, c.bytes(), c.name);
-  // Queued work may still be using a matrix. The host need not wait for the device whose main stream gets the
-  // whole GEMM, if CUDA orders that stream after the default stream.
-  const auto synchronizeAllExcept = [&](const Device* ordered) {
-    for (Device* device : context.selected()) {
-      if (device != ordered || defaultStreamToOrder(*device)) device->synchronize();
-    }
-  };
+  // Queued work may still be using a matrix.
+  const auto synchronize = [&] { std::ranges::for_each(context.selected(), &Device::synchronize); };
   if (!multiplies) {
-    synchronizeAllExcept(nullptr);
+    synchronize();
     for (Index j = 0; j < n; ++j) blas.combine(m, 0, {}, given.beta, c.at(0, j));
     return;
   }
@@ -173,15 +204,13 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   const bool anyPageable =
       a.location.mayBePageable() || b.location.mayBePageable() || c.location.mayBePageable();
   const gemm_plan::Worker& fastest = *std::ranges::max_element(workers, {}, &gemm_plan::Worker::flopRate);
-  if (bytes <= (anyPageable ? tuning::gemmMaxSmallPageableBytes : tuning::gemmMaxSmallPinnedBytes) &&
+  const bool isSmall =
+      bytes <= (anyPageable ? tuning::gemmMaxSmallPageableBytes : tuning::gemmMaxSmallPinnedBytes) &&
       (options.weights.empty() || workers.size() == 1) &&
-      2 * bytes <= static_cast<double>(fastest.budget * blas.bytes)) {
-    Device& device = *plan.devices[fastest.position];
-    synchronizeAllExcept(anyPageable ? nullptr : &device);
-    if (runSmallGemm(arguments, {a, b, c}, device)) return;
-  }
+      2 * bytes <= static_cast<double>(fastest.budget * blas.bytes);
+  synchronize();
+  if (isSmall && runSmallGemm(arguments, a, b, c, *plan.devices[fastest.position])) return;
 
-  synchronizeAllExcept(nullptr);
   const bool isComplex = &blas.real() != &blas;
   const gemm_plan::Problem problem{{m, n, k},
                                    transposesA,
