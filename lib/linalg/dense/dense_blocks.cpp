@@ -72,7 +72,7 @@ DenseBlocks::DenseBlocks(ContextState& context, const Blas& blas, Index rows, In
   }
 }
 
-void DenseBlocks::write(Range rows, Range columns, const void* a, Index lda) const {
+void DenseBlocks::write(Range rows, Range columns, const MatrixArgument& a) const {
   const std::size_t elementBytes = blas_.bytes;
   std::vector<DeviceMemory> buffers;  // allocated first, so that a failure leaves the matrix unchanged
   for (const Block& block : blocks_) {
@@ -86,10 +86,8 @@ void DenseBlocks::write(Range rows, Range columns, const void* a, Index lda) con
     const Range myColumns = common(columns, block.columns);
     if (myRows.empty() || myColumns.empty()) return;
     const auto upload = [&](void* to, Index ld, Range part) {
-      copyRows(to, ld * elementBytes,
-               static_cast<const std::byte*>(a) +
-                   (myRows.begin - rows.begin + (part.begin - columns.begin) * lda) * elementBytes,
-               lda * elementBytes, myRows.size() * elementBytes, part.size());
+      copyRows(to, ld * elementBytes, a.at(myRows.begin - rows.begin, part.begin - columns.begin),
+               a.ld * elementBytes, myRows.size() * elementBytes, part.size());
     };
     const Index ld = block.ld;
     const auto address = [&](Index column) {

@@ -5,6 +5,7 @@
 
 #include "linalg/blas.hpp"
 #include "linalg/dense/graph.hpp"
+#include "linalg/matrix_argument.hpp"
 #include "linalg/resident_matrix.hpp"
 
 namespace gpuctx::detail {
@@ -33,8 +34,8 @@ class DenseBlocks {
   };
   const std::vector<Block>& blocks() const { return blocks_; }
 
-  /// Overwrites these rows and columns. `a` points to the first element of that submatrix.
-  void write(Range rows, Range columns, const void* a, Index lda) const;
+  /// Overwrites these rows and columns with `a`.
+  void write(Range rows, Range columns, const MatrixArgument& a) const;
   void multiply(Number alpha, HostVector x, Number beta, HostVector y);
   /// Runs a product on all devices at once, and returns the time of each share of the layout.
   std::vector<double> secondsByShare() const;

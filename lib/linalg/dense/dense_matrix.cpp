@@ -6,8 +6,6 @@
 #include "data/exchange.hpp"
 #include "linalg/dense/dense_blocks.hpp"
 #include "linalg/dense/layout_search.hpp"
-#include "linalg/matrix_argument.hpp"
-#include "linalg/resident_matrix.hpp"
 #include "linalg/scoped_handles.hpp"
 
 namespace gpuctx {
@@ -107,10 +105,13 @@ std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns
   const Blas& blas = Blas::of(type);
   ContextState& context = ContextState::instance();
   const auto turn = context.takeTurn("creating a DenseMatrix");
-  const bool hasElements = validate({"a", "lda", a, rows, columns, lda, blas.bytes});
-  auto dense = std::make_unique<DenseMatrixImpl>(
-      context, type, rows, columns, layout ? *layout : searchLayout(context, blas, rows, columns));
-  if (hasElements) dense->blocks->write({0, rows}, {0, columns}, a, lda);
+  const MatrixArgument values{"a", "lda", a, rows, columns, lda, blas.bytes};
+  const bool hasElements = validate(values);
+  DenseLayout chosen = layout        ? *layout
+                       : hasElements ? searchLayout(context, blas, rows, columns)
+                                     : DenseLayout{Cut::rows, GpuContext::instance().split(rows)};
+  auto dense = std::make_unique<DenseMatrixImpl>(context, type, rows, columns, std::move(chosen));
+  if (hasElements) dense->blocks->write({0, rows}, {0, columns}, values);
   return dense;
 }
 
@@ -127,8 +128,8 @@ void update(Resident& dense, Range rows, Range columns, const void* a, Index lda
   requireWithin(rows, dense.rowSplit, "rows");
   requireWithin(columns, dense.columnSplit, "columns");
   const auto turn = ContextState::instance().takeTurn("update");
-  if (validate({"a", "lda", a, rows.size(), columns.size(), lda, Blas::of(dense.type).bytes}))
-    static_cast<DenseMatrixImpl&>(dense).blocks->write(rows, columns, a, lda);
+  const MatrixArgument values{"a", "lda", a, rows.size(), columns.size(), lda, Blas::of(dense.type).bytes};
+  if (validate(values)) static_cast<DenseMatrixImpl&>(dense).blocks->write(rows, columns, values);
 }
 
 }  // namespace detail

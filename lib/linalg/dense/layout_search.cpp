@@ -1,7 +1,5 @@
 #include "linalg/dense/layout_search.hpp"
 
-#include <gpuctx/context.hpp>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -155,7 +153,6 @@ class LayoutSearch {
 }  // namespace
 
 DenseLayout searchLayout(ContextState& context, const Blas& blas, Index rows, Index columns) {
-  if (rows == 0 || columns == 0) return {Cut::rows, GpuContext::instance().split(rows)};
   const FloatingPointScope noTraps;
   return LayoutSearch(context, blas, rows, columns).run();
 }

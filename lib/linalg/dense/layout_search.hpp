@@ -7,8 +7,8 @@
 
 namespace gpuctx::detail {
 
-/// Finds the layout on the active devices that multiplies host vectors fastest. The caller must have locked
-/// the devices.
+/// Finds the layout on the active devices that multiplies host vectors fastest. The matrix must not be
+/// empty, and the caller must have locked the devices.
 ///
 /// No score can predict that layout: cuBLAS's speed jumps with the shape, a launch costs as much as a small
 /// product, and the slices of a GPU share its memory bandwidth. So each candidate is built and timed.

@@ -6,8 +6,7 @@
 #include <algorithm>
 
 #include "context/selection.hpp"
-#include "data/collective.hpp"
-#include "data/errands.hpp"
+#include "data/holders.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/sparse/device_csr.hpp"
 #include "linalg/sparse/remote_copy.hpp"
@@ -28,22 +27,18 @@ std::vector<double> weightsFor(const Devices& devices, double productBytes) {
   return weights;
 }
 
-Split splitRows(ContextState& context, const CsrArgument& matrix, std::vector<double> weights) {
+std::vector<Index> runningCostsOf(const CsrArgument& matrix) {
   // Measured in the bytes that an SpMV reads and writes, a row costs as much as 1.5 entries.
   std::vector<Index> costs(matrix.rows + 1);
   for (Index row = 0; row <= matrix.rows; ++row) costs[row] = 2 * matrix.start(row) + 3 * row;
-  const double bytes =
-      static_cast<double>(costs.back()) / 2 * static_cast<double>(matrix.values.elementBytes + 4);
-  if (weights.empty()) weights = weightsFor(context.ready(context.selected()), bytes);
-  return GpuContext::instance().split(matrix.rows, {.weights = std::move(weights), .runningCosts = costs});
+  return costs;
 }
 
 class SparseMatrixImpl final : public Resident {
  public:
-  SparseMatrixImpl(ContextState& context, cudaDataType elementType, const CsrArgument& matrix,
-                   const SparseOptions& options)
+  SparseMatrixImpl(ContextState& context, cudaDataType elementType, const CsrArgument& matrix, Split split)
       : Resident(elementType), context_(context), blas_(Blas::of(type)) {
-    rowSplit = splitRows(context, matrix, options.weights);
+    rowSplit = std::move(split);
     columnSplit = proportionalSplit(rowSplit, matrix.columns);
     warmUp(*this);
     for (Device* device : holdersOf(rowSplit)) {
@@ -73,22 +68,11 @@ class SparseMatrixImpl final : public Resident {
   void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
     if (!x_) x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, blas_.bytes);
     if (!y_) y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, blas_.bytes);
-    const auto copy = [&](Direction direction, HostVector vector, const SpreadBytes& spread) {
-      queueErrands(errandsFor(spread, vector.data, direction), direction,
-                   vector.location.kind == Memory::pinned ? vector.location : Location{});
-    };
-    const auto turn = context_.takeTurn("multiply");
-    const std::vector<Device*> devices = holdersOf(*this);
-    waitForHostVectors(context_, devices);
-    const MainQueues queues(devices);
-    leavingNothingQueued(queues, [&] {
-      copy(Direction::up, x, *x_);
-      if (beta != 0.0) copy(Direction::up, y, *y_);
-      if (overlap({x.data, x_->size() * blas_.bytes}, {y.data, y_->size() * blas_.bytes})) queues.wait();
-      multiplySpread(alpha, *x_, beta, *y_);
-      copy(Direction::down, y, *y_);
-      queues.wait();
-    });
+    waitForHostVectors(context_, holdersOf(*this));
+    x_->scatter(x.data, x_->size());
+    if (beta != 0.0) y_->scatter(y.data, y_->size());
+    multiply(alpha, *x_, beta, *y_);
+    y_->gather(y.data, y_->size());
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
@@ -121,7 +105,14 @@ std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index column
   const auto turn = context.takeTurn("creating a SparseMatrix");
   const CsrArgument matrix(rows, columns, rowPointers, columnIndices, values, Blas::of(type),
                            context.runner.hostThreads);
-  return std::make_unique<SparseMatrixImpl>(context, type, matrix, options);
+  const std::vector<Index> costs = runningCostsOf(matrix);
+  const double bytes = static_cast<double>(costs.back()) / 2 * static_cast<double>(values.elementBytes + 4);
+  const SplitOptions splitOptions{.weights = options.weights.empty()
+                                                 ? weightsFor(context.ready(context.selected()), bytes)
+                                                 : options.weights,
+                                  .runningCosts = costs};
+  return std::make_unique<SparseMatrixImpl>(context, type, matrix,
+                                            GpuContext::instance().split(rows, splitOptions));
 }
 
 }  // namespace gpuctx::detail
