@@ -1,4 +1,5 @@
-// A dot product on the GPUs of all ranks. usage: mpirun dot_ranks
+// A dot product on the GPUs of all ranks.
+// usage: mpirun dot_ranks
 
 #include <gpuctx/mpi.hpp>
 
@@ -9,7 +10,7 @@ int main(int argc, char** argv) {
   using namespace gpuctx;
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
-  const mpi::Cluster cluster(MPI_COMM_WORLD);    // deals the GPUs to the ranks
+  const mpi::Cluster cluster(MPI_COMM_WORLD);    // assigns the GPUs to the ranks
   const Split split = cluster.split(1'000'000);  // this rank's shares
 
   SpreadArray<double> x(split);

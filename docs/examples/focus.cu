@@ -1,5 +1,5 @@
 // A focus stack: one field, propagated to many distances by the angular spectrum method and gathered in host
-// memory. The field is a Gaussian beam, whose shape at any distance is known.
+// memory. The field is a Gaussian beam, so the result can be checked against a formula.
 
 #include <gpuctx/gpuctx.hpp>
 
@@ -19,12 +19,13 @@ constexpr int side = 2048;
 constexpr int pixels = side * side;
 constexpr int planes = 64;
 constexpr double pi = std::numbers::pi;
-constexpr double pitch = 4e-6;  // all in metres
+constexpr double pitch = 4e-6;  // all lengths are in metres
 constexpr double wavelength = 532e-9;
 constexpr double waist = 150e-6;
 constexpr double spacing = 5e-3;
 
-/// The spectrum at distance z, without the phase of the plane wave, and scaled for the inverse transform.
+/// Computes the spectrum at distance z. It omits the phase of the plane wave, and includes the scale factor
+/// of the inverse transform.
 __global__ void propagate(const cufftComplex* spectrum, double z, cufftComplex* result) {
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (i >= pixels) return;
@@ -89,7 +90,7 @@ int main() {
         }
       });
 
-  // The known shape is paraxial, which is good to about (wavelength / (pi waist))^2.
+  // The formula uses the paraxial approximation, whose error is about (wavelength / (pi waist))^2.
   double squaredError = 0;
   double squaredSize = 0;
   for (Index i = 0; i < std::ssize(stack); i += 101) {

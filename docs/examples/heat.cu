@@ -1,5 +1,5 @@
-// The heat equation on a periodic square, split by rows. The split begins as if all GPUs were alike, and
-// moves, with the data, as the steps are timed.
+// The heat equation on a periodic square, split by rows. The first split gives all GPUs equal shares. A
+// Balancer then times the steps and moves rows between the GPUs.
 
 #include <gpuctx/gpuctx.hpp>
 
@@ -17,7 +17,7 @@ constexpr int side = 4096;
 constexpr int steps = 200;
 constexpr double rate = 0.2;  // diffusivity * dt / dx^2
 
-/// The rows before and after `u` are its halos.
+/// Also reads the row before `u` and the row after its last, which are the halos.
 __global__ void diffuse(Index cells, const double* u, double* next) {
   const Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x;
   if (i >= cells) return;
@@ -29,10 +29,10 @@ __global__ void diffuse(Index cells, const double* u, double* next) {
 }  // namespace
 
 int main() {
-  // A wave keeps its shape, and fades by a known factor each step.
+  // A sine wave keeps its shape and decays by a known factor per step, so the exact result is known.
   const double kx = 2 * std::numbers::pi * 30 / side;
   const double ky = 2 * std::numbers::pi * 50 / side;
-  const double fading = std::pow(1 - 2 * rate * (2 - std::cos(kx) - std::cos(ky)), steps);
+  const double decay = std::pow(1 - 2 * rate * (2 - std::cos(kx) - std::cos(ky)), steps);
   std::vector<double> wave;
   for (int y = 0; y < side; ++y) {
     for (int x = 0; x < side; ++x) wave.push_back(std::sin(kx * x + ky * y));
@@ -57,9 +57,9 @@ int main() {
   }
 
   double error = 0;
-  for (std::size_t i = 0; const double value : u.toVector()) error += std::pow(value - fading * wave[i++], 2);
+  for (std::size_t i = 0; const double value : u.toVector()) error += std::pow(value - decay * wave[i++], 2);
   error = std::sqrt(error / static_cast<double>(wave.size()));
-  std::cout << "after " << moves << " moves: " << balancer.split() << "\nthe wave faded to " << fading
+  std::cout << "after " << moves << " moves: " << balancer.split() << "\nthe wave decayed to " << decay
             << "; the RMS error is " << error << '\n';
   return error < 1e-12 ? 0 : 1;
 }

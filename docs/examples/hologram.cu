@@ -1,4 +1,5 @@
-// The hologram of a point cloud, on all GPUs. Rows differ in cost, so parallelFor deals them.
+// The hologram of a point cloud, on all GPUs. Rows differ in cost, so parallelFor assigns them
+// to the GPUs in chunks.
 // usage: hologram [PICTURE.pgm]
 
 #include <gpuctx/gpuctx.hpp>
@@ -16,7 +17,7 @@ int main(int argc, char** argv) {
   const std::vector<Point> cloud = knot(7500);
   gpuctx::ReplicatedArray<Point> points(std::ssize(cloud));
   points.broadcast(cloud);
-  const gpuctx::PinnedBuffer<double2> field(gpuctx::Index{width} * height);  // every GPU can write it
+  const gpuctx::PinnedBuffer<double2> field(gpuctx::Index{width} * height);  // every GPU can write to it
 
   std::cout << gpus.parallelFor(height, {.score = gpuctx::Score::fp64},
                                 [&](gpuctx::Device& device, gpuctx::Range rows) {

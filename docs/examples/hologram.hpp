@@ -1,9 +1,9 @@
 #pragma once
 
-// What the two hologram programs share: the physics, a check against the host, and the picture.
+// The code that both hologram programs use: the kernel, a check on the host, and the output of the picture.
 //
-// A point counts at a pixel only inside the cone that the pixel pitch can sample, so rows differ in cost.
-// Each pixel is summed by one thread, so there is nothing to add up across GPUs.
+// A point contributes to a pixel only inside the cone that the pixel pitch can sample, so rows differ in
+// cost. Each pixel is summed by one thread, so there is nothing to add up across GPUs.
 
 #include <cuda_runtime.h>
 #include <cmath>
@@ -25,7 +25,7 @@ struct Point {
   double x, y, z, amplitude;
 };
 
-/// `rows` is where `firstRow` goes.
+/// Computes one row per blockIdx.x, starting at `firstRow`. `rows` points to the output for `firstRow`.
 static __global__ void render(const Point* points, int count, int firstRow, double2* rows) {
   const int column = static_cast<int>(blockIdx.y * blockDim.x + threadIdx.x);
   const int row = firstRow + static_cast<int>(blockIdx.x);
@@ -49,7 +49,7 @@ static __global__ void render(const Point* points, int count, int firstRow, doub
   rows[blockIdx.x * width + column] = sum;
 }
 
-/// A trefoil knot, off centre.
+/// Returns points on a trefoil knot, placed off centre.
 inline std::vector<Point> knot(int count) {
   std::vector<Point> cloud(count);
   for (int j = 0; j < count; ++j) {
@@ -60,7 +60,7 @@ inline std::vector<Point> knot(int count) {
   return cloud;
 }
 
-/// Against the formula as it is written, in long double, on every 4999th pixel.
+/// Compares every 4999th pixel with a direct evaluation of the formula in long double.
 inline double relativeError(const std::vector<Point>& cloud, const double2* field) {
   const long double t = wavelength / (2.0L * pitch);
   const long double slope = t / std::sqrt(1 - t * t);
@@ -86,7 +86,7 @@ inline double relativeError(const std::vector<Point>& cloud, const double2* fiel
   return static_cast<double>(std::sqrt(error / norm));
 }
 
-/// The amplitude, with twice its mean as white.
+/// Writes the amplitude as a PGM image, in which twice the mean amplitude is white.
 inline bool writePicture(const char* path, const double2* field) {
   double mean = 0;
   for (int i = 0; i < width * height; ++i) mean += std::hypot(field[i].x, field[i].y) / (width * height);

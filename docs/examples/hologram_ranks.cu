@@ -1,5 +1,6 @@
-// The hologram of a point cloud, on the GPUs of all ranks. It is drawn several times, as the frames of a film
-// would be, and a Balancer learns what the rows cost. usage: mpirun hologram_ranks [PICTURE.pgm]
+// The hologram of a point cloud, on the GPUs of all ranks. It is computed several times, like the frames of
+// a video, so that a Balancer can learn what the rows cost.
+// usage: mpirun hologram_ranks [PICTURE.pgm]
 
 #include <gpuctx/mpi.hpp>
 

@@ -1,4 +1,4 @@
-// A kernel template that is compiled at run time, on all GPUs. No nvcc is needed.
+// Compiles a kernel template at run time and runs it on all GPUs. Building this program needs no nvcc.
 
 #include <gpuctx/gpuctx.hpp>
 #include <gpuctx/jit.hpp>
@@ -20,7 +20,7 @@ int main() {
   SpreadArray<float> x(gpus.split(1'000'000));
   x.scatter(std::vector(1'000'000, 2.0F));
   gpus.run(x.split(), [&](Device& device, Range mine) {
-    scale(device, mine.size(), mine.size(), 3.0F, x.part(device, mine));  // a thread for each item
+    scale(device, mine.size(), mine.size(), 3.0F, x.part(device, mine));  // one thread per item
   });
 
   const Index right = std::ranges::count(x.toVector(), 6.0F);

@@ -1,5 +1,5 @@
-// Conjugate gradients with a diagonal preconditioner, on all GPUs. The host waits once a step, for the
-// residual.
+// Conjugate gradients with a diagonal preconditioner, on all GPUs. The host blocks once per step, to read
+// the norm of the residual.
 
 #include <gpuctx/linalg.hpp>
 
@@ -12,7 +12,7 @@ using Vector = SpreadArray<double>;
 
 namespace {
 
-/// Solves A x = r for an x that begins as zeros, and leaves the residual in r. Returns the steps.
+/// Solves A x = r starting from x = 0, and leaves the residual in r. Returns the number of steps.
 int solve(SparseMatrix<double>& a, const Vector& inverseDiagonal, Vector& r, Vector& x) {
   Vector z(a.rowSplit());
   Vector p(a.rowSplit());
@@ -56,7 +56,7 @@ int main() {
     exact.push_back(std::sin(i));
   }
 
-  // Weights ask for all devices. Without them, so small a matrix would get one, which is faster.
+  // Passing weights forces the use of all devices. By default a matrix this small uses one, which is faster.
   const std::vector weights(GpuContext::instance().activeGPUs().size(), 1.0);
   SparseMatrix<double> a(n, n, starts, columns, values, {weights});
   Vector inverseDiagonal(a.rowSplit());

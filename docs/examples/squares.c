@@ -6,7 +6,7 @@
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 
-enum { n = 1000000, mostDevices = 64 };
+enum { n = 1000000, maxDevices = 64 };
 static double x[n];
 
 /* Runs once per GPU, concurrently, with that GPU current. */
@@ -23,12 +23,12 @@ static int square(int device, int64_t begin, int64_t end, void* sums) {
 }
 
 int main(void) {
-  gpuctxShare shares[mostDevices];
-  double sums[mostDevices] = {0};
+  gpuctxShare shares[maxDevices];
+  double sums[maxDevices] = {0};
   int count = 0;
   for (int i = 0; i < n; ++i) x[i] = 0.5;
 
-  if (gpuctxSplit(n, NULL, shares, mostDevices, &count) || gpuctxRun(shares, count, square, sums)) {
+  if (gpuctxSplit(n, NULL, shares, maxDevices, &count) || gpuctxRun(shares, count, square, sums)) {
     fprintf(stderr, "%s\n", gpuctxLastError());
     return 1;
   }

@@ -1,5 +1,5 @@
-// Time steps on a split that learns. Each step adds a matrix times a vector to y, and the rows follow the
-// split.
+// Time steps with a Balancer. Each step computes y += A x, and the rows of A and y move between the GPUs
+// whenever the split changes.
 
 #include <gpuctx/gpuctx.hpp>
 
