@@ -1,3 +1,5 @@
+// A dot product with cuBLAS on all GPUs. It has no kernel of its own, so it needs no nvcc.
+
 #include <gpuctx/gpuctx.hpp>
 
 #include <cublas_v2.h>
@@ -7,7 +9,7 @@
 int main() {
   using namespace gpuctx;
   auto& gpus = GpuContext::instance();
-  const Split split = gpus.split(1'000'000);  // by the speed of each GPU
+  const Split split = gpus.split(1'000'000);  // a faster GPU gets more of the items
 
   SpreadArray<double> x(split);
   x.scatter(std::vector(1'000'000, 0.5));

@@ -18,12 +18,13 @@ endif
 
 if has_nvcc
   cufft = 'cufft' in cuda_libraries ? cuda_libraries['cufft'] : disabler()
-  foreach name, libraries : {'focus': [cufft], 'heat': [], 'hologram': []}
+  foreach name, libraries : {'focus': [cufft], 'heat': [], 'hologram': [], 'quickstart': [], 'tutorial': [cufft]}
     example = executable(name, name + '.cu', dependencies: [gpuctx, libraries], kwargs: with_kernels)
     examples += {name: example}
+    checker = name == 'quickstart' ? [files('../../test/docs/readme-output', '../../README.md')] : []
     foreach way_name, way : real_ways
-      test(name + ', ' + way_name, on_gpu, args: [command, way[0], example], env: way[1], suite: ['examples', 'gpu'],
-           is_parallel: false)
+      test(way_name == 'whole' ? name : name + ', ' + way_name, on_gpu, args: [command, checker, way[0], example],
+           env: way[1], suite: ['examples', 'gpu'], is_parallel: false)
     endforeach
   endforeach
 endif
