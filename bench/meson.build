@@ -5,11 +5,13 @@ if has_nvcc
     files('support/chart.cpp', 'support/harness.cpp', 'support/kernels.cu', 'support/workload.cpp'),
     dependencies: [gpuctx, cli11, fmt, json],
     build_by_default: false,
-    kwargs: with_kernels,
+    # Timed kernels are optimized for each architecture.
+    kwargs: with_kernels + {'cuda_args': '-arch=all-major'},
   )
   extras = {'bindings': []}
   if has_fortran
-    calls = static_library('calls', 'support/calls.f90', dependencies: gpuctx_fortran, build_by_default: false)
+    calls = static_library('calls', 'support/calls.f90', dependencies: gpuctx_fortran, build_by_default: false,
+                           kwargs: in_fortran)
     runtime = meson.get_compiler('fortran').find_library('gfortran', required: false)
     extras += {'bindings': declare_dependency(link_whole: calls, dependencies: [gpuctx_fortran, runtime])}
   endif

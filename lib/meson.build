@@ -1,17 +1,20 @@
 private_headers = include_directories('.')
 
-# The library and the preloads name the default stream that they mean, whatever the build's flags say.
+# The library and the simulator name each default stream explicitly, so a build's flags must not rename CUDA's calls.
 legacy_default_stream = '-UCUDA_API_PER_THREAD_DEFAULT_STREAM'
 
+# Inline code in the public headers depends on private layouts, so each minor version has an ABI of its own.
+soversion = '@0@.@1@'.format(version_parts[0], version_parts[1])
+
 exported = {
-  # Workers and exit handlers outlive a dlclose.
+  # Worker threads and exit handlers still need the library's code after a dlclose.
   'link_args': ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions',
                 '-Wl,--version-script=' + fs.relative_to(meson.current_source_dir() / 'exports.map',
                                                          meson.global_build_root())],
   'link_depends': files('exports.map'),
   'gnu_symbol_visibility': 'inlineshidden',
   'version': meson.project_version(),
-  'soversion': '0.2',
+  'soversion': soversion,
   'install': true,
   'install_rpath': '$ORIGIN',
 }
@@ -57,3 +60,7 @@ subdir('mpi')
 subdir('sim')
 subdir('cli')
 subdir('package')
+
+# What `meson install` needs, without tests and examples.
+alias_target('installed', libgpuctx, has_jit ? libgpuctx_jit : [], has_mpi ? libgpuctx_mpi : [], simulator, contexts,
+             command)

@@ -1,4 +1,8 @@
 catch2 = dependency('catch2', version: '>=3.4', default_options: ['tests=false'], include_type: 'system')
+# An exception in an assertion then ends its test case, which still fails, and each assertion compiles to less code.
+catch2 = declare_dependency(compile_args: '-DCATCH_CONFIG_FAST_COMPILE', dependencies: catch2)
+# Optimizing a test takes longer than it saves.
+unoptimized = {'override_options': ['optimization=0', 'unity_size=32']}
 test_headers = include_directories('.')
 python = find_program('python3')
 on_gpu = find_program('support/on-gpu')
@@ -6,7 +10,7 @@ on_one_cpu = find_program('support/on-one-cpu')
 # Small enough for any GPU from a T4 up.
 sliced = {'GPUCTX_SLICES': '16,8,8'}
 
-test_main = static_library('test-main', 'support/main.cpp', dependencies: catch2)
+test_main = static_library('test-main', 'support/main.cpp', dependencies: catch2, kwargs: unoptimized)
 
 arithmetic_tests = files('core/cpu_quota.cpp', 'split/balance_model.cpp', 'split/binding.cpp', 'split/chunk_scheduler.cpp',
                          'split/divide.cpp', 'split/split.cpp', 'linalg/gemm_planner.cpp')
@@ -19,6 +23,7 @@ test(
     link_with: arithmetic,
     link_whole: test_main,
     dependencies: catch2,
+    kwargs: unoptimized,
   ),
   timeout: 600,
 )
@@ -30,7 +35,7 @@ if has_nvcc
     kernels += {stream: custom_target(
       input: 'run/kernels.cu',
       output: 'kernels-' + stream,
-      command: [meson.get_compiler('cuda').cmd_array(), '-std=c++20', with_kernels['cuda_args'], '@INPUT@',
+      command: [nvcc, '-std=c++20', cuda_architectures, '@INPUT@',
                 '--default-stream', stream, '-o', '@OUTPUT@', '-I', '@SOURCE_ROOT@/include', '-L', '@OUTDIR@/../lib',
                 '-lgpuctx', '-Xlinker', '-rpath=$ORIGIN/../lib'],
       depends: libgpuctx,
@@ -65,16 +70,15 @@ build_dir = '-DGPUCTX_BUILD_DIR="@0@"'.format(meson.project_build_root())
 # [simulated] ones start a simulator of their own. [peers] ones move data between devices. [jit] ones need
 # NVRTC alone, and [launch] ones a real GPU too. [failures] ones need the simulator, and [endurance] ones a real GPU.
 # [contexts] ones need `simulate --real`.
-with_catch2 = {
+with_catch2 = unoptimized + {
   'link_whole': test_main,
   'dependencies': [gpuctx, has_jit ? gpuctx_jit : [], catch2, json, dependency('dl')],
 }
-suite = executable('suite', suite_sources, cpp_args: build_dir, override_options: ['optimization=1'], kwargs: with_catch2)
+suite = executable('suite', suite_sources, cpp_args: build_dir, kwargs: with_catch2)
 suite_per_thread = executable(
   'suite-per-thread',
   stream_sources,
   cpp_args: [build_dir, '-DCUDA_API_PER_THREAD_DEFAULT_STREAM'],
-  override_options: ['unity_size=100', 'optimization=0'],
   kwargs: with_catch2,
 )
 helpers = [command, simulator, contexts, shared_module('profiler', 'run/profiler.cpp', dependencies: cuda_headers)]
@@ -109,8 +113,7 @@ test('contexts on a simulated GPU', command, suite: 'simulator', kwargs: common,
      args: ['simulate', '--', command, 'simulate', '--real', '--gpus', '3', '--', suite, '[peers],[contexts]'])
 test('every allocation fails in turn', command, suite: 'simulator', kwargs: common, args: [
   'simulate', '--gpus', 'h100,a100', '--',
-  executable('host-memory', 'trust/host_memory.cpp', support_sources, cpp_args: build_dir,
-             override_options: ['optimization=0'], kwargs: with_catch2),
+  executable('host-memory', 'trust/host_memory.cpp', support_sources, cpp_args: build_dir, kwargs: with_catch2),
 ])
 test('headers', find_program('package/headers'), timeout: 120,
      args: [libgpuctx, cpp.cmd_array(), '-I' + meson.project_source_root() / 'include', cuda_compile_args])
@@ -185,7 +188,7 @@ if has_mpi
 endif
 
 if has_fortran
-  module_test = executable('module', 'c/module.f90', dependencies: gpuctx_fortran, link_language: 'fortran')
+  module_test = executable('module', 'c/module.f90', dependencies: gpuctx_fortran, kwargs: in_fortran)
   test('Fortran', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', module_test], suite: 'simulator',
        kwargs: common)
   test('Fortran', on_gpu, args: [command, module_test], env: sliced, kwargs: on_real)

@@ -3,7 +3,7 @@ foreach name : ['dot', 'solver', 'steps']
   examples += {name: executable(name, name + '.cpp', dependencies: gpuctx)}
 endforeach
 if has_fortran
-  examples += {'columns': executable('columns', 'columns.f90', dependencies: gpuctx_fortran, link_language: 'fortran')}
+  examples += {'columns': executable('columns', 'columns.f90', dependencies: gpuctx_fortran, kwargs: in_fortran)}
 endif
 foreach name, example : examples
   test(name + ', simulated', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', example],

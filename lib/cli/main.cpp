@@ -1,3 +1,4 @@
+#include <gpuctx/version.h>
 #include <gpuctx/context.hpp>
 
 #include <sysexits.h>
@@ -24,7 +25,7 @@ int main(int argc, char** argv) {
   using namespace gpuctx;
   using namespace std::string_view_literals;
   CLI::App app("gpuctx: inspect, check, split over and simulate the GPUs of a node");
-  app.set_version_flag("--version", GPUCTX_VERSION);
+  app.set_version_flag("--version", GPUCTX_VERSION_STRING);
   app.require_subcommand(1);
   app.ignore_case();
   app.option_defaults()->ignore_case();

@@ -5,7 +5,7 @@ ranks = executable(
   'ranks',
   ranks_sources,
   include_directories: test_headers,
-  override_options: ['optimization=1'],
+  override_options: ['optimization=0'],
   export_dynamic: true,
   dependencies: [gpuctx_mpi, catch2, dependency('dl')],
 )
