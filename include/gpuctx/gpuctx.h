@@ -154,9 +154,9 @@ gpuctxStatus gpuctxSetActiveGPUs(const int* ids, int count);
 gpuctxStatus gpuctxSetActiveCount(int count);
 /** Selects devices from text: "all", or ids, ranges and UUIDs separated by commas, such as "0,2" or "0-3". */
 gpuctxStatus gpuctxSetActiveList(const char* list);
-/** Gets the ids of the active devices and their number. `room` is the length of `ids`; the number of
+/** Gets the ids of the active devices and their number. `maxCount` is the length of `ids`; the number of
  * devices is always enough. */
-gpuctxStatus gpuctxActiveGPUs(int* ids, int room, int* count);
+gpuctxStatus gpuctxActiveGPUs(int* ids, int maxCount, int* count);
 
 /** Starts the active devices and creates their streams, handles and worker threads, so that no later call
  * pays for that. */
@@ -194,8 +194,8 @@ typedef struct {
 } gpuctxLoopOptions;
 
 /** Divides [0, n) into one share per active device, and gets the number of shares. `options` may be null.
- * `room` is the length of `shares`; the number of devices is always enough. */
-gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxShare* shares, int room,
+ * `maxCount` is the length of `shares`; the number of devices is always enough. */
+gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxShare* shares, int maxCount,
                          int* count);
 
 /** The work for the items begin, ..., end - 1 on one device, which is current during the call. Several

@@ -1,9 +1,9 @@
-!> gpuctx for Fortran 2018, over the C interface. Compile this file with your program.
+!> gpuctx for Fortran 2018, built on the C interface. Compile this file with your program.
 !>
 !> Items count from 1, and a range is first:last with both ends included; it is empty if last < first. Devices
-!> count from 0, as CUDA's do. Messages come from the C interface, where first:last is [first - 1, last).
+!> count from 0, as in CUDA. Messages come from the C interface, where first:last is [first - 1, last).
 !>
-!> As with ALLOCATE, a failure sets stat if it is present, and otherwise ends the program with the message.
+!> As with ALLOCATE, a failure sets stat if it is present, and otherwise stops the program with the message.
 module gpuctx
   use, intrinsic :: iso_c_binding
   use, intrinsic :: iso_fortran_env, only: error_unit
@@ -45,7 +45,7 @@ module gpuctx
   end type
 
   abstract interface
-    !> Several threads call it at once, so declare it RECURSIVE. stat is 0 on entry; any other fails the run.
+    !> Several threads call it at once, so declare it RECURSIVE. Set stat, which is 0 on entry, to fail the run.
     subroutine gpuctx_body(device, first, last, stat)
       import
       integer, intent(in) :: device
@@ -54,21 +54,21 @@ module gpuctx
     end subroutine
   end interface
 
-  !> A count, an array of ids, or a list such as '0,2-3'.
+  !> Takes a count, an array of ids, or a list such as '0,2-3'.
   interface gpuctx_set_active_gpus
     module procedure set_active_count, set_active_ids, set_active_list
   end interface
-  !> In these two, n is a default integer or a gpuctx_index. After a failed split there are no shares.
+  !> In these two, n is a default integer or a gpuctx_index. A failed split returns an empty array of shares.
   interface gpuctx_split
-    module procedure split_short, split_long
+    module procedure split_int32, split_int64
   end interface
   interface gpuctx_parallel_for
-    module procedure parallel_for_short, parallel_for_long
+    module procedure parallel_for_int32, parallel_for_int64
   end interface
 
-  ! The C interface. A failed call writes no result, so one that is read after a failure is INTENT(INOUT).
+  ! The C interface. A failed call does not write its outputs, so those that are read afterwards are INTENT(INOUT).
 
-  integer, parameter :: most_devices = 1024
+  integer, parameter :: max_devices = 1024
 
   type, bind(c) :: c_share
     integer(c_int) :: device
@@ -88,57 +88,57 @@ module gpuctx
     integer(c_int) :: score = 0
   end type
 
-  type :: held_body
+  type :: body_holder
     procedure(gpuctx_body), pointer, nopass :: body
   end type
 
   abstract interface
-    integer(c_int) function c_plain() bind(c)
+    integer(c_int) function c_no_arguments() bind(c)
       import
     end function
-    integer(c_int) function c_on(device) bind(c)
-      import
-      integer(c_int), value :: device
-    end function
-    integer(c_int) function c_integer(answer) bind(c)
-      import
-      integer(c_int), intent(out) :: answer
-    end function
-    integer(c_int) function c_pointer(device, answer) bind(c)
+    integer(c_int) function c_takes_integer(device) bind(c)
       import
       integer(c_int), value :: device
-      type(c_ptr), intent(inout) :: answer
     end function
-    integer(c_int) function c_order(device, stream) bind(c)
+    integer(c_int) function c_gets_integer(output) bind(c)
+      import
+      integer(c_int), intent(out) :: output
+    end function
+    integer(c_int) function c_gets_pointer(device, output) bind(c)
+      import
+      integer(c_int), value :: device
+      type(c_ptr), intent(inout) :: output
+    end function
+    integer(c_int) function c_takes_stream(device, stream) bind(c)
       import
       integer(c_int), value :: device
       type(c_ptr), value :: stream
     end function
   end interface
 
-  ! A bad launch only sets the last error of the program's own CUDA runtime, which may be a static one.
-  procedure(c_plain), bind(c, name='cudaPeekAtLastError') :: own_peek
-  procedure(c_plain), bind(c, name='cudaGetLastError') :: own_take
-  procedure(c_plain), bind(c, name='gpuctxWarmUp') :: gpuctxWarmUp
-  procedure(c_plain), bind(c, name='gpuctxSynchronize') :: gpuctxSynchronize
-  procedure(c_plain), bind(c, name='gpuctxShutdown') :: gpuctxShutdown
-  procedure(c_plain), bind(c, name='gpuctxLastErrorCode') :: gpuctxLastErrorCode
-  procedure(c_plain), bind(c, name='gpuctxLastErrorKind') :: gpuctxLastErrorKind
-  procedure(c_plain), bind(c, name='gpuctxLastErrorLibrary') :: gpuctxLastErrorLibrary
-  procedure(c_on), bind(c, name='gpuctxMakeCurrent') :: gpuctxMakeCurrent
-  procedure(c_on), bind(c, name='gpuctxDeviceSynchronize') :: gpuctxDeviceSynchronize
-  procedure(c_on), bind(c, name='gpuctxDeviceRelease') :: gpuctxDeviceRelease
-  procedure(c_on), bind(c, name='gpuctxSetActiveCount') :: gpuctxSetActiveCount
-  procedure(c_integer), bind(c, name='gpuctxDeviceCount') :: gpuctxDeviceCount
-  procedure(c_integer), bind(c, name='gpuctxCurrent') :: gpuctxCurrent
-  procedure(c_pointer), bind(c, name='gpuctxDeviceName') :: gpuctxDeviceName
-  procedure(c_pointer), bind(c, name='gpuctxDeviceUuid') :: gpuctxDeviceUuid
-  procedure(c_pointer), bind(c, name='gpuctxStream') :: gpuctxStream
-  procedure(c_pointer), bind(c, name='gpuctxCublas') :: gpuctxCublas
-  procedure(c_pointer), bind(c, name='gpuctxCusparse') :: gpuctxCusparse
-  procedure(c_pointer), bind(c, name='gpuctxCudaContext') :: gpuctxCudaContext
-  procedure(c_order), bind(c, name='gpuctxOrderAfter') :: gpuctxOrderAfter
-  procedure(c_order), bind(c, name='gpuctxOrderBefore') :: gpuctxOrderBefore
+  ! A failed launch only sets the last error of the program's own CUDA runtime, which may be linked statically.
+  procedure(c_no_arguments), bind(c, name='cudaPeekAtLastError') :: cudaPeekAtLastError
+  procedure(c_no_arguments), bind(c, name='cudaGetLastError') :: cudaGetLastError
+  procedure(c_no_arguments), bind(c, name='gpuctxWarmUp') :: gpuctxWarmUp
+  procedure(c_no_arguments), bind(c, name='gpuctxSynchronize') :: gpuctxSynchronize
+  procedure(c_no_arguments), bind(c, name='gpuctxShutdown') :: gpuctxShutdown
+  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorCode') :: gpuctxLastErrorCode
+  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorKind') :: gpuctxLastErrorKind
+  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorLibrary') :: gpuctxLastErrorLibrary
+  procedure(c_takes_integer), bind(c, name='gpuctxMakeCurrent') :: gpuctxMakeCurrent
+  procedure(c_takes_integer), bind(c, name='gpuctxDeviceSynchronize') :: gpuctxDeviceSynchronize
+  procedure(c_takes_integer), bind(c, name='gpuctxDeviceRelease') :: gpuctxDeviceRelease
+  procedure(c_takes_integer), bind(c, name='gpuctxSetActiveCount') :: gpuctxSetActiveCount
+  procedure(c_gets_integer), bind(c, name='gpuctxDeviceCount') :: gpuctxDeviceCount
+  procedure(c_gets_integer), bind(c, name='gpuctxCurrent') :: gpuctxCurrent
+  procedure(c_gets_pointer), bind(c, name='gpuctxDeviceName') :: gpuctxDeviceName
+  procedure(c_gets_pointer), bind(c, name='gpuctxDeviceUuid') :: gpuctxDeviceUuid
+  procedure(c_gets_pointer), bind(c, name='gpuctxStream') :: gpuctxStream
+  procedure(c_gets_pointer), bind(c, name='gpuctxCublas') :: gpuctxCublas
+  procedure(c_gets_pointer), bind(c, name='gpuctxCusparse') :: gpuctxCusparse
+  procedure(c_gets_pointer), bind(c, name='gpuctxCudaContext') :: gpuctxCudaContext
+  procedure(c_takes_stream), bind(c, name='gpuctxOrderAfter') :: gpuctxOrderAfter
+  procedure(c_takes_stream), bind(c, name='gpuctxOrderBefore') :: gpuctxOrderBefore
 
   interface
     !> Call it first in a program that uses CUDA's per-thread default stream.
@@ -190,17 +190,17 @@ module gpuctx
       import
       character(c_char), intent(in) :: list(*)
     end function
-    integer(c_int) function gpuctxActiveGPUs(ids, room, count) bind(c, name='gpuctxActiveGPUs')
+    integer(c_int) function gpuctxActiveGPUs(ids, max_count, count) bind(c, name='gpuctxActiveGPUs')
       import
       integer(c_int), intent(inout) :: ids(*), count
-      integer(c_int), value :: room
+      integer(c_int), value :: max_count
     end function
-    integer(c_int) function gpuctxSplit(n, options, shares, room, count) bind(c, name='gpuctxSplit')
+    integer(c_int) function gpuctxSplit(n, options, shares, max_count, count) bind(c, name='gpuctxSplit')
       import
       integer(c_int64_t), value :: n
       type(c_split_options), intent(in) :: options
       type(c_share), intent(out) :: shares(*)
-      integer(c_int), value :: room
+      integer(c_int), value :: max_count
       integer(c_int), intent(inout) :: count
     end function
     integer(c_int) function gpuctxRunIn(peek, take, shares, count, body, data) bind(c, name='gpuctxRunIn')
@@ -267,10 +267,10 @@ module gpuctx
 
 contains
 
-  !> The message of this thread's last failure.
+  !> Gets the message of this thread's last failure.
   recursive subroutine gpuctx_last_error(message)
     character(:), allocatable, intent(out) :: message
-    call read_text(gpuctxLastError(), message)
+    call from_c_string(gpuctxLastError(), message)
   end subroutine
 
   !> Its status in CUDA's numbering, or the stat that a body set.
@@ -290,7 +290,7 @@ contains
   recursive subroutine gpuctx_device_count(count, stat)
     integer, intent(out) :: count
     integer, intent(out), optional :: stat
-    call finish(gpuctxDeviceCount(count), stat)
+    call check(gpuctxDeviceCount(count), stat)
   end subroutine
 
   recursive subroutine gpuctx_device_name(device, name, stat)
@@ -299,8 +299,8 @@ contains
     integer, intent(out), optional :: stat
     type(c_ptr) :: found
     found = c_null_ptr
-    call finish(gpuctxDeviceName(device, found), stat)
-    call read_text(found, name)
+    call check(gpuctxDeviceName(device, found), stat)
+    call from_c_string(found, name)
   end subroutine
 
   recursive subroutine gpuctx_device_uuid(device, uuid, stat)
@@ -309,167 +309,167 @@ contains
     integer, intent(out), optional :: stat
     type(c_ptr) :: found
     found = c_null_ptr
-    call finish(gpuctxDeviceUuid(device, found), stat)
-    call read_text(found, uuid)
+    call check(gpuctxDeviceUuid(device, found), stat)
+    call from_c_string(found, uuid)
   end subroutine
 
   recursive subroutine gpuctx_device_ordinal(device, ordinal, stat)
     integer, intent(in) :: device
     integer, intent(out) :: ordinal
     integer, intent(out), optional :: stat
-    call finish(gpuctxDeviceOrdinal(device, ordinal), stat)
+    call check(gpuctxDeviceOrdinal(device, ordinal), stat)
   end subroutine
 
   recursive subroutine gpuctx_device_score(device, score, peak, stat)
     integer, intent(in) :: device, score
     real(c_double), intent(out) :: peak
     integer, intent(out), optional :: stat
-    call finish(gpuctxDeviceScore(device, score, peak), stat)
+    call check(gpuctxDeviceScore(device, score, peak), stat)
   end subroutine
 
   recursive subroutine gpuctx_device_memory(device, free_bytes, total_bytes, stat)
     integer, intent(in) :: device
     integer(c_size_t), intent(out) :: free_bytes, total_bytes
     integer, intent(out), optional :: stat
-    call finish(gpuctxDeviceMemory(device, free_bytes, total_bytes), stat)
+    call check(gpuctxDeviceMemory(device, free_bytes, total_bytes), stat)
   end subroutine
 
   recursive subroutine gpuctx_device_limits(device, limits, stat)
     integer, intent(in) :: device
     type(gpuctx_limits), intent(out) :: limits
     integer, intent(out), optional :: stat
-    call finish(gpuctxDeviceLimits(device, limits), stat)
+    call check(gpuctxDeviceLimits(device, limits), stat)
   end subroutine
 
   recursive subroutine gpuctx_stream(device, stream, stat)
     integer, intent(in) :: device
     type(c_ptr), intent(out) :: stream
     integer, intent(out), optional :: stat
-    call finish(gpuctxStream(device, stream), stat)
+    call check(gpuctxStream(device, stream), stat)
   end subroutine
 
   recursive subroutine gpuctx_cublas(device, handle, stat)
     integer, intent(in) :: device
     type(c_ptr), intent(out) :: handle
     integer, intent(out), optional :: stat
-    call finish(gpuctxCublas(device, handle), stat)
+    call check(gpuctxCublas(device, handle), stat)
   end subroutine
 
   recursive subroutine gpuctx_cusparse(device, handle, stat)
     integer, intent(in) :: device
     type(c_ptr), intent(out) :: handle
     integer, intent(out), optional :: stat
-    call finish(gpuctxCusparse(device, handle), stat)
+    call check(gpuctxCusparse(device, handle), stat)
   end subroutine
 
   recursive subroutine gpuctx_cuda_context(device, context, stat)
     integer, intent(in) :: device
     type(c_ptr), intent(out) :: context
     integer, intent(out), optional :: stat
-    call finish(gpuctxCudaContext(device, context), stat)
+    call check(gpuctxCudaContext(device, context), stat)
   end subroutine
 
   recursive subroutine gpuctx_current(device, stat)
     integer, intent(out) :: device
     integer, intent(out), optional :: stat
-    call finish(gpuctxCurrent(device), stat)
+    call check(gpuctxCurrent(device), stat)
   end subroutine
 
   recursive subroutine gpuctx_make_current(device, stat)
     integer, intent(in) :: device
     integer, intent(out), optional :: stat
-    call finish(gpuctxMakeCurrent(device), stat)
+    call check(gpuctxMakeCurrent(device), stat)
   end subroutine
 
   recursive subroutine gpuctx_activate(device, guard, stat)
     integer, intent(in) :: device
     type(gpuctx_guard), intent(out) :: guard
     integer, intent(out), optional :: stat
-    call finish(gpuctxActivate(device, guard), stat)
+    call check(gpuctxActivate(device, guard), stat)
   end subroutine
 
   recursive subroutine gpuctx_restore(guard, stat)
     type(gpuctx_guard), intent(inout) :: guard
     integer, intent(out), optional :: stat
-    call finish(gpuctxRestore(guard), stat)
+    call check(gpuctxRestore(guard), stat)
   end subroutine
 
   recursive subroutine gpuctx_order_after(device, stream, stat)
     integer, intent(in) :: device
     type(c_ptr), intent(in) :: stream
     integer, intent(out), optional :: stat
-    call finish(gpuctxOrderAfter(device, stream), stat)
+    call check(gpuctxOrderAfter(device, stream), stat)
   end subroutine
 
   recursive subroutine gpuctx_order_before(device, stream, stat)
     integer, intent(in) :: device
     type(c_ptr), intent(in) :: stream
     integer, intent(out), optional :: stat
-    call finish(gpuctxOrderBefore(device, stream), stat)
+    call check(gpuctxOrderBefore(device, stream), stat)
   end subroutine
 
   recursive subroutine gpuctx_device_synchronize(device, stat)
     integer, intent(in) :: device
     integer, intent(out), optional :: stat
-    call finish(gpuctxDeviceSynchronize(device), stat)
+    call check(gpuctxDeviceSynchronize(device), stat)
   end subroutine
 
   recursive subroutine gpuctx_device_release(device, stat)
     integer, intent(in) :: device
     integer, intent(out), optional :: stat
-    call finish(gpuctxDeviceRelease(device), stat)
+    call check(gpuctxDeviceRelease(device), stat)
   end subroutine
 
   recursive subroutine set_active_ids(ids, stat)
     integer, intent(in) :: ids(:)
     integer, intent(out), optional :: stat
-    call finish(gpuctxSetActiveGPUs(ids, size(ids)), stat)
+    call check(gpuctxSetActiveGPUs(ids, size(ids)), stat)
   end subroutine
 
   recursive subroutine set_active_count(count, stat)
     integer, intent(in) :: count
     integer, intent(out), optional :: stat
-    call finish(gpuctxSetActiveCount(count), stat)
+    call check(gpuctxSetActiveCount(count), stat)
   end subroutine
 
   recursive subroutine set_active_list(list, stat)
     character(*), intent(in) :: list
     integer, intent(out), optional :: stat
-    character(64) :: ended ! a longer text goes by the heap
-    if (len(list) < len(ended)) then
-      ended(:len(list)) = list
-      ended(len(list) + 1:len(list) + 1) = c_null_char
-      call finish(gpuctxSetActiveList(ended), stat)
+    character(64) :: terminated ! a longer text goes by the heap
+    if (len(list) < len(terminated)) then
+      terminated(:len(list)) = list
+      terminated(len(list) + 1:len(list) + 1) = c_null_char
+      call check(gpuctxSetActiveList(terminated), stat)
     else
-      call finish(gpuctxSetActiveList(list // c_null_char), stat)
+      call check(gpuctxSetActiveList(list // c_null_char), stat)
     end if
   end subroutine
 
   recursive subroutine gpuctx_active_gpus(ids, stat)
     integer, allocatable, intent(inout) :: ids(:)
     integer, intent(out), optional :: stat
-    integer(c_int) :: found(most_devices), count
+    integer(c_int) :: found(max_devices), count
     count = 0
-    call finish(gpuctxActiveGPUs(found, most_devices, count), stat)
+    call check(gpuctxActiveGPUs(found, max_devices, count), stat)
     ids = found(:count)
   end subroutine
 
   recursive subroutine gpuctx_warm_up(stat)
     integer, intent(out), optional :: stat
-    call finish(gpuctxWarmUp(), stat)
+    call check(gpuctxWarmUp(), stat)
   end subroutine
 
   recursive subroutine gpuctx_synchronize(stat)
     integer, intent(out), optional :: stat
-    call finish(gpuctxSynchronize(), stat)
+    call check(gpuctxSynchronize(), stat)
   end subroutine
 
   recursive subroutine gpuctx_shutdown(stat)
     integer, intent(out), optional :: stat
-    call finish(gpuctxShutdown(), stat)
+    call check(gpuctxShutdown(), stat)
   end subroutine
 
-  recursive subroutine split_long(n, shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
+  recursive subroutine split_int64(n, shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
     integer(gpuctx_index), intent(in) :: n
     type(gpuctx_share), allocatable, intent(inout) :: shares(:)
     real(c_double), intent(in), optional, contiguous, target :: weights(:), costs(:)
@@ -477,7 +477,7 @@ contains
     integer, intent(in), optional :: granularity, score, bytes_per_item
     integer, intent(out), optional :: stat
     type(c_split_options) :: options
-    type(c_share) :: found(most_devices)
+    type(c_share) :: found(max_devices)
     integer(c_int) :: count, status, i
     status = gpuctx_success
     count = 0
@@ -498,8 +498,8 @@ contains
     if (present(granularity)) options%granularity = granularity
     if (present(score)) options%score = score
     if (present(bytes_per_item)) options%bytes_per_item = bytes_per_item
-    if (status == gpuctx_success) status = gpuctxSplit(n, options, found, most_devices, count)
-    call finish(status, stat)
+    if (status == gpuctx_success) status = gpuctxSplit(n, options, found, max_devices, count)
+    call check(status, stat)
     if (allocated(shares)) then
       if (lbound(shares, 1) /= 1 .or. size(shares) /= count) deallocate (shares)
     end if
@@ -509,75 +509,75 @@ contains
     end do
   end subroutine
 
-  recursive subroutine split_short(n, shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
+  recursive subroutine split_int32(n, shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
     integer(c_int32_t), intent(in) :: n
     type(gpuctx_share), allocatable, intent(inout) :: shares(:)
     real(c_double), intent(in), optional, contiguous :: weights(:), costs(:)
     integer(gpuctx_index), intent(in), optional, contiguous :: capacities(:)
     integer, intent(in), optional :: granularity, score, bytes_per_item
     integer, intent(out), optional :: stat
-    call split_long(long(n), shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
+    call split_int64(to_int64(n), shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
   end subroutine
 
   recursive subroutine gpuctx_run(shares, body, stat)
     type(gpuctx_share), intent(in) :: shares(:)
     procedure(gpuctx_body) :: body
     integer, intent(out), optional :: stat
-    type(c_share) :: given(most_devices)
-    type(held_body), target :: held
+    type(c_share) :: given(max_devices)
+    type(body_holder), target :: holder
     integer :: i
-    if (size(shares) > most_devices) then
-      call finish(gpuctxReject('there are more shares than devices' // c_null_char), stat)
+    if (size(shares) > max_devices) then
+      call check(gpuctxReject('there are more shares than devices' // c_null_char), stat)
       return
     end if
     do i = 1, size(shares)
       given(i) = c_share(shares(i)%device, shares(i)%first - 1, shares(i)%last)
     end do
-    held%body => body
-    call finish(gpuctxRunIn(c_funloc(own_peek), c_funloc(own_take), given, size(shares), &
-                            c_funloc(call_body), c_loc(held)), stat)
+    holder%body => body
+    call check(gpuctxRunIn(c_funloc(cudaPeekAtLastError), c_funloc(cudaGetLastError), given, size(shares), &
+                           c_funloc(call_body), c_loc(holder)), stat)
   end subroutine
 
-  recursive subroutine parallel_for_long(n, body, granularity, max_chunk, score, stat)
+  recursive subroutine parallel_for_int64(n, body, granularity, max_chunk, score, stat)
     integer(gpuctx_index), intent(in) :: n
     procedure(gpuctx_body) :: body
     integer, intent(in), optional :: granularity, max_chunk, score
     integer, intent(out), optional :: stat
     type(c_loop_options) :: options
-    type(held_body), target :: held
+    type(body_holder), target :: holder
     if (present(granularity)) options%granularity = granularity
     if (present(max_chunk)) options%max_chunk = max_chunk
     if (present(score)) options%score = score
-    held%body => body
-    call finish(gpuctxParallelForIn(c_funloc(own_peek), c_funloc(own_take), n, options, &
-                                    c_funloc(call_body), c_loc(held)), stat)
+    holder%body => body
+    call check(gpuctxParallelForIn(c_funloc(cudaPeekAtLastError), c_funloc(cudaGetLastError), n, options, &
+                                   c_funloc(call_body), c_loc(holder)), stat)
   end subroutine
 
-  recursive subroutine parallel_for_short(n, body, granularity, max_chunk, score, stat)
+  recursive subroutine parallel_for_int32(n, body, granularity, max_chunk, score, stat)
     integer(c_int32_t), intent(in) :: n
     procedure(gpuctx_body) :: body
     integer, intent(in), optional :: granularity, max_chunk, score
     integer, intent(out), optional :: stat
-    call parallel_for_long(long(n), body, granularity, max_chunk, score, stat)
+    call parallel_for_int64(to_int64(n), body, granularity, max_chunk, score, stat)
   end subroutine
 
-  !> Take a host array's address with c_loc.
+  !> Copies between any two kinds of memory. Use c_loc to get the address of a host array.
   recursive subroutine gpuctx_copy_bytes(to, from, bytes, stat)
     type(c_ptr), intent(in) :: to, from
     integer(c_size_t), intent(in) :: bytes
     integer, intent(out), optional :: stat
-    call finish(gpuctxCopyBytes(to, from, bytes), stat)
+    call check(gpuctxCopyBytes(to, from, bytes), stat)
   end subroutine
 
-  !> These four take what BLAS takes.
+  !> These four have the arguments of the BLAS routines of the same names.
   recursive subroutine gpuctx_sgemm(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, stat)
     character, intent(in) :: transa, transb
     integer, intent(in) :: m, n, k, lda, ldb, ldc
     real(c_float), intent(in) :: alpha, a(lda, *), b(ldb, *), beta
     real(c_float), intent(inout) :: c(ldc, *)
     integer, intent(out), optional :: stat
-    call finish(gpuctxSgemm(letter(transa), letter(transb), long(m), long(n), long(k), alpha, a, long(lda), &
-                            b, long(ldb), beta, c, long(ldc)), stat)
+    call check(gpuctxSgemm(char_code(transa), char_code(transb), to_int64(m), to_int64(n), to_int64(k), &
+                           alpha, a, to_int64(lda), b, to_int64(ldb), beta, c, to_int64(ldc)), stat)
   end subroutine
 
   recursive subroutine gpuctx_dgemm(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, stat)
@@ -586,8 +586,8 @@ contains
     real(c_double), intent(in) :: alpha, a(lda, *), b(ldb, *), beta
     real(c_double), intent(inout) :: c(ldc, *)
     integer, intent(out), optional :: stat
-    call finish(gpuctxDgemm(letter(transa), letter(transb), long(m), long(n), long(k), alpha, a, long(lda), &
-                            b, long(ldb), beta, c, long(ldc)), stat)
+    call check(gpuctxDgemm(char_code(transa), char_code(transb), to_int64(m), to_int64(n), to_int64(k), &
+                           alpha, a, to_int64(lda), b, to_int64(ldb), beta, c, to_int64(ldc)), stat)
   end subroutine
 
   recursive subroutine gpuctx_cgemm(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, stat)
@@ -596,8 +596,8 @@ contains
     complex(c_float_complex), intent(in) :: alpha, a(lda, *), b(ldb, *), beta
     complex(c_float_complex), intent(inout) :: c(ldc, *)
     integer, intent(out), optional :: stat
-    call finish(gpuctxCgemm(letter(transa), letter(transb), long(m), long(n), long(k), alpha, a, long(lda), &
-                            b, long(ldb), beta, c, long(ldc)), stat)
+    call check(gpuctxCgemm(char_code(transa), char_code(transb), to_int64(m), to_int64(n), to_int64(k), &
+                           alpha, a, to_int64(lda), b, to_int64(ldb), beta, c, to_int64(ldc)), stat)
   end subroutine
 
   recursive subroutine gpuctx_zgemm(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, stat)
@@ -606,11 +606,12 @@ contains
     complex(c_double_complex), intent(in) :: alpha, a(lda, *), b(ldb, *), beta
     complex(c_double_complex), intent(inout) :: c(ldc, *)
     integer, intent(out), optional :: stat
-    call finish(gpuctxZgemm(letter(transa), letter(transb), long(m), long(n), long(k), alpha, a, long(lda), &
-                            b, long(ldb), beta, c, long(ldc)), stat)
+    call check(gpuctxZgemm(char_code(transa), char_code(transb), to_int64(m), to_int64(n), to_int64(k), &
+                           alpha, a, to_int64(lda), b, to_int64(ldb), beta, c, to_int64(ldc)), stat)
   end subroutine
 
-  recursive subroutine finish(status, stat)
+  ! Passes the status to stat if that is present, and otherwise stops the program on a failure.
+  recursive subroutine check(status, stat)
     integer(c_int), intent(in) :: status
     integer, intent(out), optional :: stat
     character(:), allocatable :: message
@@ -628,14 +629,14 @@ contains
     integer(c_int), value :: device
     integer(c_int64_t), value :: begin, end
     type(c_ptr), value :: data
-    type(held_body), pointer :: held
-    call c_f_pointer(data, held)
+    type(body_holder), pointer :: holder
+    call c_f_pointer(data, holder)
     stat = 0
-    call held%body(device, begin + 1, end, stat)
+    call holder%body(device, begin + 1, end, stat)
   end function
 
-  ! Not a function: gfortran would keep the length of its result in a variable that all threads share.
-  recursive subroutine read_text(address, text)
+  ! This is a subroutine because gfortran keeps the length of a function's result in a static variable.
+  recursive subroutine from_c_string(address, text)
     type(c_ptr), intent(in) :: address
     character(:), allocatable, intent(out) :: text
     character(c_char), pointer :: characters(:)
@@ -645,15 +646,15 @@ contains
     text = transfer(characters, repeat(' ', size(characters)))
   end subroutine
 
-  ! gfortran 12 passes a dummy CHARACTER wrongly by value, so it goes as its code.
-  pure recursive integer(c_signed_char) function letter(given)
+  ! gfortran 12 miscompiles passing a dummy CHARACTER by value, so its character code is passed instead.
+  pure recursive integer(c_signed_char) function char_code(given)
     character, intent(in) :: given
-    letter = transfer(given, letter)
+    char_code = transfer(given, char_code)
   end function
 
-  pure recursive integer(c_int64_t) function long(n)
+  pure recursive integer(c_int64_t) function to_int64(n)
     integer, intent(in) :: n
-    long = n
+    to_int64 = n
   end function
 
 end module

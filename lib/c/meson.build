@@ -1,3 +1,3 @@
 c_sources = files(
-  'border.cpp', 'data.cpp', 'devices.cpp', 'running.cpp',
+  'data.cpp', 'devices.cpp', 'running.cpp', 'status.cpp',
 )

@@ -1,6 +1,6 @@
 // The C interface to splits and runs.
 
-#include "c/border.hpp"
+#include "c/status.hpp"
 #include "context/context_state.hpp"
 #include "split/shares.hpp"
 
@@ -9,24 +9,24 @@ using namespace gpuctx::detail;
 
 namespace {
 
+/// Adapts a C function to the C++ Body concept.
 struct CBody {
   gpuctxBody function;
   void* data;
 
   void operator()(Device& device, Range range) const {
-    const std::uint64_t failures = failuresSoFar();
+    const std::uint64_t failures = failureCount();
     const int code = function(device.id(), range.begin, range.end, data);
     if (code == 0) return;
-    // The body's thread is seldom the caller's, so its message is taken along.
-    const std::string cause =
-        failuresSoFar() == failures ? "" : fmt::format(", after: {}", gpuctxLastError());
+    // The last error is per thread, and a body usually runs on a worker, so copy it into the exception.
+    const std::string cause = failureCount() == failures ? "" : fmt::format(", after: {}", gpuctxLastError());
     throw BodyFailure(fmt::format("GPU {}: the body for items [{}, {}) returned {}{}", device.id(),
                                   range.begin, range.end, code, cause),
                       code, device.id());
   }
 
-  /// See Note [Whose last error].
-  BodyRef in(gpuctxErrorReader peek, gpuctxErrorReader take) const {
+  /// `peek` and `take` read the last error of the caller's CUDA runtime. See Note [Whose last error].
+  BodyRef toBodyRef(gpuctxErrorReader peek, gpuctxErrorReader take) const {
     required(function, "body");
     BodyRef body(*this);
     if (peek && take) {
@@ -37,30 +37,30 @@ struct CBody {
   }
 };
 
-SplitOptions optionsFrom(const gpuctxSplitOptions* given, Index n) {
+SplitOptions toSplitOptions(const gpuctxSplitOptions* given, Index n) {
   SplitOptions options;
   if (!given) return options;
-  const std::size_t devices = lengthOf(given->deviceCount, "deviceCount");
+  const std::size_t devices = toSize(given->deviceCount, "deviceCount");
   if ((given->weights || given->capacities) && devices == 0)
     throwInvalid("weights or capacities are given, but deviceCount is 0");
   if (given->weights) options.weights.assign(given->weights, given->weights + devices);
   if (given->capacities) options.capacities.assign(given->capacities, given->capacities + devices);
-  if (given->costs) options.costs = {given->costs, lengthOf(n, "n")};
+  if (given->costs) options.costs = {given->costs, toSize(n, "n")};
   if (given->granularity != 0) options.granularity = given->granularity;
-  options.score = scoreFrom(given->score);
+  options.score = toScore(given->score);
   options.bytesPerItem = given->bytesPerItem;
   return options;
 }
 
 }  // namespace
 
-gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxShare* shares, int room,
+gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxShare* shares, int maxCount,
                          int* count) {
   return statusOf([&] {
     required(shares, "shares");
     required(count, "count");
-    const Split split = GpuContext::instance().split(n, optionsFrom(options, n));
-    requireRoom(split.size(), room);
+    const Split split = GpuContext::instance().split(n, toSplitOptions(options, n));
+    requireMaxCount(split.size(), maxCount);
     std::ranges::transform(split, shares, [](const Share& share) {
       return gpuctxShare{share.device, share.range.begin, share.range.end};
     });
@@ -71,13 +71,13 @@ gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxSha
 // Not by statusOf, which would add a frame; see ContextState::run.
 gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take, const gpuctxShare* shares, int count,
                          gpuctxBody body, void* data) try {
-  const std::span given(&required(shares, "shares"), lengthOf(count, "count"));
+  const std::span given(&required(shares, "shares"), toSize(count, "count"));
   std::vector<Share> split(given.size());
   std::ranges::transform(given, split.begin(), [](const gpuctxShare& share) {
     return Share{share.device, {share.begin, share.end}};
   });
   validateShares(split);
-  ContextState::instance().run(split, CBody{body, data}.in(peek, take), nullptr);
+  ContextState::instance().run(split, CBody{body, data}.toBodyRef(peek, take), nullptr);
   return GPUCTX_SUCCESS;
 } catch (...) {
   return recordFailure();
@@ -89,8 +89,8 @@ gpuctxStatus gpuctxParallelForIn(gpuctxErrorReader peek, gpuctxErrorReader take,
     LoopOptions loop;
     if (options && options->granularity != 0) loop.granularity = options->granularity;
     if (options && options->maxChunk != 0) loop.maxChunk = options->maxChunk;
-    if (options) loop.score = scoreFrom(options->score);
-    ContextState::instance().loop(n, loop, CBody{body, data}.in(peek, take));
+    if (options) loop.score = toScore(options->score);
+    ContextState::instance().loop(n, loop, CBody{body, data}.toBodyRef(peek, take));
   });
 }
 

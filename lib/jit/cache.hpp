@@ -4,14 +4,14 @@
 
 #include "jit/compiler.hpp"
 
-// The disk cache: a file for each fingerprint. Any number of processes may use it at once, and whatever goes
-// wrong with it only costs a compilation.
+// The disk cache, with one file per key. Any number of processes may use it at once. Its functions do not
+// throw: after a failure the source is simply compiled again.
 
 namespace gpuctx::detail {
 
-std::optional<Compiled> loadCached(const std::string& fingerprint);
+std::optional<CompiledCode> loadCached(const std::string& key);
 
-/// Then removes the entries that were used longest ago, until all fit in `mostBytes`.
-void storeCached(const std::string& fingerprint, const Compiled& compiled, std::size_t mostBytes);
+/// Also removes the least recently used entries until the rest fit in `maxBytes`.
+void storeCached(const std::string& key, const CompiledCode& compiled, std::size_t maxBytes);
 
 }  // namespace gpuctx::detail

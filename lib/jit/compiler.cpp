@@ -10,8 +10,8 @@
 #include <memory>
 
 #include "core/errors.hpp"
+#include "jit/header_shim.hpp"
 #include "jit/prelude.hpp"
-#include "jit/stand_ins.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -19,22 +19,22 @@ namespace {
 constexpr const char* preludeName = "gpuctx-prelude.h";
 
 struct Toolkit {
-  /// NVRTC's own version leaves out the patch level, which its file's name has.
+  /// NVRTC's version, file name and file size. Only the file name has the patch level.
   std::string identity;
   std::vector<fs::path> includeFolders;
   std::vector<std::string> flags;
 };
 
-/// The NVRTC that a Python package brings may have no headers beside it.
+/// Finds a toolkit that has libcu++. An NVRTC from a Python package may have no headers beside it.
 fs::path toolkitFolder(const fs::path& nvrtc) {
-  fs::path own = nvrtc.parent_path() / "..";
-  for (const char* root : std::initializer_list<const char*>{own.c_str(), std::getenv("CUDA_PATH"),
+  fs::path besideNvrtc = nvrtc.parent_path() / "..";
+  for (const char* root : std::initializer_list<const char*>{besideNvrtc.c_str(), std::getenv("CUDA_PATH"),
                                                              std::getenv("CUDA_HOME"), "/usr/local/cuda"}) {
-    for (const char* sign : {"include/cuda/std", "include/cccl"}) {
-      if (std::error_code error; root && fs::exists(fs::path(root) / sign, error)) return root;
+    for (const char* marker : {"include/cuda/std", "include/cccl"}) {
+      if (std::error_code error; root && fs::exists(fs::path(root) / marker, error)) return root;
     }
   }
-  return own;
+  return besideNvrtc;
 }
 
 const Toolkit& toolkit() {
@@ -56,34 +56,34 @@ const Toolkit& toolkit() {
       made->includeFolders.push_back(folder);
       made->flags.push_back("-I" + folder.string());
     }
-    // NVRTC's own cache would start CUDA.
+    // NVRTC's own cache would initialize the CUDA driver.
     if (version >= Version{12, 9}) made->flags.emplace_back("--no-cache");
     return made;
   }();
   return found;
 }
 
-/// The newest that the compiler knows and that runs on the one asked for.
+/// Returns the newest architecture that NVRTC supports and whose code runs on `wanted`.
 Version targetFor(Version wanted) {
-  const std::vector<Version>& known = knownArchitectures();
-  const auto after = std::ranges::upper_bound(known, wanted);
-  if (after != known.begin()) return after[-1];
+  const std::vector<Version>& supported = supportedArchitectures();
+  const auto after = std::ranges::upper_bound(supported, wanted);
+  if (after != supported.begin()) return after[-1];
   throwInvalid("this NVRTC compiles for compute capability {}.{} and later, but {}.{} is needed",
-               known[0].major, known[0].minor, wanted.major, wanted.minor);
+               supported[0].major, supported[0].minor, wanted.major, wanted.minor);
 }
 
-bool makesCubin(const Compilation& job) {
+bool producesCubin(const CompileJob& job) {
   return !job.ptxOnly && targetFor(job.architecture) == job.architecture;
 }
 
-std::vector<std::string> flagsFor(const Compilation& job, const Prelude& prelude) {
+std::vector<std::string> flagsFor(const CompileJob& job, const Prelude& prelude) {
   const jit::CompileOptions& options = job.source.options();
   const Version target = targetFor(job.architecture);
-  std::vector<std::string> flags{fmt::format("-arch={}_{}{}{}", makesCubin(job) ? "sm" : "compute",
+  std::vector<std::string> flags{fmt::format("-arch={}_{}{}{}", producesCubin(job) ? "sm" : "compute",
                                              target.major, target.minor,
                                              options.architectureSpecific && target.major >= 9 ? "a" : "")};
   // See Note [Headers from memory].
-  if (!job.source.isWhole()) {
+  if (!job.source.hasAllHeaders()) {
     for (const fs::path& folder : options.includeFolders) flags.push_back("-I" + folder.string());
   }
   flags.insert(flags.end(), toolkit().flags.begin(), toolkit().flags.end());
@@ -94,16 +94,16 @@ std::vector<std::string> flagsFor(const Compilation& job, const Prelude& prelude
 }
 
 using Program =
-    std::unique_ptr<_nvrtcProgram, decltype([](nvrtcProgram ending) { nvrtcDestroyProgram(&ending); })>;
+    std::unique_ptr<_nvrtcProgram, decltype([](nvrtcProgram program) { nvrtcDestroyProgram(&program); })>;
 
-Program programFor(const Source& source, const Prelude& prelude) {
+Program createProgram(const Source& source, const Prelude& prelude) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const Source::File& file : source.files()) {
     names.push_back(file.name.c_str());
     texts.push_back(file.text.c_str());
   }
-  for (const StandIn& header : standIns()) {
+  for (const HeaderShim& header : headerShims()) {
     names.push_back(header.name.c_str());
     texts.push_back(header.text.c_str());
   }
@@ -116,8 +116,8 @@ Program programFor(const Source& source, const Prelude& prelude) {
   return Program(program);
 }
 
-std::string output(const Program& program, nvrtcResult (*sizeOf)(nvrtcProgram, std::size_t*),
-                   nvrtcResult (*read)(nvrtcProgram, char*), bool isText) {
+std::string readOutput(const Program& program, nvrtcResult (*sizeOf)(nvrtcProgram, std::size_t*),
+                       nvrtcResult (*read)(nvrtcProgram, char*), bool isText) {
   std::size_t size = 0;
   check(sizeOf(program.get(), &size), "reading NVRTC's output");
   std::string bytes(size, '\0');
@@ -132,52 +132,53 @@ struct Attempt {
   std::string log;
 };
 
-Attempt attempt(const Compilation& job, const Prelude& prelude) {
-  Program program = programFor(job.source, prelude);
+Attempt compileOnce(const CompileJob& job, const Prelude& prelude) {
+  Program program = createProgram(job.source, prelude);
   for (const std::string& name : job.instantiate)
     check(nvrtcAddNameExpression(program.get(), name.c_str()), fmt::format("asking NVRTC for '{}'", name));
   const std::vector<std::string> flags = flagsFor(job, prelude);
-  std::vector<const char*> words(flags.size());
-  std::ranges::transform(flags, words.begin(), [](const std::string& flag) { return flag.c_str(); });
-  const nvrtcResult status = nvrtcCompileProgram(program.get(), static_cast<int>(words.size()), words.data());
-  std::string log = output(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog, true);
+  std::vector<const char*> arguments(flags.size());
+  std::ranges::transform(flags, arguments.begin(), [](const std::string& flag) { return flag.c_str(); });
+  const nvrtcResult status =
+      nvrtcCompileProgram(program.get(), static_cast<int>(arguments.size()), arguments.data());
+  std::string log = readOutput(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog, true);
   return {std::move(program), status, std::move(log)};
 }
 
-/// See Note [The prelude]. It only grows, so this ends.
-Attempt lastAttempt(const Compilation& job) {
+/// See Note [The prelude]. The loop terminates because the prelude can only grow.
+Attempt compileWithPrelude(const CompileJob& job) {
   std::string logs;
   for (Prelude prelude;;) {
-    Attempt made = attempt(job, prelude);
-    if (made.status != NVRTC_ERROR_COMPILATION) return made;
-    Prelude next = preludeFor(logs += made.log);
-    if (next == prelude) return made;
+    Attempt attempt = compileOnce(job, prelude);
+    if (attempt.status != NVRTC_ERROR_COMPILATION) return attempt;
+    Prelude next = preludeFor(logs += attempt.log);
+    if (next == prelude) return attempt;
     prelude = std::move(next);
   }
 }
 
 }  // namespace
 
-Compiled compile(const Compilation& compilation) {
-  const auto [program, status, log] = lastAttempt(compilation);
+CompiledCode compile(const CompileJob& job) {
+  const auto [program, status, log] = compileWithPrelude(job);
   if (status != NVRTC_SUCCESS) {
-    const char* advice = showsHostCode(log)
+    const char* advice = mentionsHostCode(log)
                              ? "\nThe source has host code, such as a <<<...>>> launch or a call of CUDA's "
                                "runtime, and NVRTC compiles device code only. Move the host code to another "
                                "file, or put it under #ifndef __CUDACC_RTC__."
                              : "";
-    throw Error(status == NVRTC_ERROR_OUT_OF_MEMORY ? Error::Kind::hostResources : Error::Kind::badArgument,
-                fmt::format("compiling {} with {} failed: {}{}\n{}", compilation.source.name(),
-                            flagsFor(compilation, {})[0], nvrtcGetErrorString(status), advice,
-                            log.substr(0, log.find_last_not_of('\n') + 1)),
-                Error::Library::nvrtc, status);
+    throw Error(
+        status == NVRTC_ERROR_OUT_OF_MEMORY ? Error::Kind::hostResources : Error::Kind::badArgument,
+        fmt::format("compiling {} with {} failed: {}{}\n{}", job.source.name(), flagsFor(job, {})[0],
+                    nvrtcGetErrorString(status), advice, log.substr(0, log.find_last_not_of('\n') + 1)),
+        Error::Library::nvrtc, status);
   }
-  Compiled result;
+  CompiledCode result;
   result.log = log;
-  result.ptx = output(program, nvrtcGetPTXSize, nvrtcGetPTX, true);
-  if (result.ptx.empty()) throwInvalid("the flags for {} leave no code to run", compilation.source.name());
-  if (makesCubin(compilation)) result.cubin = output(program, nvrtcGetCUBINSize, nvrtcGetCUBIN, false);
-  for (const std::string& name : compilation.instantiate) {
+  result.ptx = readOutput(program, nvrtcGetPTXSize, nvrtcGetPTX, true);
+  if (result.ptx.empty()) throwInvalid("the flags for {} leave no code to run", job.source.name());
+  if (producesCubin(job)) result.cubin = readOutput(program, nvrtcGetCUBINSize, nvrtcGetCUBIN, false);
+  for (const std::string& name : job.instantiate) {
     const char* symbol = nullptr;
     check(nvrtcGetLoweredName(program.get(), name.c_str(), &symbol), fmt::format("finding '{}'", name));
     result.symbols.emplace_back(symbol);
@@ -185,26 +186,26 @@ Compiled compile(const Compilation& compilation) {
   return result;
 }
 
-std::string fingerprint(const Compilation& compilation) {
+std::string cacheKey(const CompileJob& job) {
   std::string all;
   const auto add = [&](std::string_view part) { all.append(part).push_back('\0'); };
   add(toolkit().identity);
-  std::ranges::for_each(flagsFor(compilation, fullPrelude()), add);
-  std::ranges::for_each(compilation.instantiate, add);
+  std::ranges::for_each(flagsFor(job, fullPrelude()), add);
+  std::ranges::for_each(job.instantiate, add);
   add(fullPrelude().text);
-  for (const StandIn& header : standIns()) {
+  for (const HeaderShim& header : headerShims()) {
     add(header.name);
     add(header.text);
   }
-  for (const Source::File& file : compilation.source.files()) {
+  for (const Source::File& file : job.source.files()) {
     add(file.name);
     add(file.text);
   }
-  return digestOf(all);
+  return hashOf(all);
 }
 
-const std::vector<Version>& knownArchitectures() {
-  static const std::vector<Version>& known = *[] {
+const std::vector<Version>& supportedArchitectures() {
+  static const std::vector<Version>& supported = *[] {
     int count = 0;
     check(nvrtcGetNumSupportedArchs(&count), "listing NVRTC's architectures");
     std::vector<int> numbers(count);
@@ -213,21 +214,22 @@ const std::vector<Version>& knownArchitectures() {
     for (const int number : numbers) versions->push_back({number / 10, number % 10});
     return versions;
   }();
-  return known;
+  return supported;
 }
 
 std::set<Version> activeArchitectures() {
   std::set<Version> found;
   for (const Device& device : GpuContext::instance().activeDevices()) {
-    if (device.computeCapability() >= knownArchitectures().front()) found.insert(device.computeCapability());
+    if (device.computeCapability() >= supportedArchitectures().front())
+      found.insert(device.computeCapability());
   }
   return found;
 }
 
-bool isCudaFolder(const fs::path& folder) {
-  return std::ranges::any_of(toolkit().includeFolders, [&](const fs::path& own) {
+bool isToolkitIncludeFolder(const fs::path& folder) {
+  return std::ranges::any_of(toolkit().includeFolders, [&](const fs::path& candidate) {
     std::error_code error;
-    return fs::equivalent(own, folder, error);
+    return fs::equivalent(candidate, folder, error);
   });
 }
 

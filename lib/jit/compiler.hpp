@@ -8,36 +8,36 @@
 
 namespace gpuctx::detail {
 
-/// One run of the compiler.
-struct Compilation {
+/// The input of one NVRTC compilation.
+struct CompileJob {
   const Source& source;
   Version architecture;
   std::vector<std::string> instantiate;
   bool ptxOnly = false;
 };
 
-struct Compiled {
+struct CompiledCode {
   std::string ptx;
-  /// Empty if only PTX was asked for, or the GPU is newer than the compiler: the driver then finishes the
-  /// job.
+  /// Empty if only PTX was requested, or if the GPU is newer than NVRTC. The driver then compiles the PTX.
   std::string cubin;
-  /// The symbol of each template that was asked for.
+  /// The mangled name of each entry of `CompileJob::instantiate`.
   std::vector<std::string> symbols;
   std::string log;
 };
 
-/// Throws an Error with the log if the source is at fault.
-Compiled compile(const Compilation& compilation);
+/// Throws an Error that contains the log if the source does not compile.
+CompiledCode compile(const CompileJob& job);
 
-/// A digest of all that the result depends on, if the source is whole.
-std::string fingerprint(const Compilation& compilation);
+/// Returns a hash of everything that the result depends on, provided that `Source::hasAllHeaders` is true.
+std::string cacheKey(const CompileJob& job);
 
-/// Those that the compiler knows, oldest first.
-const std::vector<Version>& knownArchitectures();
-/// Those of the active devices. One that is too old for NVRTC is an Error only where it is launched on.
+/// Returns the architectures that NVRTC supports, oldest first.
+const std::vector<Version>& supportedArchitectures();
+/// Returns the architectures of the active devices. It omits any that are too old for NVRTC, so that only a
+/// launch on such a device fails.
 std::set<Version> activeArchitectures();
 
-/// Whether the compiler looks there anyway.
-bool isCudaFolder(const fs::path& folder);
+/// Returns true for a folder of CUDA's own headers, which is always searched.
+bool isToolkitIncludeFolder(const fs::path& folder);
 
 }  // namespace gpuctx::detail

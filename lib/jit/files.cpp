@@ -9,14 +9,13 @@
 
 namespace gpuctx::detail {
 
-std::string readFile(const fs::path& path, std::size_t mostBytes) {
+std::string readFile(const fs::path& path, std::size_t maxBytes) {
   std::error_code error;
   const std::size_t size = fs::file_size(path, error);
   if (error == std::errc::not_supported)
     throwInvalid("cannot read '{}': it is not a regular file", path.string());
   if (error) throwInvalid("cannot read '{}': {}", path.string(), error.message());
-  if (size > mostBytes)
-    throwInvalid("'{}' has {} bytes, but the limit is {}", path.string(), size, mostBytes);
+  if (size > maxBytes) throwInvalid("'{}' has {} bytes, but the limit is {}", path.string(), size, maxBytes);
   std::string bytes(size, '\0');
   std::ifstream in(path, std::ios::binary);
   if (!in) throwInvalid("cannot read '{}': {}", path.string(), std::strerror(errno));
@@ -25,19 +24,19 @@ std::string readFile(const fs::path& path, std::size_t mostBytes) {
 }
 
 void replaceFile(const fs::path& path, std::string_view bytes) {
-  // Process ids would repeat across the nodes that share a disk.
+  // The name is random because process ids repeat across nodes that share a file system.
   std::random_device random;
-  const fs::path draft = path.parent_path() / fmt::format(".gpuctx-{:08x}{:08x}", random(), random());
-  std::ofstream out(draft, std::ios::binary);
+  const fs::path temporary = path.parent_path() / fmt::format(".gpuctx-{:08x}{:08x}", random(), random());
+  std::ofstream out(temporary, std::ios::binary);
   out << bytes;
   out.close();
-  if (out && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  if (out && std::rename(temporary.c_str(), path.c_str()) == 0) return;
   const int cause = errno;
-  std::remove(draft.c_str());
+  std::remove(temporary.c_str());
   throwInvalid("cannot write '{}': {}", path.string(), std::strerror(cause));
 }
 
-std::string digestOf(std::string_view bytes) {
+std::string hashOf(std::string_view bytes) {
   return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
 }
 

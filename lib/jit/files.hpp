@@ -8,13 +8,13 @@ namespace gpuctx::detail {
 
 namespace fs = std::filesystem;
 
-/// Rejects anything but a readable, regular file of at most `mostBytes`.
-std::string readFile(const fs::path& path, std::size_t mostBytes);
+/// Throws an Error unless the path is a readable, regular file of at most `maxBytes`.
+std::string readFile(const fs::path& path, std::size_t maxBytes);
 
-/// Readers see the old file or the new one, never a part. If it throws, the old one stays.
+/// Writes the file atomically. If it throws, the old file is unchanged.
 void replaceFile(const fs::path& path, std::string_view bytes);
 
-/// 16 hexadecimal digits that tell texts apart, though not against an adversary.
-std::string digestOf(std::string_view bytes);
+/// Returns a non-cryptographic hash as 16 hexadecimal digits.
+std::string hashOf(std::string_view bytes);
 
 }  // namespace gpuctx::detail

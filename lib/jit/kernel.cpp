@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
-#include "jit/loaded.hpp"
+#include "jit/jit_module.hpp"
 
 namespace gpuctx::jit {
 namespace {
@@ -22,24 +22,24 @@ std::string describe(ArgumentType type) {
                      type.bytes);
 }
 
-bool clash(ArgumentType::Use a, ArgumentType::Use b) {
-  const ArgumentType::Use vaguer = std::min(a, b);
-  return a != b && vaguer != ArgumentType::unknown && vaguer != ArgumentType::pointer;
+bool usesConflict(ArgumentType::Use a, ArgumentType::Use b) {
+  const ArgumentType::Use lessSpecific = std::min(a, b);
+  return a != b && lessSpecific != ArgumentType::unknown && lessSpecific != ArgumentType::pointer;
 }
 
-void requireMatch(const detail::Symbol& kernel, std::span<const ArgumentType> given, void** values) {
+void checkArguments(const detail::Symbol& kernel, std::span<const ArgumentType> given, void** values) {
   if (given.size() != kernel.parameters.size()) {
     throwInvalid("{} takes {} arguments, but was given {}", kernel.signature(), kernel.parameters.size(),
                  given.size());
   }
   for (std::size_t i = 0; i < given.size(); ++i) {
     const ArgumentType wanted = kernel.parameters[i];
-    // NULL is an integer.
+    // NULL has an integer type, but is a valid pointer argument.
     const bool isNull = given[i].use == ArgumentType::number && given[i].bytes == sizeof(long) &&
                         *static_cast<long*>(values[i]) == 0;
     const bool kindsKnown = wanted.kind != ArgumentType::other && given[i].kind != ArgumentType::other;
     if (wanted.bytes != given[i].bytes || (kindsKnown && wanted.kind != given[i].kind) ||
-        (clash(wanted.use, given[i].use) && !isNull)) {
+        (usesConflict(wanted.use, given[i].use) && !isNull)) {
       throwInvalid("argument {} of {} is {}, but must be {}", i + 1, kernel.signature(), describe(given[i]),
                    describe(wanted));
     }
@@ -55,9 +55,9 @@ detail::JitModule& Kernel::owner() const {
 
 void Kernel::launch(Device& device, const Launch* shape, Index n, Arguments arguments) const {
   const DeviceGuard guard(device);
-  detail::Loaded& loaded = owner().loaded[device];
-  detail::Function& function = loaded.function(module_->program, *kernel_);
-  requireMatch(*function.symbol, {arguments.types, arguments.count}, arguments.values);
+  detail::LoadedModule& loaded = owner().loaded[device];
+  detail::LoadedKernel& function = loaded.function(module_->program, *kernel_);
+  checkArguments(*function.symbol, {arguments.types, arguments.count}, arguments.values);
   const auto launchInOrder = [&](const Launch& chosen) {
     if (!chosen.stream) detail::orderAfterPerThreadStream(device);
     loaded.launch(function, chosen, arguments.values);

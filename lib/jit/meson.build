@@ -5,8 +5,8 @@ if not has_jit
 endif
 
 jit_sources = files(
-  'cache.cpp', 'compiler.cpp', 'files.cpp', 'kernel.cpp', 'loaded.cpp', 'module.cpp', 'prelude.cpp', 'program.cpp',
-  'ptx.cpp', 'source.cpp', 'source_text.cpp', 'stand_ins.cpp', 'symbols.cpp',
+  'cache.cpp', 'compiler.cpp', 'files.cpp', 'header_shim.cpp', 'jit_program.cpp', 'kernel.cpp', 'loaded_module.cpp',
+  'module.cpp', 'prelude.cpp', 'ptx.cpp', 'source.cpp', 'source_text.cpp', 'symbols.cpp',
 )
 libgpuctx_jit = shared_library(
   'gpuctx-jit',

@@ -1,7 +1,7 @@
 #include <gpuctx/module.hpp>
 
 #include "core/errors.hpp"
-#include "jit/loaded.hpp"
+#include "jit/jit_module.hpp"
 
 namespace gpuctx::jit {
 
@@ -28,7 +28,7 @@ Kernel Module::kernel(std::string_view name) const {
   if (const auto known = module.kernels.find(name); known != module.kernels.end())
     return {state_, known->second};
   lock.unlock();
-  const detail::JitKernel kernel{detail::withoutBlanks(name)};
+  const detail::JitKernel kernel{detail::normalizeSpaces(name)};
   for (const Version architecture : detail::activeArchitectures())
     module.program.kernel(architecture, kernel.name, JitProgram::Purpose::check);
   lock.lock();

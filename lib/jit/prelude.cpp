@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <iterator>
 
-#include "jit/stand_ins.hpp"
+#include "jit/header_shim.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
 /// NVRTC rejects a `__host__` function even if nothing calls it.
-constexpr const char* unmarkHost = "#undef __host__\n#define __host__\n";
+constexpr const char* removeHostQualifier = "#undef __host__\n#define __host__\n";
 
 /// A part of the prelude, and the names that it declares.
 struct Declaration {
@@ -57,7 +57,7 @@ std::vector<Declaration> types() {
                                     {"CUresult", "int"},
                                     {"CUdeviceptr CUsurfObject CUtexObject", "unsigned long long"},
                                     {"CUstream", "struct CUstream_st*"}}) {
-    for (const std::string& name : wordsOf(names))
+    for (const std::string& name : splitWords(names))
       all.push_back({name, fmt::format("typedef {} {};", type, name)});
   }
   for (const auto& [name, type] :
@@ -67,7 +67,7 @@ std::vector<Declaration> types() {
   return all;
 }
 
-/// What NVRTC's built-in functions lack of <cmath>.
+/// The functions and overloads of <cmath> that NVRTC does not have built in.
 std::vector<Declaration> functions() {
   std::vector<Declaration> all{{"FP_INFINITE FP_NAN FP_NORMAL FP_SUBNORMAL FP_ZERO fpclassify isnormal", R"(
 #include <cuda/std/cmath>
@@ -103,8 +103,8 @@ template <class _A, class _B, class _T> __device__ constexpr auto lerp(_A __a, _
                      "namespace std {{ using ::{0}; }}",
                      name, test)});
   }
-  // Integers, and mixed types, count as double.
-  for (const std::string& name : wordsOf(fmt::format("{} {}", realFunctions, classifiers))) {
+  // Integer and mixed arguments are converted to double.
+  for (const std::string& name : splitWords(fmt::format("{} {}", realFunctions, classifiers))) {
     all.push_back({name, fmt::format(R"(
 #include <cuda/std/type_traits>
 template <class... _T,
@@ -112,7 +112,7 @@ template <class... _T,
 __device__ auto {0}(_T... __x) {{ return {0}(static_cast<double>(__x)...); }})",
                                      name)});
   }
-  for (const std::string& name : wordsOf("ldexp scalbn")) {
+  for (const std::string& name : splitWords("ldexp scalbn")) {
     all.push_back({name, fmt::format(R"(
 template <class _T, class = decltype(_T() % 1)>
 __device__ double {0}(_T __x, int __n) {{ return {0}(double(__x), __n); }})",
@@ -121,12 +121,12 @@ __device__ double {0}(_T __x, int __n) {{ return {0}(double(__x), __n); }})",
   return all;
 }
 
-/// Stand-ins come last, so that they take the overloads above into `std`.
+/// The header shims come last, so that their using-declarations also bring the overloads above into `std`.
 const std::vector<Declaration>& declarations() {
   static const std::vector<Declaration>& found = *[] {
     auto* all = new std::vector<Declaration>;
     for (const auto part : {constants, types, functions}) std::ranges::move(part(), std::back_inserter(*all));
-    for (const StandIn& header : standIns()) {
+    for (const HeaderShim& header : headerShims()) {
       if (!header.implicitNames.empty())
         all->push_back({header.implicitNames, fmt::format("#include <{}>", header.name)});
     }
@@ -135,9 +135,9 @@ const std::vector<Declaration>& declarations() {
   return found;
 }
 
-/// Whether one of the names is in the log as "name" or "std::name".
-bool quotes(std::string_view log, std::string_view names) {
-  return std::ranges::any_of(wordsOf(names), [&](const std::string& name) {
+/// Returns true if the log contains one of the names as "name" or "std::name".
+bool mentions(std::string_view log, std::string_view names) {
+  return std::ranges::any_of(splitWords(names), [&](const std::string& name) {
     return log.contains('"' + name + '"') || log.contains("::" + name + '"');
   });
 }
@@ -145,27 +145,27 @@ bool quotes(std::string_view log, std::string_view names) {
 }  // namespace
 
 Prelude preludeFor(std::string_view logs) {
-  Prelude prelude{logs.contains("marked as a __host__ function") ? unmarkHost : "",
+  Prelude prelude{logs.contains("marked as a __host__ function") ? removeHostQualifier : "",
                   logs.contains("-default-device")};
   for (const auto& [names, text] : declarations()) {
-    if (quotes(logs, names)) prelude.text += text + '\n';
+    if (mentions(logs, names)) prelude.text += text + '\n';
   }
   return prelude;
 }
 
 const Prelude& fullPrelude() {
   static const Prelude& full = *[] {
-    auto* prelude = new Prelude{unmarkHost, true};
+    auto* prelude = new Prelude{removeHostQualifier, true};
     for (const auto& [names, text] : declarations()) prelude->text += fmt::format("// {}\n{}\n", names, text);
     return prelude;
   }();
   return full;
 }
 
-bool showsHostCode(std::string_view log) {
+bool mentionsHostCode(std::string_view log) {
   return log.contains("kernel launch") || log.contains("identifier \"cuda") ||
          log.contains("\"std::vector<") ||
-         quotes(log, "cerr chrono cout device_vector exit fopen fprintf host_vector rand string");
+         mentions(log, "cerr chrono cout device_vector exit fopen fprintf host_vector rand string");
 }
 
 }  // namespace gpuctx::detail

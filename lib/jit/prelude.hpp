@@ -4,27 +4,27 @@
 #include <string_view>
 
 // Note [The prelude]
-// nvcc declares much that a source never includes, such as `uint`, `M_SQRT2` and `std::min`. NVRTC does not,
-// so sources written for it declare such names themselves, in ways that clash with nvcc's. A source is
-// therefore compiled as it is. If that fails, it is compiled again behind a prelude that declares the names
-// which the log quotes, and no others. A source that needs no prelude pays nothing for it.
+// nvcc implicitly declares many names, such as `uint`, `M_SQRT2` and `std::min`. NVRTC does not, so sources
+// written for NVRTC declare such names themselves, in ways that can conflict with nvcc's. A source is
+// therefore first compiled unchanged. If that fails, it is compiled again with a pre-included header, the
+// prelude, which declares only the names that the error log mentions.
 
 namespace gpuctx::detail {
 
 struct Prelude {
   std::string text;
-  /// Whether functions and variables with no execution space are the device's.
+  /// Whether to pass -default-device, which treats code without an execution space as device code.
   bool defaultDevice = false;
 
   bool operator==(const Prelude&) const = default;
 };
 
-/// What the logs of the failed attempts ask for.
+/// Returns the prelude that fixes the errors in the logs of the failed compilations.
 Prelude preludeFor(std::string_view logs);
-/// All that a log can ask for.
+/// Returns the prelude with every possible declaration, for the cache key.
 const Prelude& fullPrelude();
 
-/// Whether the log has errors that come from host code, which no prelude mends.
-bool showsHostCode(std::string_view log);
+/// Returns true if the log has errors that are caused by host code, which no prelude can fix.
+bool mentionsHostCode(std::string_view log);
 
 }  // namespace gpuctx::detail

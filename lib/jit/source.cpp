@@ -11,22 +11,22 @@
 namespace gpuctx::detail {
 namespace {
 
-/// For a source and its headers together.
-constexpr std::size_t mostSourceBytes = std::size_t{64} << 20;
+/// The limit for a source and its headers together.
+constexpr std::size_t maxSourceBytes = std::size_t{64} << 20;
 
-/// One spelling for each file. A link keeps its own folder, since that is where its neighbours are looked
-/// for.
+/// Makes the folder canonical. A symbolic link to a file is not resolved, because its includes are searched
+/// for beside the link.
 fs::path fullPath(const fs::path& path) {
   std::error_code error;
   const fs::path folder = fs::canonical(path.has_parent_path() ? path.parent_path() : ".", error);
   return error ? path : folder / path.filename();
 }
 
-std::string includableName(const fs::path& path) {
+std::string escapeForInclude(const fs::path& path) {
   std::string name;
   for (const char c : path.native()) {
-    const bool odd = c == '"' || c == '\\' || c == '%' || static_cast<unsigned char>(c) < ' ';
-    name += odd ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
+    const bool special = c == '"' || c == '\\' || c == '%' || static_cast<unsigned char>(c) < ' ';
+    name += special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
   }
   return name;
 }
@@ -34,42 +34,42 @@ std::string includableName(const fs::path& path) {
 }  // namespace
 
 Source::Source(const fs::path& file, jit::CompileOptions options) : options_(std::move(options)) {
-  add(fullPath(file), readFile(file, mostSourceBytes));
-  gather();
+  add(fullPath(file), readFile(file, maxSourceBytes));
+  readHeaders();
 }
 
 Source::Source(std::string_view text, jit::CompileOptions options) : options_(std::move(options)) {
-  add("<source>", std::string(text.substr(0, mostSourceBytes + 1)));
-  gather();
+  add("<source>", std::string(text.substr(0, maxSourceBytes + 1)));
+  readHeaders();
 }
 
 void Source::add(fs::path path, std::string bytes) {
-  std::string name = includableName(path);
+  std::string name = escapeForInclude(path);
   bytes_ += bytes.size();
-  if (bytes_ > mostSourceBytes)
-    throwInvalid("with '{}' the source and its headers pass the limit of {} bytes", name, mostSourceBytes);
-  std::string text = cleanText(std::move(bytes), name);
+  if (bytes_ > maxSourceBytes)
+    throwInvalid("with '{}' the source and its headers pass the limit of {} bytes", name, maxSourceBytes);
+  std::string text = normalizeText(std::move(bytes), name);
   const File& file = files_.emplace_back(File{std::move(path), std::move(name), std::move(text)});
-  // A source that includes itself needs to be among the headers too.
+  // The source itself is not registered, so if it includes itself, it is added again as a header.
   if (files_.size() > 1) byPath_[file.path] = &file;
 }
 
-/// Null for a header that is not the user's.
-const Source::File* Source::find(std::string name, const fs::path* beside) {
+/// Reads the header if necessary. Returns null if it is in none of the user's folders.
+const Source::File* Source::findHeader(std::string name, const fs::path* includer) {
   std::ranges::replace(name, '\\', '/');
   std::vector<fs::path> folders = options_.includeFolders;
-  if (beside) folders.insert(folders.begin(), beside->parent_path());
+  if (includer) folders.insert(folders.begin(), includer->parent_path());
   if (name.starts_with('/')) folders = {"/"};
   for (const fs::path& folder : folders) {
     if (std::error_code error; !fs::is_regular_file(folder / name, error)) continue;
     const fs::path path = fullPath(folder / name);
-    if (!byPath_.contains(path)) add(path, readFile(path, mostSourceBytes));
+    if (!byPath_.contains(path)) add(path, readFile(path, maxSourceBytes));
     return byPath_[path];
   }
   return nullptr;
 }
 
-void Source::readFlags() {
+void Source::parseFlags() {
   const std::vector<std::string> given = std::exchange(options_.flags, {});
   std::vector<std::string> preincluded;
   for (std::size_t i = 0; i < given.size(); ++i) {
@@ -97,24 +97,24 @@ void Source::readFlags() {
     }
   }
   for (fs::path& folder : options_.includeFolders) folder = fullPath(folder / "");
-  std::erase_if(options_.includeFolders, isCudaFolder);
+  std::erase_if(options_.includeFolders, isToolkitIncludeFolder);
   for (const std::string& name : preincluded) {
-    const File* header = find(name, &files_.front().path);
+    const File* header = findHeader(name, &files_.front().path);
     options_.flags.push_back("--pre-include=" + (header ? header->name : name));
   }
 }
 
-void Source::gather() {
-  readFlags();
-  for (std::size_t i = 0; i < files_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
+void Source::readHeaders() {
+  parseFlags();
+  for (std::size_t i = 0; i < files_.size(); ++i) {  // NOLINT(modernize-loop-convert): the loop appends
     File& file = files_[i];
     const Includes includes = findIncludes(file.text);
-    whole_ = whole_ && !includes.computed;
+    hasAllHeaders_ = hasAllHeaders_ && !includes.computed;
     std::string text;
     std::size_t copied = 0;
     for (const auto [offset, size] : includes.names) {
       const File* header =
-          find(file.text.substr(offset + 1, size - 2), file.text[offset] == '"' ? &file.path : nullptr);
+          findHeader(file.text.substr(offset + 1, size - 2), file.text[offset] == '"' ? &file.path : nullptr);
       if (!header) continue;
       text.append(file.text, copied, offset - copied).append('"' + header->name + '"');
       copied = offset + size;

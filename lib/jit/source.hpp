@@ -8,10 +8,10 @@
 #include "jit/files.hpp"
 
 // Note [Headers from memory]
-// NVRTC does not tell which headers it read, and takes no byte-order mark in them. So gpuctx reads the user's
-// headers itself, names each by its full path in the text that includes it, and hands them over in memory.
-// What is compiled is then just what the cache's key was made from, whatever is edited meanwhile. CUDA's own
-// headers stay on disk, and count as part of the compiler.
+// NVRTC does not report which headers it read, and rejects a byte-order mark in them. gpuctx therefore reads
+// the user's headers itself, rewrites each #include to the header's full path, and passes the texts in
+// memory. The compiled text is then exactly the one that the cache key was computed from, even if a file is
+// edited meanwhile. CUDA's own headers are read from disk, and count as part of the compiler.
 
 namespace gpuctx::detail {
 
@@ -20,32 +20,32 @@ class Source {
  public:
   struct File {
     fs::path path;
-    std::string name;  ///< the path, in characters that an `#include` can hold
+    std::string name;  ///< The path, escaped so that an `#include` can contain it.
     std::string text;
   };
 
   Source(const fs::path& file, jit::CompileOptions options);
   Source(std::string_view text, jit::CompileOptions options);
 
-  /// The source itself comes first.
+  /// The first file is the source itself, and the others are its headers.
   const std::deque<File>& files() const { return files_; }
   const std::string& name() const { return files_.front().name; }
-  /// Flags that name folders have moved to `includeFolders`, and those are absolute.
+  /// Any -I flags have been moved to `includeFolders`, whose paths are absolute.
   const jit::CompileOptions& options() const { return options_; }
-  /// False if the compiler may read headers of the user's that are not among `files()`.
-  bool isWhole() const { return whole_; }
+  /// Returns false if NVRTC may read user headers that are not in `files()`, as for `#include MACRO`.
+  bool hasAllHeaders() const { return hasAllHeaders_; }
 
  private:
-  void gather();
-  void readFlags();
-  const File* find(std::string name, const fs::path* beside);
+  void readHeaders();
+  void parseFlags();
+  const File* findHeader(std::string name, const fs::path* includer);
   void add(fs::path path, std::string bytes);
 
   jit::CompileOptions options_;
   std::deque<File> files_;
   std::map<fs::path, const File*> byPath_;
   std::size_t bytes_ = 0;
-  bool whole_ = true;
+  bool hasAllHeaders_ = true;
 };
 
 }  // namespace gpuctx::detail

@@ -9,9 +9,9 @@
 namespace gpuctx::detail {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
+constexpr auto npos = std::string_view::npos;
 
-/// The bytes begin with a byte-order mark.
+/// Converts to UTF-8. The bytes must begin with a byte-order mark.
 std::string fromUtf16(std::string_view bytes, std::string_view name) try {
   if (bytes.size() % 2 != 0) throwInvalid("'{}' begins as UTF-16, but has an odd number of bytes", name);
   const std::size_t high = bytes[0] == '\xFE' ? 0 : 1;
@@ -19,37 +19,37 @@ std::string fromUtf16(std::string_view bytes, std::string_view name) try {
   std::u16string units;
   for (std::size_t i = 2; i < bytes.size(); i += 2)
     units += static_cast<char16_t>(byte(i + high) << 8 | byte(i + 1 - high));
-  return std::filesystem::path(units)
-      .string();  // the one converter that the standard library has not deprecated
+  // This is the only conversion in the standard library that is not deprecated.
+  return std::filesystem::path(units).string();
 } catch (const std::filesystem::filesystem_error&) {
   throwInvalid("'{}' begins as UTF-16, but cannot be read as that; save it as UTF-8", name);
 }
 
 bool isWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
 
-/// Steps through C++ as far as is needed to tell a directive from what only looks like one.
+/// Tokenizes C++ just well enough to distinguish directives from text in comments and string literals.
 struct Lexer {
   std::string_view text;
   std::size_t at = 0;
 
   bool done() const { return at >= text.size(); }
-  bool sees(std::string_view next) const { return !done() && text.substr(at).starts_with(next); }
+  bool startsWith(std::string_view next) const { return !done() && text.substr(at).starts_with(next); }
   void skipPast(std::string_view end) { at = std::min(text.size(), text.find(end, at)) + end.size(); }
 
-  /// Up to the end of the line or `quote`, but not past them.
+  /// Advances to the next unescaped `quote` or to the end of the line.
   void skipUntil(char quote) {
     while (!done() && text[at] != '\n' && text[at] != quote) at += text[at] == '\\' ? 2 : 1;
   }
 
-  /// Blanks and comments, within one logical line.
+  /// Skips whitespace and comments within one logical line.
   void skipSpace() {
     while (!done()) {
-      if (sees("/*")) {
+      if (startsWith("/*")) {
         at += 2;
         skipPast("*/");
-      } else if (sees("//")) {
-        while (!done() && text[at] != '\n') at += sees("\\\n") ? 2 : 1;
-      } else if (sees("\\\n")) {
+      } else if (startsWith("//")) {
+        while (!done() && text[at] != '\n') at += startsWith("\\\n") ? 2 : 1;
+      } else if (startsWith("\\\n")) {
         at += 2;
       } else if (text[at] != '\n' && std::isspace(static_cast<unsigned char>(text[at]))) {
         ++at;
@@ -59,7 +59,7 @@ struct Lexer {
     }
   }
 
-  /// A word, a number, a literal or one character; empty at the end.
+  /// Returns the next identifier, number, literal or single character, or an empty view at the end.
   std::string_view token() {
     skipSpace();
     if (done()) return {};
@@ -67,12 +67,13 @@ struct Lexer {
     const char first = text[begin];
     if (first == '"' || first == '\'') {
       skipUntil(first);
-      at += sees({&first, 1}) ? 1 : 0;
+      at += startsWith({&first, 1}) ? 1 : 0;
     } else if (isWordCharacter(first)) {
       const bool number = std::isdigit(static_cast<unsigned char>(first));
       while (!done() && (isWordCharacter(text[at]) || (number && text[at] == '\''))) ++at;
       const std::string_view word = text.substr(begin, at - begin);
-      if (sees("\"") && (word == "R" || word == "u8R" || word == "uR" || word == "UR" || word == "LR")) {
+      if (startsWith("\"") &&
+          (word == "R" || word == "u8R" || word == "uR" || word == "UR" || word == "LR")) {
         const std::string_view after = text.substr(at + 1, 17);
         skipPast(fmt::format("){}\"", after.substr(0, after.find('('))));
       }
@@ -80,12 +81,12 @@ struct Lexer {
     return text.substr(begin, at - begin);
   }
 
-  void headerName(Includes& includes) {
+  void readHeaderName(Includes& includes) {
     skipSpace();
-    const std::size_t end = sees("\"")  ? text.find_first_of("\"\n", at + 1)
-                            : sees("<") ? text.find_first_of(">\n", at + 1)
-                                        : nowhere;
-    if (end == nowhere || text[end] == '\n') {
+    const std::size_t end = startsWith("\"")  ? text.find_first_of("\"\n", at + 1)
+                            : startsWith("<") ? text.find_first_of(">\n", at + 1)
+                                              : npos;
+    if (end == npos || text[end] == '\n') {
       includes.computed = true;
       return;
     }
@@ -96,11 +97,11 @@ struct Lexer {
 
 }  // namespace
 
-std::string cleanText(std::string bytes, std::string_view name) {
+std::string normalizeText(std::string bytes, std::string_view name) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) bytes = fromUtf16(bytes, name);
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-  if (bytes.ends_with('\x1A')) bytes.pop_back();  // DOS's end of file
-  if (const std::size_t zero = bytes.find('\0'); zero != nowhere)
+  if (bytes.ends_with('\x1A')) bytes.pop_back();  // the DOS end-of-file character
+  if (const std::size_t zero = bytes.find('\0'); zero != npos)
     throwInvalid("'{}' is not text: byte {} is 0; save it as UTF-8", name, zero);
   std::size_t size = 0;
   for (std::size_t i = 0; i < bytes.size(); ++i) {
@@ -116,8 +117,8 @@ Includes findIncludes(std::string_view text) {
   std::string_view last = "\n";
   for (bool directive = false; !lexer.done();) {
     const std::string_view token = lexer.token();
-    if (directive && token == "include") lexer.headerName(includes);
-    if (token == "(" && last == "__has_include") lexer.headerName(includes);
+    if (directive && token == "include") lexer.readHeaderName(includes);
+    if (token == "(" && last == "__has_include") lexer.readHeaderName(includes);
     if ((directive && token == "include_next") || token == "__has_include_next") includes.computed = true;
     directive = token == "#" && last == "\n";
     last = token;

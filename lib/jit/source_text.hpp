@@ -6,19 +6,19 @@
 
 namespace gpuctx::detail {
 
-/// The text as NVRTC takes it: UTF-8 with no byte-order mark, and lines that end in LF. `name` is for errors.
-std::string cleanText(std::string bytes, std::string_view name);
+/// Converts to UTF-8 with LF line endings and no byte-order mark. `name` is used in error messages.
+std::string normalizeText(std::string bytes, std::string_view name);
 
-/// Where the name of a header stands in a text, with its quotes or angle brackets.
+/// The position of a header's name in a text, including its quotes or angle brackets.
 struct HeaderName {
   std::size_t offset;
   std::size_t size;
 };
 
 struct Includes {
-  /// Those of each `#include` and `__has_include`, in every branch of an `#if`.
+  /// The names in each `#include` and `__has_include`, in every branch of an `#if`.
   std::vector<HeaderName> names;
-  /// Whether only the preprocessor can tell some of them, as in `#include MACRO`.
+  /// True if some name is known only to the preprocessor, as in `#include MACRO`.
   bool computed = false;
 };
 

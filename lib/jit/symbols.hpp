@@ -10,13 +10,13 @@ namespace gpuctx::detail {
 
 struct Symbol {
   std::string mangled;
-  std::vector<ArgumentType> parameters = {};  ///< of a kernel
+  std::vector<ArgumentType> parameters = {};  ///< Empty for a variable.
 
-  /// As the source has it: "optics::blur(float*, int)".
+  /// Returns the demangled name, such as "optics::blur(float*, int)".
   std::string signature() const;
 };
 
-/// What compiled code offers, as its PTX tells.
+/// The kernels and variables of compiled code, parsed from its PTX.
 struct Symbols {
   explicit Symbols(std::string_view ptx);
 
@@ -24,15 +24,15 @@ struct Symbols {
   std::vector<Symbol> variables;
 };
 
-/// The one with this name, signature or mangled name. `kind` and `source` are for the Error.
+/// Finds a symbol by name, signature or mangled name. `kind` and `source` are used in error messages.
 const Symbol& findSymbol(const std::vector<Symbol>& symbols, std::string_view name, const char* kind,
                          std::string_view source);
 
-/// One of the user's variables that the kernel may use; null if there is none. What a device function or
-/// another variable refers to counts for all kernels.
-const Symbol* variableInUse(const Symbols& symbols, std::string_view ptx, const Symbol& kernel);
+/// Returns a user variable that the kernel may access, or null if there is none. A variable that a device
+/// function or another variable refers to counts as accessed by all kernels.
+const Symbol* findUsedVariable(const Symbols& symbols, std::string_view ptx, const Symbol& kernel);
 
-/// So that "scale< float >" is "scale<float>". Blanks between two words stay, as one.
-std::string withoutBlanks(std::string_view name);
+/// Turns "scale< float >" into "scale<float>". One space is kept between two identifiers.
+std::string normalizeSpaces(std::string_view name);
 
 }  // namespace gpuctx::detail

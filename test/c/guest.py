@@ -57,7 +57,7 @@ def handle(name, device):
 
 @Body
 def triple(device, begin, end, data):
-    """Through gpuctx's handle, and so through the cuBLAS that gpuctx is bound to."""
+    """Uses gpuctx's handle, so it must call the cuBLAS library that gpuctx is linked to."""
     alpha, first = c.byref(c.c_double(3)), c.c_void_p(data + 8 * begin)
     try:
         return gpuctx.cublasDscal_v2(handle("Cublas", device), end - begin, alpha, first, 1)
@@ -91,7 +91,7 @@ with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True)
     assert torch.equal(host, x.cpu())
     assert state() == found
 
-# On their default streams nothing has to be said.
+# Work on their default streams needs no explicit ordering.
 found = state()
 torch.cuda._sleep(100_000_000)
 x.fill_(1)

@@ -18,8 +18,8 @@ namespace {
 
 int succeed(int /*device*/, int64_t /*begin*/, int64_t /*end*/, void* /*data*/) { return 0; }
 
-/// Notes each item's device, and fails unless that is current.
-int noteOwners(int device, int64_t begin, int64_t end, void* data) {
+/// Records each item's device, and fails unless that device is current.
+int recordOwners(int device, int64_t begin, int64_t end, void* data) {
   for (int64_t i = begin; i < end; ++i) static_cast<int*>(data)[i] += device + 1;
   int current = -1;
   return gpuctxCurrent(&current) != GPUCTX_SUCCESS || current != device;
@@ -34,9 +34,9 @@ std::vector<gpuctxShare> sharesOf(int64_t n, const gpuctxSplitOptions* options =
 }
 
 template <class T>
-T answer(gpuctxStatus (*question)(int, T*), int device) {
+T query(gpuctxStatus (*getter)(int, T*), int device) {
   T value{};
-  REQUIRE(question(device, &value) == GPUCTX_SUCCESS);
+  REQUIRE(getter(device, &value) == GPUCTX_SUCCESS);
   return value;
 }
 
@@ -52,15 +52,15 @@ TEST_CASE("C sees the devices and handles that C++ sees", "[any]") {
 
   Device& device = lastDevice();
   const int id = device.id();
-  CHECK(answer(gpuctxDeviceName, id) == device.name());
-  CHECK(answer(gpuctxDeviceUuid, id) == device.uuid());
-  CHECK(answer(gpuctxDeviceOrdinal, id) == device.ordinal());
-  CHECK(answer(gpuctxDeviceProperties, id) == &device.properties());
-  CHECK(answer(gpuctxDeviceLimits, id).cores == device.cores());
-  CHECK(answer(gpuctxStream, id) == device.stream());
-  CHECK(answer(gpuctxCublas, id) == device.cublas());
-  CHECK(answer(gpuctxCusparse, id) == device.cusparse());
-  CHECK(answer(gpuctxCudaContext, id) == device.cudaContext());
+  CHECK(query(gpuctxDeviceName, id) == device.name());
+  CHECK(query(gpuctxDeviceUuid, id) == device.uuid());
+  CHECK(query(gpuctxDeviceOrdinal, id) == device.ordinal());
+  CHECK(query(gpuctxDeviceProperties, id) == &device.properties());
+  CHECK(query(gpuctxDeviceLimits, id).cores == device.cores());
+  CHECK(query(gpuctxStream, id) == device.stream());
+  CHECK(query(gpuctxCublas, id) == device.cublas());
+  CHECK(query(gpuctxCusparse, id) == device.cusparse());
+  CHECK(query(gpuctxCudaContext, id) == device.cudaContext());
   double peak = 0;
   CHECK(gpuctxDeviceScore(id, GPUCTX_BANDWIDTH, &peak) == GPUCTX_SUCCESS);
   CHECK(peak == device.score(Score::bandwidth));
@@ -72,7 +72,7 @@ TEST_CASE("C sees the devices and handles that C++ sees", "[any]") {
   CHECK(currentContext() == nullptr);
 }
 
-TEST_CASE("a C guard restores the thread, once and only there", "[any]") {
+TEST_CASE("a C guard restores the context only once, and only on its own thread", "[any]") {
   Device& device = lastDevice();
   gpuctxGuard guard;
   REQUIRE(gpuctxActivate(device.id(), &guard) == GPUCTX_SUCCESS);
@@ -87,7 +87,7 @@ TEST_CASE("a C guard restores the thread, once and only there", "[any]") {
   CHECK(gpuctxRestore(&guard) == GPUCTX_REJECTED);
 }
 
-TEST_CASE("C refuses null pointers and bad counts, and each thread has its own message", "[any]") {
+TEST_CASE("C rejects null pointers and bad counts, and each thread has its own message", "[any]") {
   allGpus();
   int number = 0;
   size_t size = 0;
@@ -143,7 +143,7 @@ TEST_CASE("C refuses null pointers and bad counts, and each thread has its own m
   CHECK(gpuctxLastError() == std::string(2047, '{'));
 }
 
-TEST_CASE("C chooses devices, splits and runs as C++ does", "[any]") {
+TEST_CASE("C selects devices, splits and runs as C++ does", "[any]") {
   GpuContext& gpus = allGpus();
   const int last = gpus.deviceCount() - 1;
   CHECK(gpuctxSetActiveGPUs(&last, 1) == GPUCTX_SUCCESS);
@@ -170,7 +170,7 @@ TEST_CASE("C chooses devices, splits and runs as C++ does", "[any]") {
                                    .bytesPerItem = 0};
   const Split expected = gpus.split(n, {.weights = weights, .granularity = 8, .costs = costs});
   std::vector<int> owners(n);
-  CHECK(gpuctxRun(sharesOf(n, &options).data(), count, noteOwners, owners.data()) == GPUCTX_SUCCESS);
+  CHECK(gpuctxRun(sharesOf(n, &options).data(), count, recordOwners, owners.data()) == GPUCTX_SUCCESS);
   CHECK(std::ranges::all_of(
       owners, [&](const int& owner) { return owner == expected.owner(&owner - owners.data()) + 1; }));
 
@@ -184,7 +184,8 @@ TEST_CASE("C chooses devices, splits and runs as C++ does", "[any]") {
   CHECK(visits == std::vector(n, 1));
 }
 
-TEST_CASE("a C body's failure comes back with its code and its message, and no exception does", "[any]") {
+TEST_CASE("a C body's failure is returned as a status with its code and message, never as an exception",
+          "[any]") {
   const int count = allGpus().deviceCount();
   const auto shares = sharesOf(100'000);
   const auto lastFails = [](int, int64_t, int64_t end, void*) {
@@ -206,7 +207,7 @@ TEST_CASE("a C body's failure comes back with its code and its message, and no e
   CHECK(gpuctxRun(shares.data(), count, succeed, nullptr) == GPUCTX_SUCCESS);
 }
 
-TEST_CASE("C is told when an error is fatal", "[simulated]") {
+TEST_CASE("a fatal error gives GPUCTX_FATAL", "[simulated]") {
   if (passesAlone({"--fault", "bad-access:0"})) return;
   const auto work = [](int device, int64_t, int64_t, void*) {
     queue(GpuContext::instance().device(device).stream(), [] {});
@@ -215,7 +216,7 @@ TEST_CASE("C is told when an error is fatal", "[simulated]") {
   CHECK_STATUS(GPUCTX_FATAL, "must restart", gpuctxParallelFor(1, nullptr, work, nullptr));
 }
 
-TEST_CASE("C multiplies in all four types", "[any]") {
+TEST_CASE("the C GEMM functions work for all four types", "[any]") {
   allGpus();
   const auto product = []<class T>(T a, T b, const auto& call) {
     const std::array left{a, T(2)};

@@ -5,7 +5,7 @@ module bodies
   integer, parameter :: n = 1003
   integer :: owners(n)
 contains
-  recursive subroutine note_owners(device, first, last, stat)
+  recursive subroutine record_owners(device, first, last, stat)
     integer, intent(in) :: device
     integer(gpuctx_index), intent(in) :: first, last
     integer, intent(inout) :: stat
@@ -44,7 +44,7 @@ program module_test
 
   call gpuctx_device_count(count)
   call gpuctx_device_uuid(count - 1, text)
-  call expect(len(text) == 40 .and. text(1:4) == 'GPU-', 'a UUID has its length')
+  call expect(len(text) == 40 .and. text(1:4) == 'GPU-', 'a UUID has 40 characters')
   call gpuctx_device_name(count, text, stat)
   call expect(stat == gpuctx_rejected .and. text == '', 'devices count from 0')
   call gpuctx_device_limits(0, limits)
@@ -73,12 +73,12 @@ program module_test
   call gpuctx_split(n, shares, granularity=4)
   call expect(size(shares) == count .and. shares(1)%first == 1 .and. shares(count)%last == n, 'items are 1 to n')
   owners = 0
-  call gpuctx_run(shares, note_owners)
+  call gpuctx_run(shares, record_owners)
   do i = 1, count
     call expect(all(owners(shares(i)%first:shares(i)%last) == shares(i)%device + 1), 'each item is run once')
   end do
   owners = 0
-  call gpuctx_parallel_for(n, note_owners, granularity=4, max_chunk=40)
+  call gpuctx_parallel_for(n, record_owners, granularity=4, max_chunk=40)
   call expect(all(owners >= 1 .and. owners <= count), 'a loop covers all items')
 
   call gpuctx_run(shares, fail_last, stat)
@@ -89,13 +89,13 @@ program module_test
   call gpuctx_split(2_gpuctx_index**40, shares, weights=[1d0, (0d0, i=2, count)])
   call expect(shares(1)%last == 2_gpuctx_index**40 .and. all(shares(2:)%last < shares(2:)%first), 'empty shares')
   call gpuctx_split(n, shares, costs=[1d0, 2d0], stat=stat)
-  call expect(stat == gpuctx_rejected .and. size(shares) == 0, 'too few costs are refused')
+  call expect(stat == gpuctx_rejected .and. size(shares) == 0, 'too few costs are rejected')
   call gpuctx_split(-1, shares, stat=stat)
-  call expect(stat == gpuctx_rejected .and. size(shares) == 0, 'a split that C refuses has no shares')
+  call expect(stat == gpuctx_rejected .and. size(shares) == 0, 'a split that C rejects has no shares')
   call gpuctx_device_name(-1, text, stat)
-  call expect(stat == gpuctx_rejected .and. len(text) == 0, 'a device that is not there has no name')
+  call expect(stat == gpuctx_rejected .and. len(text) == 0, 'an invalid device has an empty name')
   call gpuctx_split(n, shares, weights=[real(c_double) ::], stat=stat)
-  call expect(stat == gpuctx_success, 'no weights mean the scores')
+  call expect(stat == gpuctx_success, 'empty weights select the scores')
 
   from = 5
   call gpuctx_copy_bytes(c_loc(to), c_loc(from), c_sizeof(from))
@@ -106,13 +106,13 @@ program module_test
   call gpuctx_sgemm('N', 'N', 1, 1, 1, 2.0, [3.0], 1, [4.0], 1, 0.0, s, 1)
   call gpuctx_cgemm('C', 'N', 1, 1, 1, (0.0, 2.0), [(0.0, 3.0)], 1, [(4.0, 0.0)], 1, (0.0, 0.0), c, 1)
   call gpuctx_zgemm('C', 'N', 1, 1, 1, (0d0, 2d0), [(0d0, 3d0)], 1, [(4d0, 0d0)], 1, (0d0, 0d0), z, 1)
-  call expect(abs(s(1, 1) - 24) + abs(c(1, 1) - 24) + abs(z(1, 1) - 24) < 1e-6, 'the other three')
+  call expect(abs(s(1, 1) - 24) + abs(c(1, 1) - 24) + abs(z(1, 1) - 24) < 1e-6, 'sgemm, cgemm and zgemm')
   call gpuctx_shutdown()
 
 contains
-  subroutine expect(holds, promise)
+  subroutine expect(holds, description)
     logical, intent(in) :: holds
-    character(*), intent(in) :: promise
-    if (.not. holds) error stop 'FAILED: ' // promise
+    character(*), intent(in) :: description
+    if (.not. holds) error stop 'FAILED: ' // description
   end subroutine
 end program

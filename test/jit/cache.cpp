@@ -20,7 +20,7 @@ std::string sourceNumber(int number) {
   return "__global__ void store(int* x) { *x = " + std::to_string(number) + "; }";
 }
 
-/// Whether a fresh module has to be compiled.
+/// Returns true if a new module misses the cache and has to be compiled.
 bool compiles(int number, const jit::CompileOptions& options = {}, Version architecture = hopper) {
   const auto module = jit::Module::fromSource(sourceNumber(number), options);
   module.compile(architecture);
@@ -29,7 +29,7 @@ bool compiles(int number, const jit::CompileOptions& options = {}, Version archi
 
 }  // namespace
 
-/// Takes the place of NVRTC's, so that a child can pretend to have an older compiler.
+/// Overrides NVRTC's function, so that a child process can pretend to have an older compiler.
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   const auto real = reinterpret_cast<decltype(&nvrtcVersion)>(dlsym(RTLD_NEXT, "nvrtcVersion"));
   const nvrtcResult status = real(major, minor);
@@ -37,7 +37,7 @@ nvrtcResult nvrtcVersion(int* major, int* minor) {
   return status;
 }
 
-TEST_CASE("16 threads that ask at once cause one compilation for each architecture", "[jit]") {
+TEST_CASE("16 concurrent requests cause one compilation for each architecture", "[jit]") {
   const auto module = jit::Module::fromSource(sourceNumber(1), {.cacheBytes = 0});
   std::latch start(16);
   {
@@ -52,7 +52,7 @@ TEST_CASE("16 threads that ask at once cause one compilation for each architectu
   CHECK(module.builds().compiled == 2);
 }
 
-TEST_CASE("the cache follows the text, the options and the architecture", "[jit]") {
+TEST_CASE("the cache key includes the text, the options and the architecture", "[jit]") {
   const Folder folder;
   for (const bool first : {true, false}) {
     CHECK(compiles(1) == first);
@@ -66,7 +66,7 @@ TEST_CASE("the cache follows the text, the options and the architecture", "[jit]
   CHECK(folder.cacheEntries().size() == 6);
 }
 
-TEST_CASE("the cache follows the compiler's version", "[jit]") {
+TEST_CASE("the cache key includes the compiler's version", "[jit]") {
   if (std::getenv("GPUCTX_TEST_CHILD")) {
     CHECK(compiles(1) == (std::getenv("GPUCTX_TEST_OLDER_NVRTC") != nullptr));
     return;
@@ -84,18 +84,18 @@ TEST_CASE("a damaged entry is rebuilt", "[jit]") {
   fs::remove(folder.cacheEntries().at(0));
   compiles(1);
   const fs::path entry = folder.cacheEntries().at(0);
-  const std::string whole = folder.read(entry);
-  std::string flipped = whole;
-  flipped[whole.size() / 2] ^= 1;
+  const std::string intact = folder.read(entry);
+  std::string flipped = intact;
+  flipped[intact.size() / 2] ^= 1;
   for (const std::string& damaged :
-       {flipped, whole.substr(0, whole.size() - 1), whole + "x", std::string(), other}) {
+       {flipped, intact.substr(0, intact.size() - 1), intact + "x", std::string(), other}) {
     folder.write(entry, damaged);
     CHECK(compiles(1));
     CHECK(!compiles(1));
   }
 }
 
-TEST_CASE("the cache keeps to its bound, and drops what was used longest ago", "[jit]") {
+TEST_CASE("the cache stays within its limit, and evicts the least recently used entries", "[jit]") {
   const Folder folder;
   const jit::CompileOptions threeEntries{.cacheBytes = 200 << 10};
   for (int number = 1; number <= 5; ++number) {
@@ -110,7 +110,7 @@ TEST_CASE("the cache keeps to its bound, and drops what was used longest ago", "
 
 TEST_CASE("a cache that cannot be written only costs time", "[jit]") {
   const Folder folder;
-  SECTION("its folder cannot be made") {
+  SECTION("its folder cannot be created") {
     folder.write("gpuctx", "a file");
     CHECK(compiles(1));
     CHECK(compiles(1));

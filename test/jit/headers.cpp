@@ -140,7 +140,7 @@ TEST_CASE("kernels written for nvcc find the headers that they include", "[jit]"
   CHECK_THAT(warningsOf(Values().source), none);
 }
 
-TEST_CASE("what nvcc declares without an include needs none", "[jit]") {
+TEST_CASE("names that nvcc declares implicitly need no include", "[jit]") {
   CHECK_THAT(warningsOf(R"(
     #define T float
     static_assert(sizeof(uint) == 4 && sizeof(ushort) == 2 && sizeof(ulong) == 8 && sizeof(int64_t) == 8);
@@ -160,7 +160,7 @@ TEST_CASE("the constants of <math.h> have the host's values", "[jit]") {
   CHECK_THAT(warningsOf(source.str()), none);
 }
 
-TEST_CASE("a source keeps its own meaning of a name that nvcc declares", "[jit]") {
+TEST_CASE("a source may define a name that nvcc declares implicitly", "[jit]") {
   CHECK_THAT(warningsOf(R"(
     #include <stdlib.h>
     using namespace std;
@@ -185,7 +185,7 @@ TEST_CASE("host prototypes and functions with no execution space compile", "[jit
   CHECK_THAT(warningsOf(source, {"-default-device"}), none);
 }
 
-TEST_CASE("a source with host code gets a message that says so, and how to mend it", "[jit]") {
+TEST_CASE("a source with host code gets a message that says so, and how to fix it", "[jit]") {
   const std::string kernel = "#include <iostream>\n#include <vector>\n__global__ void k(float*) {}\n";
   const std::string host = GENERATE(
       "void launch(float* x) { k<<<1, 32>>>(x); }", "__host__ void start(float** x) { cudaMalloc(x, 4); }",
@@ -194,7 +194,7 @@ TEST_CASE("a source with host code gets a message that says so, and how to mend 
   CHECK_THAT(warningsOf(kernel + "#ifndef __CUDACC_RTC__\n" + host + "\n#endif"), none);
 }
 
-TEST_CASE("the log of a faulty source holds only its own errors", "[jit]") {
+TEST_CASE("the log of a failed compilation contains only the source's own errors", "[jit]") {
   const std::string message =
       errorOf([] { warningsOf("void f();\n__global__ void k(uint* x) { *x = missing * M_E; }"); }).what();
   CHECK_THAT(message, ContainsSubstring("<source>(2): error: identifier \"missing\"") &&

@@ -36,7 +36,7 @@ constexpr const char* source = R"(
     __syncthreads();
     for (int i = threadIdx.x; i < n; i += blockDim.x) x[i] = held[n - 1 - i];
   }
-  __global__ void noteSm(int* sms) {
+  __global__ void recordSm(int* sms) {
     for (const long long start = clock64(); clock64() - start < 100000;) {}
     asm("mov.u32 %0, %%smid;" : "=r"(sms[blockIdx.x]));
   }
@@ -53,8 +53,7 @@ jit::Module load() {
 
 }  // namespace
 
-TEST_CASE("unequal GPUs each get code of their own, compiled once, and naming a kernel starts none",
-          "[simulated]") {
+TEST_CASE("each architecture is compiled once, and looking up a kernel starts no GPU", "[simulated]") {
   if (passesAlone({"--gpus", "h100,a100,h100,t4,future"})) return;
   GpuContext& gpus = allGpus();
   const jit::Module module = load();
@@ -88,7 +87,7 @@ TEST_CASE("kernels are found by their names in the source", "[simulated]") {
                  module.variable(lastDevice(), "calls"));
 }
 
-TEST_CASE("a template may use the module's variables, unless it is first asked for once they are in use",
+TEST_CASE("a template may use the module's variables, unless it is first requested after they are in use",
           "[simulated]") {
   if (passesAlone({"--gpus", "1"})) return;
   const auto module = jit::Module::fromSource(
@@ -149,7 +148,7 @@ TEST_CASE("kernels and templates run on every device inside a body", "[launch]")
   }
 }
 
-TEST_CASE("a launch keeps to the kernel's bounds, the device's SMs, and the stream that it is given",
+TEST_CASE("a launch respects the kernel's launch bounds, the device's SMs, and the given stream",
           "[launch]") {
   Device& device = lastDevice();
   const jit::Module module = load();
@@ -159,7 +158,7 @@ TEST_CASE("a launch keeps to the kernel's bounds, the device's SMs, and the stre
   CHECK_REJECTED("0 x 1 x 1 blocks", module.kernel("hidden")(device, {.blocks = 0}));
 
   const DeviceBuffer<int> sms(device, 8192);
-  module.kernel("noteSm")(device, LaunchSize{8192, 256}, sms.data());
+  module.kernel("recordSm")(device, LaunchSize{8192, 256}, sms.data());
   const std::vector<int> used = sms.toVector();
   CHECK(std::ssize(std::set(used.begin(), used.end())) == device.properties().multiProcessorCount);
 
@@ -175,7 +174,7 @@ TEST_CASE("a launch keeps to the kernel's bounds, the device's SMs, and the stre
   CHECK(currentContext() == nullptr);
 }
 
-TEST_CASE("each device has its own variables, which start afresh after a shutdown", "[launch]") {
+TEST_CASE("each device has its own variables, which are reinitialized after a shutdown", "[launch]") {
   GpuContext& gpus = allGpus();
   const jit::Module module = load();
   const jit::Kernel shift = module.kernel("shift<long>");

@@ -1,4 +1,4 @@
-// Reading sources, and the step to a .ptx file. NVRTC needs no GPU for these.
+// Reading sources, and compiling them to .ptx files. These tests need no GPU.
 
 #include <gpuctx/jit.hpp>
 
@@ -22,35 +22,36 @@ std::string ptxOf(const Folder& folder, const fs::path& source, const jit::Compi
   return folder.read(jit::updatePtx(folder / source, {.architecture = hopper, .compile = options}).path);
 }
 
-std::string saved(const std::string& text, const std::string& way) {
-  std::string bytes = way == "BOM"        ? "\xEF\xBB\xBF"
-                      : way == "UTF-16LE" ? "\xFF\xFE"
-                      : way == "UTF-16BE" ? "\xFE\xFF"
-                                          : "";
+std::string encode(const std::string& text, const std::string& encoding) {
+  std::string bytes = encoding == "BOM"        ? "\xEF\xBB\xBF"
+                      : encoding == "UTF-16LE" ? "\xFF\xFE"
+                      : encoding == "UTF-16BE" ? "\xFE\xFF"
+                                               : "";
   for (const char c : text) {
-    if (way == "UTF-16BE") bytes += '\0';
-    if (c == '\n' && (way == "CRLF" || way == "BOM")) bytes += '\r';
-    bytes += c == '\n' && way == "CR" ? '\r' : c;
-    if (way == "UTF-16LE") bytes += '\0';
+    if (encoding == "UTF-16BE") bytes += '\0';
+    if (c == '\n' && (encoding == "CRLF" || encoding == "BOM")) bytes += '\r';
+    bytes += c == '\n' && encoding == "CR" ? '\r' : c;
+    if (encoding == "UTF-16LE") bytes += '\0';
   }
-  if (way == "no last newline") bytes.pop_back();
+  if (encoding == "no last newline") bytes.pop_back();
   return bytes;
 }
 
 }  // namespace
 
-TEST_CASE("a source and its headers mean the same however they were saved", "[jit]") {
-  const std::string way = GENERATE("plain", "CRLF", "CR", "BOM", "UTF-16LE", "UTF-16BE", "no last newline");
-  INFO(way);
+TEST_CASE("a source and its headers may have any supported encoding and line ending", "[jit]") {
+  const std::string encoding =
+      GENERATE("plain", "CRLF", "CR", "BOM", "UTF-16LE", "UTF-16BE", "no last newline");
+  INFO(encoding);
   const Folder folder;
   folder.write("sub/é h.h",
-               saved("#pragma once\n// a comment\n#define VALUE \\\n  4242\nstruct Once {};\n", way));
-  folder.write("k.cu", saved("#include \"sub\\b.h\"\n#include \"sub/b.h\"\n" + storesValue, way));
+               encode("#pragma once\n// a comment\n#define VALUE \\\n  4242\nstruct Once {};\n", encoding));
+  folder.write("k.cu", encode("#include \"sub\\b.h\"\n#include \"sub/b.h\"\n" + storesValue, encoding));
   folder.write("sub/b.h", "#include \"../sub/é h.h\"\n");
   CHECK_THAT(ptxOf(folder, "k.cu"), ContainsSubstring("4242"));
 }
 
-TEST_CASE("a path may hold any character", "[jit]") {
+TEST_CASE("a path may contain any character", "[jit]") {
   const Folder folder;
   const fs::path odd =
       GENERATE("a \"b\" 100%", "back\\slash", "new\nline", "$(x) `y` {}", "latin-\xE9", "日本語");
@@ -76,7 +77,7 @@ TEST_CASE("a compile error names its file and line", "[jit]") {
              ContainsSubstring("unused"));
 }
 
-TEST_CASE("what is not a source is refused with the cause", "[jit]") {
+TEST_CASE("an invalid source or flag is rejected with the cause", "[jit]") {
   const Folder folder;
   CHECK_REJECTED("No such file", jit::Module::fromFile(folder / "absent.cu"));
   CHECK_REJECTED("Is a directory", jit::Module::fromFile(folder / "."));
@@ -141,7 +142,7 @@ TEST_CASE("a module keeps its headers as they were when it was loaded", "[jit]")
   CHECK(module.compile(hopper).empty());
 }
 
-TEST_CASE("a .ptx file is written only when it is out of date, and never half", "[jit]") {
+TEST_CASE("a .ptx file is written only when it is out of date, and atomically", "[jit]") {
   const Folder folder;
   const fs::path source = folder.write("k.cu", storesValue);
   jit::PtxOptions options{.architecture = hopper, .compile = {.flags = {"-DVALUE=1"}}};
@@ -156,15 +157,15 @@ TEST_CASE("a .ptx file is written only when it is out of date, and never half", 
   options.architecture = {8, 0};
   CHECK(writes());
   CHECK(folder.read("being read") == old);
-  const std::string whole = folder.read("k.ptx");
-  CHECK_THAT(whole, ContainsSubstring(".target sm_80"));
-  for (const std::size_t size : {whole.size() - 3, std::size_t{10}, std::size_t{0}}) {
+  const std::string intact = folder.read("k.ptx");
+  CHECK_THAT(intact, ContainsSubstring(".target sm_80"));
+  for (const std::size_t size : {intact.size() - 3, std::size_t{10}, std::size_t{0}}) {
     fs::resize_file(folder / "k.ptx", size);
     CHECK(writes());
   }
   folder.write("k.cu", "nonsense");
   CHECK_REJECTED("k.cu(1)", writes());
-  CHECK(folder.read("k.ptx") == whole);
+  CHECK(folder.read("k.ptx") == intact);
 
   folder.write("k.cu", storesValue);
   for (const auto& [output, cause] :
@@ -175,7 +176,7 @@ TEST_CASE("a .ptx file is written only when it is out of date, and never half", 
   CHECK(folder.read("k.cu") == storesValue);
 }
 
-TEST_CASE("gpuctx ptx takes its options as people type them", "[jit]") {
+TEST_CASE("gpuctx ptx accepts the usual spellings of its options", "[jit]") {
   const Folder folder;
   folder.write("a, b/v.h", "template <class T, int N> __global__ void fill(T* x) { *x = VALUE + N; }");
   const std::string source = folder.write("k.cu", "#include <v.h>");
@@ -187,14 +188,14 @@ TEST_CASE("gpuctx ptx takes its options as people type them", "[jit]") {
   CHECK_THAT(folder.read("k.ptx"), ContainsSubstring("4242"));
   for (const char* same : {"9.0", "90", " SM_90", "compute_90"})
     CHECK_THAT(ptx(same).output, ContainsSubstring("up to date"));
-  const Outcome refused = ptx("hopper");
-  CHECK_THAT(refused.output, ContainsSubstring("--arch is 'hopper'"));
-  CHECK(refused.status == 1);
+  const Outcome rejected = ptx("hopper");
+  CHECK_THAT(rejected.output, ContainsSubstring("--arch is 'hopper'"));
+  CHECK(rejected.status == 1);
   CHECK(runProgram({built("lib/cli/gpuctx"), "ptx", folder.write("plain.cu", "__global__ void k() {}")})
             .status == 0);
 }
 
-TEST_CASE("any text loads, or is refused", "[jit]") {
+TEST_CASE("random text is either loaded or rejected with an Error", "[jit]") {
   const Folder folder;
   folder.write("v.h", "#include \"v.h\"\n#include <v.h");
   const Words pieces{"#",
@@ -234,7 +235,7 @@ TEST_CASE("any text loads, or is refused", "[jit]") {
   CHECK(loaded > 1000);
 }
 
-TEST_CASE("a .ptx file does not replace what was written by hand", "[jit]") {
+TEST_CASE("a hand-written .ptx file is never replaced", "[jit]") {
   const Folder folder;
   const fs::path source = folder.write("k.cu", "__global__ void k() {}");
   folder.write("k.ptx", "// gpuctx demo: my own");

@@ -1,20 +1,20 @@
-#include "jit/stand_ins.hpp"
+#include "jit/header_shim.hpp"
 
 #include <fmt/format.h>
 #include <iterator>
 #include <sstream>
 
-// Names enter `std` one by one. With `using namespace cuda::std` in there, a source's `using namespace std`
-// would make each call of `sqrt` ambiguous. Template parameters have reserved names, since a source may have
-// a macro `T`.
+// Each name gets its own using-declaration in `std`. With `using namespace cuda::std` there instead, a
+// source's `using namespace std` would make every call to `sqrt` ambiguous. Template parameters have reserved
+// names, because a source may define a macro `T`.
 
 namespace gpuctx::detail {
 namespace {
 
-/// The pattern once for each word, with the word in place of `{0}`.
+/// Repeats the pattern for each word of the list, with the word in place of `{0}`.
 std::string forEach(std::string_view list, fmt::format_string<const std::string&> pattern) {
   std::string text;
-  for (const std::string& word : wordsOf(list)) text += fmt::format(pattern, word);
+  for (const std::string& word : splitWords(list)) text += fmt::format(pattern, word);
   return text;
 }
 
@@ -22,14 +22,14 @@ std::string fromGlobal(std::string_view names) {
   return forEach(names, "namespace std {{ using ::{0}; }}\n");
 }
 
-std::string fromLibcu(std::string_view names, int sinceStandard = 11) {
+std::string fromCudaStd(std::string_view names, int sinceStandard = 11) {
   return fmt::format("#if __cplusplus >= 20{}00\n{}#endif\n", sinceStandard,
                      forEach(names, "namespace std {{ using ::cuda::std::{0}; }}\n"));
 }
 
 std::string include(std::string_view headers) { return forEach(headers, "#include <{0}>\n"); }
 
-StandIn integers() {
+HeaderShim integers() {
   const std::string types =
       forEach("8 16 32 64 _least8 _least16 _least32 _least64 _fast8 _fast16 _fast32 _fast64 ptr max",
               "int{0}_t uint{0}_t ");
@@ -40,7 +40,7 @@ StandIn integers() {
               forEach("CHAR SHRT INT LONG LLONG INT8 INT16 INT32 INT64", "{0}_MIN {0}_MAX U{0}_MAX ")};
 }
 
-StandIn sizes() {
+HeaderShim sizes() {
   return {"cstddef", include("cuda/std/cstddef") + R"(
 #undef offsetof
 #define offsetof(type, member) ((::size_t)__INTADDR__(&((type*)0)->member))
@@ -49,7 +49,7 @@ namespace std { using nullptr_t = decltype(nullptr); }
           "offsetof nullptr_t size_t ptrdiff_t"};
 }
 
-StandIn floats() {
+HeaderShim floats() {
   constexpr std::string_view macros =
       "FLT_RADIX 2  FLT_EPSILON 0x1p-23F  FLT_MIN 0x1p-126F  FLT_TRUE_MIN 0x1p-149F  FLT_MAX 0x1.fffffep127F "
       "FLT_MANT_DIG 24  FLT_DIG 6  FLT_DECIMAL_DIG 9 "
@@ -57,9 +57,9 @@ StandIn floats() {
       "DBL_EPSILON 0x1p-52  DBL_MIN 0x1p-1022  DBL_TRUE_MIN 0x1p-1074  DBL_MAX 0x1.fffffffffffffp1023 "
       "DBL_MANT_DIG 53  DBL_DIG 15  DBL_DECIMAL_DIG 17 "
       "DBL_MIN_EXP (-1021)  DBL_MAX_EXP 1024  DBL_MIN_10_EXP (-307)  DBL_MAX_10_EXP 308";
-  // Only the later versions of libcu++ define them.
-  StandIn header{"cfloat", include("cuda/std/cfloat")};
-  const std::vector<std::string> words = wordsOf(macros);
+  // Older versions of libcu++ do not define these macros.
+  HeaderShim header{"cfloat", include("cuda/std/cfloat")};
+  const std::vector<std::string> words = splitWords(macros);
   for (std::size_t i = 0; i < words.size(); i += 2) {
     header.text += fmt::format("#ifndef {0}\n#define {0} {1}\n#endif\n", words[i], words[i + 1]);
     header.implicitNames += words[i] + ' ';
@@ -67,7 +67,7 @@ StandIn floats() {
   return header;
 }
 
-StandIn mathematics() {
+HeaderShim math() {
   const std::string functions =
       forEach(std::string(realFunctions) + " frexp ldexp modf nan remquo scalbn scalbln", "{0} {0}f ") +
       "abs " + std::string(classifiers);
@@ -84,21 +84,18 @@ StandIn mathematics() {
           functions + " INFINITY NAN"};
 }
 
-StandIn typeTraits() {
+HeaderShim typeTraits() {
   constexpr std::string_view values =
       "alignment_of conjunction disjunction extent is_abstract is_arithmetic is_array is_assignable "
-      "is_base_of "
-      "is_class is_compound is_const is_constructible is_convertible is_copy_assignable "
-      "is_copy_constructible "
-      "is_default_constructible is_destructible is_empty is_enum is_final is_floating_point is_function "
-      "is_fundamental is_integral is_invocable is_invocable_r is_lvalue_reference is_member_pointer "
-      "is_move_assignable is_move_constructible is_nothrow_constructible is_nothrow_move_assignable "
-      "is_nothrow_move_constructible is_null_pointer is_object is_pod is_pointer is_polymorphic is_reference "
-      "is_rvalue_reference is_same is_scalar is_signed is_standard_layout is_trivial "
-      "is_trivially_constructible "
-      "is_trivially_copy_assignable is_trivially_copy_constructible is_trivially_copyable "
-      "is_trivially_default_constructible is_trivially_destructible is_union is_unsigned is_void is_volatile "
-      "negation rank";
+      "is_base_of is_class is_compound is_const is_constructible is_convertible is_copy_assignable "
+      "is_copy_constructible is_default_constructible is_destructible is_empty is_enum is_final "
+      "is_floating_point is_function is_fundamental is_integral is_invocable is_invocable_r "
+      "is_lvalue_reference is_member_pointer is_move_assignable is_move_constructible "
+      "is_nothrow_constructible is_nothrow_move_assignable is_nothrow_move_constructible is_null_pointer "
+      "is_object is_pod is_pointer is_polymorphic is_reference is_rvalue_reference is_same is_scalar "
+      "is_signed is_standard_layout is_trivial is_trivially_constructible is_trivially_copy_assignable "
+      "is_trivially_copy_constructible is_trivially_copyable is_trivially_default_constructible "
+      "is_trivially_destructible is_union is_unsigned is_void is_volatile negation rank";
   constexpr std::string_view types =
       "add_const add_cv add_lvalue_reference add_pointer add_rvalue_reference add_volatile aligned_storage "
       "common_type conditional decay enable_if invoke_result make_signed make_unsigned remove_all_extents "
@@ -106,11 +103,12 @@ StandIn typeTraits() {
       "type_identity underlying_type";
   const std::string names = forEach(values, "{0} {0}_v ") + forEach(types, "{0} {0}_t ") +
                             "bool_constant declval false_type integral_constant true_type void_t";
-  return {"type_traits", include("cstddef cuda/std/type_traits cuda/std/utility") + fromLibcu(names), names};
+  return {"type_traits", include("cstddef cuda/std/type_traits cuda/std/utility") + fromCudaStd(names),
+          names};
 }
 
-StandIn limits() {
-  // A class of its own, since sources specialize it. In CUDA 12.6 its infinity and NaN are not constants.
+HeaderShim limits() {
+  // It is a derived class so that sources can specialize it. CUDA 12.6 has no constexpr infinity or NaN.
   return {"limits",
           include("cuda/std/limits") + R"(
 namespace std {
@@ -129,21 +127,21 @@ template <> struct numeric_limits<double> : ::cuda::std::numeric_limits<double> 
 };
 }
 )" +
-              fromLibcu("denorm_absent denorm_indeterminate denorm_present float_denorm_style "
-                        "float_round_style round_indeterminate round_to_nearest round_toward_infinity "
-                        "round_toward_neg_infinity round_toward_zero"),
+              fromCudaStd("denorm_absent denorm_indeterminate denorm_present float_denorm_style "
+                          "float_round_style round_indeterminate round_to_nearest round_toward_infinity "
+                          "round_toward_neg_infinity round_toward_zero"),
           "numeric_limits"};
 }
 
-StandIn utility() {
+HeaderShim utility() {
   // NVRTC has `move` and `forward` built in.
   const std::string names =
       "as_const exchange get index_sequence index_sequence_for integer_sequence make_index_sequence "
       "make_integer_sequence make_pair pair swap tuple_element_t";
-  return {"utility", include("type_traits") + fromLibcu(names) + fromLibcu("tuple_size_v", 17), names};
+  return {"utility", include("type_traits") + fromCudaStd(names) + fromCudaStd("tuple_size_v", 17), names};
 }
 
-StandIn algorithm() {
+HeaderShim algorithm() {
   return {
       "algorithm",
       R"(
@@ -153,21 +151,21 @@ StandIn algorithm() {
 #include <cuda/std/__algorithm_>
 #endif
 )" + include("utility") +
-          fromLibcu(
+          fromCudaStd(
               "all_of any_of binary_search clamp copy copy_if copy_n count count_if equal equal_range fill "
               "fill_n find find_if for_each is_sorted lower_bound max max_element min min_element "
               "minmax minmax_element none_of reverse rotate swap_ranges transform upper_bound"),
       "min max"};
 }
 
-StandIn complexNumbers() {
-  // libcu++ has overloads of these for real numbers too, which would clash with the built-in ones.
+HeaderShim complexNumbers() {
+  // libcu++ has overloads of these for real numbers too, which would conflict with the built-in ones.
   const std::string overloads =
       forEach("abs acos acosh asin asinh atan atanh cos cosh exp log log10 sin sinh sqrt tan tanh",
               "template <class _Z, class = typename _Z::value_type> __device__ auto {0}(const _Z& __z) -> "
               "decltype(::cuda::std::{0}(__z)) {{ return ::cuda::std::{0}(__z); }}\n");
   return {"complex", include("cmath limits sstream type_traits cuda/std/complex") +
-                         fromLibcu("arg complex conj imag norm polar proj real") + "namespace std {\n" +
+                         fromCudaStd("arg complex conj imag norm polar proj real") + "namespace std {\n" +
                          overloads + R"(
 template <class _A, class _B, class = enable_if_t<is_class<_A>::value || is_class<_B>::value>>
 __device__ auto pow(const _A& __a, const _B& __b) -> decltype(::cuda::std::pow(__a, __b)) {
@@ -184,9 +182,9 @@ __device__ constexpr complex<float> operator""if(unsigned long long __x) { retur
 })"};
 }
 
-/// Thrust's own header, which the odd path reaches. That of CUDA 12.6 aligns its numbers by an attribute that
-/// NVRTC ignores, so a struct that holds one would be laid out otherwise than on the host.
-StandIn thrustComplex() {
+/// Wraps Thrust's header; the "./" in the path bypasses this shim. CUDA 12.6 aligns complex numbers with an
+/// attribute that NVRTC ignores, so without the specializations, struct layouts would differ from the host's.
+HeaderShim thrustComplex() {
   return {"thrust/complex.h", include("complex thrust/detail/config.h") + R"(
 THRUST_NAMESPACE_BEGIN namespace detail {
 template <class, size_t> struct complex_storage;
@@ -199,8 +197,8 @@ template <size_t _N> struct complex_storage<double, _N> { struct alignas(_N) typ
 )"};
 }
 
-StandIn numbers() {
-  // The libcu++ of CUDA 12.6 has none.
+HeaderShim numbers() {
+  // The libcu++ of CUDA 12.6 has no <numbers>.
   return {"numbers", R"(
 #define GPUCTX_NUMBER(name, digits) \
   template <class _T> constexpr _T name##_v = _T(digits); \
@@ -216,7 +214,7 @@ GPUCTX_NUMBER(inv_sqrt3, 0.57735026918962576451)
 } })"};
 }
 
-StandIn driverTypes() {
+HeaderShim driverTypes() {
   return {"cuda.h", R"(
 #define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
 typedef struct CUtensorMap_st {
@@ -225,8 +223,8 @@ typedef struct CUtensorMap_st {
 )"};
 }
 
-/// Enough for prototypes, and for the stream operators of <thrust/complex.h>.
-StandIn hostClasses() {
+/// Forward declarations for host prototypes, and for the stream operators of <thrust/complex.h>.
+HeaderShim hostClasses() {
   return {"iosfwd", R"(
 namespace std {
 template <class _T, class _A = void> class vector;
@@ -239,15 +237,15 @@ struct ios_base { enum iostate { failbit }; };
 })"};
 }
 
-std::vector<StandIn> makeStandIns() {
-  const auto onLibcu = [](const std::string& name, std::string_view names, int sinceStandard = 11) {
-    return StandIn{name, include("utility cuda/std/" + name) + fromLibcu(names, sinceStandard)};
+std::vector<HeaderShim> createHeaderShims() {
+  const auto cudaStdShim = [](const std::string& name, std::string_view names, int sinceStandard = 11) {
+    return HeaderShim{name, include("utility cuda/std/" + name) + fromCudaStd(names, sinceStandard)};
   };
-  std::vector<StandIn> all{
+  std::vector<HeaderShim> all{
       integers(),
       sizes(),
       floats(),
-      mathematics(),
+      math(),
       typeTraits(),
       limits(),
       utility(),
@@ -260,53 +258,54 @@ std::vector<StandIn> makeStandIns() {
       {"cstdlib", include("cstddef") + fromGlobal("abs labs llabs malloc free"), "labs llabs malloc free"},
       {"cstring", include("cstddef") + fromGlobal("memcpy memset"), "memcpy memset"},
       {"cstdio", fromGlobal("printf"), "printf"},
-      onLibcu("array", "array begin data end get size"),
-      onLibcu("bit",
-              "bit_ceil bit_floor bit_width countl_one countl_zero countr_one countr_zero has_single_bit "
-              "popcount rotl rotr"),
-      onLibcu("concepts",
-              "convertible_to derived_from floating_point integral invocable same_as signed_integral "
-              "unsigned_integral",
-              20),
-      onLibcu("functional",
-              "bit_and bit_or bit_xor cref divides equal_to greater greater_equal invoke less less_equal "
-              "logical_and logical_not logical_or minus modulus multiplies negate not_equal_to plus ref "
-              "reference_wrapper"),
-      onLibcu("iterator",
-              "advance begin bidirectional_iterator_tag data distance end forward_iterator_tag "
-              "input_iterator_tag iterator_traits next output_iterator_tag prev random_access_iterator_tag "
-              "reverse_iterator size"),
-      onLibcu("numeric", "accumulate gcd inner_product iota lcm midpoint partial_sum reduce"),
-      onLibcu("optional", "make_optional nullopt nullopt_t optional"),
-      onLibcu("span", "dynamic_extent span"),
-      onLibcu("tuple", "apply forward_as_tuple get ignore make_tuple tie tuple tuple_cat"),
+      cudaStdShim("array", "array begin data end get size"),
+      cudaStdShim("bit",
+                  "bit_ceil bit_floor bit_width countl_one countl_zero countr_one countr_zero has_single_bit "
+                  "popcount rotl rotr"),
+      cudaStdShim("concepts",
+                  "convertible_to derived_from floating_point integral invocable same_as signed_integral "
+                  "unsigned_integral",
+                  20),
+      cudaStdShim("functional",
+                  "bit_and bit_or bit_xor cref divides equal_to greater greater_equal invoke less less_equal "
+                  "logical_and logical_not logical_or minus modulus multiplies negate not_equal_to plus ref "
+                  "reference_wrapper"),
+      cudaStdShim(
+          "iterator",
+          "advance begin bidirectional_iterator_tag data distance end forward_iterator_tag "
+          "input_iterator_tag iterator_traits next output_iterator_tag prev random_access_iterator_tag "
+          "reverse_iterator size"),
+      cudaStdShim("numeric", "accumulate gcd inner_product iota lcm midpoint partial_sum reduce"),
+      cudaStdShim("optional", "make_optional nullopt nullopt_t optional"),
+      cudaStdShim("span", "dynamic_extent span"),
+      cudaStdShim("tuple", "apply forward_as_tuple get ignore make_tuple tie tuple tuple_cat"),
   };
   const auto alias = [&](std::string_view names, std::string_view headers) {
-    for (const std::string& name : wordsOf(names)) all.push_back({name, include(headers)});
+    for (const std::string& name : splitWords(names)) all.push_back({name, include(headers)});
   };
-  for (const std::string& name : wordsOf("float math stddef stdint stdio stdlib string"))
+  for (const std::string& name : splitWords("float math stddef stdint stdio stdlib string"))
     alias(name + ".h", 'c' + name);
   alias("cinttypes climits inttypes.h limits.h", "cstdint");
   alias("fstream iomanip iostream istream ostream sstream string vector", "iosfwd");
-  // What these offer is built in, or is for host code alone.
+  // These are empty, because their contents are either built in or only for host code.
   alias(
       "assert.h cassert cctype cerrno chrono cstdarg ctime ctype.h deque errno.h exception filesystem "
       "initializer_list list malloc.h map memory memory.h mutex new queue random set stdarg.h stdbool.h "
       "stdexcept sys/time.h sys/types.h thread thrust/device_vector.h thrust/host_vector.h time.h unistd.h "
       "unordered_map unordered_set",
       "");
-  for (StandIn& header : all) header.text.insert(0, "#pragma once\n");
+  for (HeaderShim& header : all) header.text.insert(0, "#pragma once\n");
   return all;
 }
 
 }  // namespace
 
-const std::vector<StandIn>& standIns() {
-  static const auto& all = *new std::vector<StandIn>(makeStandIns());
+const std::vector<HeaderShim>& headerShims() {
+  static const auto& all = *new std::vector<HeaderShim>(createHeaderShims());
   return all;
 }
 
-std::vector<std::string> wordsOf(std::string_view list) {
+std::vector<std::string> splitWords(std::string_view list) {
   std::istringstream words{std::string(list)};
   return {std::istream_iterator<std::string>(words), {}};
 }

@@ -8,20 +8,21 @@
 
 #include "core/bytes.hpp"
 
-// What all calls of the C interface do on the way in and out.
+// The C interface's argument checks, and its conversion of exceptions to status codes.
 
 namespace gpuctx::detail {
 
-/// Thrown for a body that did not return 0.
+/// Thrown when a C body returns a value other than 0.
 struct BodyFailure : Error {
   using Error::Error;
 };
 
-/// In a handler: keeps the exception's message for this thread, and returns its status.
+/// Stores the current exception as this thread's last error and returns its status. Call it in a catch block.
 gpuctxStatus recordFailure() noexcept;
-/// Rises with each failure on this thread.
-std::uint64_t failuresSoFar();
+/// Returns how many calls have failed on this thread.
+std::uint64_t failureCount();
 
+/// Calls the action, and converts any exception to a status.
 gpuctxStatus statusOf(const auto& action) noexcept {
   try {
     action();
@@ -31,6 +32,7 @@ gpuctxStatus statusOf(const auto& action) noexcept {
   }
 }
 
+/// Dereferences a pointer argument, or throws if it is null.
 template <class T>
 T& required(T* pointer, const char* name) {
   if (!pointer) [[unlikely]]
@@ -38,17 +40,17 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
-inline std::size_t lengthOf(std::int64_t count, const char* name) {
+inline std::size_t toSize(std::int64_t count, const char* name) {
   requireNotNegative(count, name);
   return static_cast<std::size_t>(count);
 }
 
-inline void requireRoom(std::size_t needed, int room) {
-  if (std::cmp_greater(needed, room))
-    throwInvalid("there is room for {} entries, but {} GPUs are active", room, needed);
+inline void requireMaxCount(std::size_t needed, int maxCount) {
+  if (std::cmp_greater(needed, maxCount))
+    throwInvalid("there is room for {} entries, but {} GPUs are active", maxCount, needed);
 }
 
-inline Score scoreFrom(int score) {
+inline Score toScore(int score) {
   if (score < GPUCTX_FP32 || score > GPUCTX_BANDWIDTH)
     throwInvalid("the score is {}, but must be GPUCTX_FP32, GPUCTX_FP64 or GPUCTX_BANDWIDTH", score);
   return static_cast<Score>(score);

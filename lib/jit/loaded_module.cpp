@@ -1,4 +1,4 @@
-#include "jit/loaded.hpp"
+#include "jit/loaded_module.hpp"
 
 #include <cudaTypedefs.h>
 
@@ -22,13 +22,13 @@ const ModuleDriver& moduleDriver() {
   return functions;
 }
 
-/// While it lasts, this thread may load code, and so allocate, without spoiling a stream capture.
-class RelaxedCapture {
+/// In its scope, this thread may load code, which allocates memory, without invalidating a stream capture.
+class RelaxedCaptureMode {
  public:
-  RelaxedCapture() { check(cudaThreadExchangeStreamCaptureMode(&mode_), "relaxing the capture mode"); }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCaptureMode() { check(cudaThreadExchangeStreamCaptureMode(&mode_), "relaxing the capture mode"); }
+  RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+  RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+  ~RelaxedCaptureMode() { cudaThreadExchangeStreamCaptureMode(&mode_); }
 
  private:
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
@@ -42,60 +42,61 @@ int attributeOf(CUfunction function, CUfunction_attribute attribute) {
 
 }  // namespace
 
-Loaded::~Loaded() {
+LoadedModule::~LoadedModule() {
   for (const auto& [image, module] : modules_) moduleDriver().unload(module);
 }
 
-CUmodule Loaded::moduleOf(const Image& image) {
+CUmodule LoadedModule::loadImage(const Image& image) {
   if (const auto found = modules_.find(&image); found != modules_.end()) return found->second;
   CUmodule module = nullptr;
-  const Compiled& code = image.code;
+  const CompiledCode& code = image.code;
   check(moduleDriver().load(&module, (code.cubin.empty() ? code.ptx : code.cubin).c_str()),
         "loading a module");
   return modules_[&image] = module;
 }
 
-std::span<std::byte> Loaded::variable(JitProgram& program, std::string_view name) {
+std::span<std::byte> LoadedModule::variable(JitProgram& program, std::string_view name) {
   const Image& image = program.mainImage(device_.computeCapability(), JitProgram::Purpose::load);
   const Symbol& symbol = findSymbol(image.symbols.variables, name, "variable", program.name());
   const std::lock_guard lock(mutex_);
-  const RelaxedCapture relaxed;
+  const RelaxedCaptureMode relaxed;
   CUdeviceptr address = 0;
   std::size_t bytes = 0;
-  check(moduleDriver().getGlobal(&address, &bytes, moduleOf(image), symbol.mangled.c_str()),
+  check(moduleDriver().getGlobal(&address, &bytes, loadImage(image), symbol.mangled.c_str()),
         "finding a variable");
   return {reinterpret_cast<std::byte*>(address), bytes};  // NOLINT(performance-no-int-to-ptr)
 }
 
-Function& Loaded::function(JitProgram& program, const JitKernel& kernel) {
+LoadedKernel& LoadedModule::function(JitProgram& program, const JitKernel& kernel) {
   std::unique_lock lock(mutex_);
   if (const auto found = functions_.find(&kernel); found != functions_.end()) [[likely]]
     return found->second;
-  // Other kernels are launched while this one compiles.
+  // Unlock, so that other kernels can be launched while this one compiles.
   lock.unlock();
   const auto [image, symbol] =
       program.kernel(device_.computeCapability(), kernel.name, JitProgram::Purpose::load);
   lock.lock();
-  const RelaxedCapture relaxed;
+  const RelaxedCaptureMode relaxed;
   CUfunction handle = nullptr;
-  check(moduleDriver().getFunction(&handle, moduleOf(*image), symbol->mangled.c_str()), "loading a kernel");
+  check(moduleDriver().getFunction(&handle, loadImage(*image), symbol->mangled.c_str()), "loading a kernel");
   return functions_
       .try_emplace(&kernel, symbol, handle, attributeOf(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
                    attributeOf(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))
       .first->second;
 }
 
-void Loaded::launch(Function& function, const jit::Launch& shape, void** arguments) {
+void LoadedModule::launch(LoadedKernel& function, const jit::Launch& shape, void** arguments) {
   if (shape.sharedBytes > function.sharedBytes) [[unlikely]] {
-    const int most = static_cast<int>(device_.properties().sharedMemPerBlockOptin) -
-                     attributeOf(function.handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-    if (std::cmp_greater(shape.sharedBytes, most)) {
+    const int maxBytes = static_cast<int>(device_.properties().sharedMemPerBlockOptin) -
+                         attributeOf(function.handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+    if (std::cmp_greater(shape.sharedBytes, maxBytes)) {
       throwInvalid("{} was given {} bytes of shared memory, but GPU {} allows it {}",
-                   function.symbol->signature(), shape.sharedBytes, device_.id(), most);
+                   function.symbol->signature(), shape.sharedBytes, device_.id(), maxBytes);
     }
-    check(moduleDriver().setAttribute(function.handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
+    check(moduleDriver().setAttribute(function.handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                      maxBytes),
           "raising a kernel's shared memory");
-    function.sharedBytes = most;
+    function.sharedBytes = maxBytes;
   }
   const dim3 blocks = shape.blocks;
   const dim3 threads = shape.threads;

@@ -12,23 +12,24 @@
 #include "jit/symbols.hpp"
 
 // Note [Late templates]
-// Each loaded image has its own copy of the source's variables, and CUDA neither adds code to an image nor
-// links one against another. So all kernels that use a variable come from one image, the main one. A template
-// that is asked for by name gets an image to itself, unless it uses a variable: then the main image is
-// compiled again with it. That ends once a device uses the variables, since their addresses must last.
+// Each loaded image has its own copy of the source's variables, and CUDA can neither add code to an image nor
+// link it against another. All kernels that use a variable must therefore come from one image, the main
+// image. A template instantiation that is requested later gets its own image, unless it uses a variable, in
+// which case the main image is recompiled with it. Once a device uses the variables, their addresses must not
+// change, so the main image's list of templates is frozen.
 
 namespace gpuctx::detail {
 
-/// Code for one architecture.
+/// The compiled code for one architecture, and its symbol table.
 struct Image {
-  Compiled code;
+  CompiledCode code;
   Symbols symbols;
 };
 
-/// A source, and the images that have been made of it. It knows no device. Any thread may call it.
+/// A source and the images that have been compiled from it. It is thread-safe and uses no device.
 class JitProgram {
  public:
-  /// Whether a device will use the result. See Note [Late templates].
+  /// Whether the result is only checked for errors, or loaded on a device. See Note [Late templates].
   enum class Purpose { check, load };
 
   explicit JitProgram(Source source)
@@ -38,31 +39,31 @@ class JitProgram {
   jit::BuildCounts builds() const { return {compiled_, cached_}; }
 
   const Image& mainImage(Version architecture, Purpose purpose);
-  /// The kernel of this name, and the image that holds it.
+  /// Returns the image that contains the named kernel, and the kernel's symbol.
   std::pair<const Image*, const Symbol*> kernel(Version architecture, const std::string& name,
                                                 Purpose purpose);
 
  private:
   using Templates = std::vector<std::string>;
-  struct Slot {
+  struct LazyImage {
     std::mutex mutex;
     std::optional<Image> image;
     std::exception_ptr failure;
   };
 
   Image build(Version architecture, const Templates& templates);
-  /// Each is made once, and a failure too.
-  const Image& imageWith(Version architecture, const Templates& templates);
+  /// Builds each image only once. A compile error is stored, and rethrown by later calls.
+  const Image& imageFor(Version architecture, const Templates& templates);
   Templates mainTemplates();
   void addToMain(const std::string& lateTemplate, const Symbol& variable);
-  /// Makes these the main image's templates for good. False if another thread has added one meanwhile.
-  bool settle(const Templates& templates);
+  /// Returns false, and freezes nothing, if another thread has added a template since `templates` was read.
+  bool freezeMainTemplates(const Templates& templates);
 
   const Source source_;
   std::mutex mutex_;
   Templates mainTemplates_;
-  bool settled_ = false;
-  std::map<std::pair<Version, Templates>, Slot> slots_;
+  bool mainTemplatesFrozen_ = false;
+  std::map<std::pair<Version, Templates>, LazyImage> images_;
   std::atomic<int> compiled_ = 0;
   std::atomic<int> cached_ = 0;
 };

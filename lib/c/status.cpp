@@ -1,11 +1,11 @@
-#include "c/border.hpp"
+#include "c/status.hpp"
 
 #include <array>
 
 namespace gpuctx::detail {
 namespace {
 
-/// It has no destructor, so calls still work while a thread or the process ends.
+/// It is trivially destructible, so that the C interface still works while a thread or the process exits.
 struct LastFailure {
   std::array<char, 2048> message;
   int code;
@@ -53,7 +53,7 @@ gpuctxStatus recordFailure() noexcept {
   }
 }
 
-std::uint64_t failuresSoFar() { return last.count; }
+std::uint64_t failureCount() { return last.count; }
 
 }  // namespace gpuctx::detail
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <gpuctx/per_device.hpp>
+
+#include "jit/loaded_module.hpp"
+
+namespace gpuctx::detail {
+
+/// The state that a Module shares with its copies and its Kernels.
+class JitModule {
+ public:
+  explicit JitModule(Source source) : program(std::move(source)) {}
+
+  JitProgram program;
+  std::mutex mutex;
+  /// The kernels that have been found, by the name that the user gave. Guarded by `mutex`.
+  std::map<std::string, JitKernel, std::less<>> kernels;
+  PerDevice<LoadedModule> loaded;
+};
+
+}  // namespace gpuctx::detail
