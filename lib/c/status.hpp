@@ -47,7 +47,7 @@ inline std::size_t toSize(std::int64_t count, const char* name) {
 
 inline void requireMaxCount(std::size_t needed, int maxCount) {
   if (std::cmp_greater(needed, maxCount))
-    throwInvalid("there is room for {} entries, but {} GPUs are active", maxCount, needed);
+    throwInvalid("maxCount is {}, but {} GPUs are active", maxCount, needed);
 }
 
 inline Score toScore(int score) {

@@ -112,7 +112,7 @@ Program createProgram(const Source& source, const Prelude& prelude) {
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, texts[0], names[0], static_cast<int>(names.size()) - 1, &texts[1],
                            &names[1]),
-        "starting NVRTC");
+        "creating an NVRTC program");
   return Program(program);
 }
 
@@ -135,7 +135,8 @@ struct Attempt {
 Attempt compileOnce(const CompileJob& job, const Prelude& prelude) {
   Program program = createProgram(job.source, prelude);
   for (const std::string& name : job.instantiate)
-    check(nvrtcAddNameExpression(program.get(), name.c_str()), fmt::format("asking NVRTC for '{}'", name));
+    check(nvrtcAddNameExpression(program.get(), name.c_str()),
+          fmt::format("requesting '{}' from NVRTC", name));
   const std::vector<std::string> flags = flagsFor(job, prelude);
   std::vector<const char*> arguments(flags.size());
   std::ranges::transform(flags, arguments.begin(), [](const std::string& flag) { return flag.c_str(); });
@@ -163,7 +164,7 @@ CompiledCode compile(const CompileJob& job) {
   const auto [program, status, log] = compileWithPrelude(job);
   if (status != NVRTC_SUCCESS) {
     const char* advice = mentionsHostCode(log)
-                             ? "\nThe source has host code, such as a <<<...>>> launch or a call of CUDA's "
+                             ? "\nThe source has host code, such as a <<<...>>> launch or a call to the CUDA "
                                "runtime, and NVRTC compiles device code only. Move the host code to another "
                                "file, or put it under #ifndef __CUDACC_RTC__."
                              : "";
@@ -176,7 +177,7 @@ CompiledCode compile(const CompileJob& job) {
   CompiledCode result;
   result.log = log;
   result.ptx = readOutput(program, nvrtcGetPTXSize, nvrtcGetPTX, true);
-  if (result.ptx.empty()) throwInvalid("the flags for {} leave no code to run", job.source.name());
+  if (result.ptx.empty()) throwInvalid("compiling {} produced no PTX; check its flags", job.source.name());
   if (producesCubin(job)) result.cubin = readOutput(program, nvrtcGetCUBINSize, nvrtcGetCUBIN, false);
   for (const std::string& name : job.instantiate) {
     const char* symbol = nullptr;

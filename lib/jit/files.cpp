@@ -19,7 +19,7 @@ std::string readFile(const fs::path& path, std::size_t maxBytes) {
   std::string bytes(size, '\0');
   std::ifstream in(path, std::ios::binary);
   if (!in) throwInvalid("cannot read '{}': {}", path.string(), std::strerror(errno));
-  if (!in.read(bytes.data(), std::ssize(bytes))) throwInvalid("cannot read '{}' to its end", path.string());
+  if (!in.read(bytes.data(), std::ssize(bytes))) throwInvalid("cannot read all of '{}'", path.string());
   return bytes;
 }
 

@@ -90,12 +90,12 @@ void LoadedModule::launch(LoadedKernel& function, const jit::Launch& shape, void
     const int maxBytes = static_cast<int>(device_.properties().sharedMemPerBlockOptin) -
                          attributeOf(function.handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
     if (std::cmp_greater(shape.sharedBytes, maxBytes)) {
-      throwInvalid("{} was given {} bytes of shared memory, but GPU {} allows it {}",
+      throwInvalid("{} was given {} bytes of shared memory, but GPU {} allows at most {}",
                    function.symbol->signature(), shape.sharedBytes, device_.id(), maxBytes);
     }
     check(moduleDriver().setAttribute(function.handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                       maxBytes),
-          "raising a kernel's shared memory");
+          "raising a kernel's shared memory limit");
     function.sharedBytes = maxBytes;
   }
   const dim3 blocks = shape.blocks;

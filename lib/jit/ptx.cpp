@@ -60,7 +60,7 @@ PtxFile updatePtx(const fs::path& file, const PtxOptions& options) {
   const std::string key = detail::cacheKey(job);
   if (source.hasAllHeaders() && isUpToDate(path, key)) return {path, false};
   if (!isReplaceable(path))
-    detail::throwInvalid("the output '{}' exists, and no compiler made it; remove it, or name another",
+    detail::throwInvalid("the output '{}' exists and is not generated PTX; remove it or use another name",
                          path.string());
   const std::string ptx = detail::compile(job).ptx;
   // If the output is a symbolic link, replace its target and keep the link.

@@ -47,7 +47,7 @@ void Source::add(fs::path path, std::string bytes) {
   std::string name = escapeForInclude(path);
   bytes_ += bytes.size();
   if (bytes_ > maxSourceBytes)
-    throwInvalid("with '{}' the source and its headers pass the limit of {} bytes", name, maxSourceBytes);
+    throwInvalid("with '{}', the source and its headers exceed the limit of {} bytes", name, maxSourceBytes);
   std::string text = normalizeText(std::move(bytes), name);
   const File& file = files_.emplace_back(File{std::move(path), std::move(name), std::move(text)});
   // The source itself is not registered, so if it includes itself, it is added again as a header.
@@ -91,7 +91,7 @@ void Source::parseFlags() {
     } else if (const auto header = valueOf({"-include", "--pre-include"})) {
       preincluded.push_back(*header);
     } else if (valueOf({"-arch", "--gpu-architecture"})) {
-      throwInvalid("the flag '{}' cannot be given, since gpuctx names the architecture", flag);
+      throwInvalid("the flag '{}' is not allowed, because gpuctx sets the architecture", flag);
     } else if (!flag.empty()) {
       options_.flags.emplace_back(flag);
     }

@@ -13,7 +13,7 @@ constexpr auto npos = std::string_view::npos;
 
 /// Converts to UTF-8. The bytes must begin with a byte-order mark.
 std::string fromUtf16(std::string_view bytes, std::string_view name) try {
-  if (bytes.size() % 2 != 0) throwInvalid("'{}' begins as UTF-16, but has an odd number of bytes", name);
+  if (bytes.size() % 2 != 0) throwInvalid("'{}' is marked as UTF-16, but its size is odd", name);
   const std::size_t high = bytes[0] == '\xFE' ? 0 : 1;
   const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(bytes[i]); };
   std::u16string units;
@@ -22,7 +22,7 @@ std::string fromUtf16(std::string_view bytes, std::string_view name) try {
   // This is the only conversion in the standard library that is not deprecated.
   return std::filesystem::path(units).string();
 } catch (const std::filesystem::filesystem_error&) {
-  throwInvalid("'{}' begins as UTF-16, but cannot be read as that; save it as UTF-8", name);
+  throwInvalid("'{}' is marked as UTF-16, but is not valid UTF-16; save it as UTF-8", name);
 }
 
 bool isWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }

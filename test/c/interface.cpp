@@ -129,8 +129,8 @@ TEST_CASE("C rejects null pointers and bad counts, and each thread has its own m
     gpuctxReject("other");
     CHECK_STATUS(GPUCTX_REJECTED, "null", call());
   }
-  CHECK_STATUS(GPUCTX_REJECTED, "room for 0", gpuctxActiveGPUs(&number, 0, &number));
-  CHECK_STATUS(GPUCTX_REJECTED, "room for -1", gpuctxSplit(5, nullptr, &share, -1, &number));
+  CHECK_STATUS(GPUCTX_REJECTED, "maxCount is 0", gpuctxActiveGPUs(&number, 0, &number));
+  CHECK_STATUS(GPUCTX_REJECTED, "maxCount is -1", gpuctxSplit(5, nullptr, &share, -1, &number));
   CHECK_STATUS(GPUCTX_REJECTED, "count is -1", gpuctxRun(&share, -1, succeed, nullptr));
   CHECK_STATUS(GPUCTX_REJECTED, "score is 3", gpuctxDeviceScore(0, 3, &value));
   share.end = -1;

@@ -88,7 +88,7 @@ TEST_CASE("an invalid source or flag is rejected with the cause", "[jit]") {
   fs::resize_file(folder.write("huge.cu", ""), std::size_t{1} << 36);
   CHECK_REJECTED("the limit is 67108864", jit::Module::fromFile(folder / "huge.cu"));
   CHECK_REJECTED("limit of 67108864", jit::Module::fromSource(std::string((64 << 20) + 1, ' ')));
-  CHECK_REJECTED("names the architecture", jit::Module::fromSource("", {.flags = {"-arch=sm_90"}}));
+  CHECK_REJECTED("sets the architecture", jit::Module::fromSource("", {.flags = {"-arch=sm_90"}}));
   CHECK_REJECTED("needs a value", jit::Module::fromSource("", {.flags = {"-I"}}));
   CHECK_REJECTED("3.0 is needed", jit::Module::fromSource("").compile({3, 0}));
 }
@@ -239,6 +239,6 @@ TEST_CASE("a hand-written .ptx file is never replaced", "[jit]") {
   const Folder folder;
   const fs::path source = folder.write("k.cu", "__global__ void k() {}");
   folder.write("k.ptx", "// gpuctx demo: my own");
-  CHECK_REJECTED("no compiler made it", jit::updatePtx(source, {.architecture = hopper}));
+  CHECK_REJECTED("is not generated PTX", jit::updatePtx(source, {.architecture = hopper}));
   CHECK(folder.read("k.ptx") == "// gpuctx demo: my own");
 }
