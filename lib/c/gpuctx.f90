@@ -435,18 +435,11 @@ contains
   recursive subroutine set_active_list(list, stat)
     character(*), intent(in) :: list
     integer, intent(out), optional :: stat
-    character(64) :: terminated ! a longer text goes by the heap
-    if (len(list) < len(terminated)) then
-      terminated(:len(list)) = list
-      terminated(len(list) + 1:len(list) + 1) = c_null_char
-      call check(gpuctxSetActiveList(terminated), stat)
-    else
-      call check(gpuctxSetActiveList(list // c_null_char), stat)
-    end if
+    call check(gpuctxSetActiveList(list // c_null_char), stat)
   end subroutine
 
   recursive subroutine gpuctx_active_gpus(ids, stat)
-    integer, allocatable, intent(inout) :: ids(:)
+    integer, allocatable, intent(out) :: ids(:)
     integer, intent(out), optional :: stat
     integer(c_int) :: found(max_devices), count
     count = 0
@@ -471,7 +464,7 @@ contains
 
   recursive subroutine split_int64(n, shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
     integer(gpuctx_index), intent(in) :: n
-    type(gpuctx_share), allocatable, intent(inout) :: shares(:)
+    type(gpuctx_share), allocatable, intent(out) :: shares(:)
     real(c_double), intent(in), optional, contiguous, target :: weights(:), costs(:)
     integer(gpuctx_index), intent(in), optional, contiguous, target :: capacities(:)
     integer, intent(in), optional :: granularity, score, bytes_per_item
@@ -500,18 +493,12 @@ contains
     if (present(bytes_per_item)) options%bytes_per_item = bytes_per_item
     if (status == gpuctx_success) status = gpuctxSplit(n, options, found, max_devices, count)
     call check(status, stat)
-    if (allocated(shares)) then
-      if (lbound(shares, 1) /= 1 .or. size(shares) /= count) deallocate (shares)
-    end if
-    if (.not. allocated(shares)) allocate (shares(count))
-    do i = 1, count
-      shares(i) = gpuctx_share(found(i)%device, found(i)%begin + 1, found(i)%end)
-    end do
+    shares = [(gpuctx_share(found(i)%device, found(i)%begin + 1, found(i)%end), i=1, count)]
   end subroutine
 
   recursive subroutine split_int32(n, shares, weights, granularity, costs, capacities, score, bytes_per_item, stat)
     integer(c_int32_t), intent(in) :: n
-    type(gpuctx_share), allocatable, intent(inout) :: shares(:)
+    type(gpuctx_share), allocatable, intent(out) :: shares(:)
     real(c_double), intent(in), optional, contiguous :: weights(:), costs(:)
     integer(gpuctx_index), intent(in), optional, contiguous :: capacities(:)
     integer, intent(in), optional :: granularity, score, bytes_per_item
@@ -523,13 +510,9 @@ contains
     type(gpuctx_share), intent(in) :: shares(:)
     procedure(gpuctx_body) :: body
     integer, intent(out), optional :: stat
-    type(c_share) :: given(max_devices)
+    type(c_share) :: given(max(1, size(shares))) ! an empty array could be passed as a null pointer
     type(body_holder), target :: holder
     integer :: i
-    if (size(shares) > max_devices) then
-      call check(gpuctxReject('there are more shares than devices' // c_null_char), stat)
-      return
-    end if
     do i = 1, size(shares)
       given(i) = c_share(shares(i)%device, shares(i)%first - 1, shares(i)%last)
     end do

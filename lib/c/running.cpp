@@ -68,19 +68,15 @@ gpuctxStatus gpuctxSplit(int64_t n, const gpuctxSplitOptions* options, gpuctxSha
   });
 }
 
-// Not by statusOf, which would add a frame; see ContextState::run.
 gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take, const gpuctxShare* shares, int count,
-                         gpuctxBody body, void* data) try {
-  const std::span given(&required(shares, "shares"), toSize(count, "count"));
-  std::vector<Share> split(given.size());
-  std::ranges::transform(given, split.begin(), [](const gpuctxShare& share) {
-    return Share{share.device, {share.begin, share.end}};
+                         gpuctxBody body, void* data) {
+  return statusOf([&] {
+    std::vector<Share> split;
+    for (const gpuctxShare& share : std::span(&required(shares, "shares"), toSize(count, "count")))
+      split.push_back({share.device, {share.begin, share.end}});
+    validateShares(split);
+    ContextState::instance().run(split, CBody{body, data}.toBodyRef(peek, take), nullptr);
   });
-  validateShares(split);
-  ContextState::instance().run(split, CBody{body, data}.toBodyRef(peek, take), nullptr);
-  return GPUCTX_SUCCESS;
-} catch (...) {
-  return recordFailure();
 }
 
 gpuctxStatus gpuctxParallelForIn(gpuctxErrorReader peek, gpuctxErrorReader take, int64_t n,
