@@ -6,12 +6,12 @@
 #include <array>
 #include <concepts>
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 
 namespace gpuctx::detail {
 class JitModule;
-struct JitKernel;
 }  // namespace gpuctx::detail
 
 namespace gpuctx::jit {
@@ -67,8 +67,8 @@ class GPUCTX_API Kernel {
 
  private:
   friend class Module;
-  Kernel(std::shared_ptr<detail::JitModule> module, const detail::JitKernel& kernel)
-      : module_(std::move(module)), kernel_(&kernel) {}
+  Kernel(std::shared_ptr<detail::JitModule> module, const std::string& name)
+      : module_(std::move(module)), name_(&name) {}
 
   struct Arguments {
     std::size_t count;
@@ -89,7 +89,7 @@ class GPUCTX_API Kernel {
   detail::JitModule& owner() const;
 
   std::shared_ptr<detail::JitModule> module_;
-  const detail::JitKernel* kernel_;
+  const std::string* name_;  // owned by the module
 };
 
 }  // namespace gpuctx::jit

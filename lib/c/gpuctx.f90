@@ -100,6 +100,10 @@ module gpuctx
       import
       integer(c_int), value :: device
     end function
+    integer(c_int) function c_takes_string(text) bind(c)
+      import
+      character(c_char), intent(in) :: text(*)
+    end function
     integer(c_int) function c_gets_integer(output) bind(c)
       import
       integer(c_int), intent(out) :: output
@@ -116,19 +120,23 @@ module gpuctx
     end function
   end interface
 
+  !> These return the code, the kind and the library of this thread's last failure, as in C.
+  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorCode') :: gpuctx_last_error_code
+  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorKind') :: gpuctx_last_error_kind
+  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorLibrary') :: gpuctx_last_error_library
+
   ! A failed launch only sets the last error of the program's own CUDA runtime, which may be linked statically.
   procedure(c_no_arguments), bind(c, name='cudaPeekAtLastError') :: cudaPeekAtLastError
   procedure(c_no_arguments), bind(c, name='cudaGetLastError') :: cudaGetLastError
   procedure(c_no_arguments), bind(c, name='gpuctxWarmUp') :: gpuctxWarmUp
   procedure(c_no_arguments), bind(c, name='gpuctxSynchronize') :: gpuctxSynchronize
   procedure(c_no_arguments), bind(c, name='gpuctxShutdown') :: gpuctxShutdown
-  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorCode') :: gpuctxLastErrorCode
-  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorKind') :: gpuctxLastErrorKind
-  procedure(c_no_arguments), bind(c, name='gpuctxLastErrorLibrary') :: gpuctxLastErrorLibrary
   procedure(c_takes_integer), bind(c, name='gpuctxMakeCurrent') :: gpuctxMakeCurrent
   procedure(c_takes_integer), bind(c, name='gpuctxDeviceSynchronize') :: gpuctxDeviceSynchronize
   procedure(c_takes_integer), bind(c, name='gpuctxDeviceRelease') :: gpuctxDeviceRelease
   procedure(c_takes_integer), bind(c, name='gpuctxSetActiveCount') :: gpuctxSetActiveCount
+  procedure(c_takes_string), bind(c, name='gpuctxSetActiveList') :: gpuctxSetActiveList
+  procedure(c_takes_string), bind(c, name='gpuctxReject') :: gpuctxReject
   procedure(c_gets_integer), bind(c, name='gpuctxDeviceCount') :: gpuctxDeviceCount
   procedure(c_gets_integer), bind(c, name='gpuctxCurrent') :: gpuctxCurrent
   procedure(c_gets_pointer), bind(c, name='gpuctxDeviceName') :: gpuctxDeviceName
@@ -186,10 +194,6 @@ module gpuctx
       integer(c_int), intent(in) :: ids(*)
       integer(c_int), value :: count
     end function
-    integer(c_int) function gpuctxSetActiveList(list) bind(c, name='gpuctxSetActiveList')
-      import
-      character(c_char), intent(in) :: list(*)
-    end function
     integer(c_int) function gpuctxActiveGPUs(ids, max_count, count) bind(c, name='gpuctxActiveGPUs')
       import
       integer(c_int), intent(inout) :: ids(*), count
@@ -223,10 +227,6 @@ module gpuctx
       type(c_ptr), value :: to, from
       integer(c_size_t), value :: bytes
     end function
-    integer(c_int) function gpuctxReject(message) bind(c, name='gpuctxReject')
-      import
-      character(c_char), intent(in) :: message(*)
-    end function
     integer(c_int) function gpuctxSgemm(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) &
         bind(c, name='gpuctxSgemm')
       import
@@ -250,8 +250,7 @@ module gpuctx
       import
       integer(c_signed_char), value :: transa, transb
       integer(c_int64_t), value :: m, n, k, lda, ldb, ldc
-      complex(c_float_complex), intent(in) :: alpha, beta
-      complex(c_float_complex), intent(in) :: a(*), b(*)
+      complex(c_float_complex), intent(in) :: alpha, a(*), b(*), beta
       complex(c_float_complex), intent(inout) :: c(*)
     end function
     integer(c_int) function gpuctxZgemm(transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) &
@@ -259,8 +258,7 @@ module gpuctx
       import
       integer(c_signed_char), value :: transa, transb
       integer(c_int64_t), value :: m, n, k, lda, ldb, ldc
-      complex(c_double_complex), intent(in) :: alpha, beta
-      complex(c_double_complex), intent(in) :: a(*), b(*)
+      complex(c_double_complex), intent(in) :: alpha, a(*), b(*), beta
       complex(c_double_complex), intent(inout) :: c(*)
     end function
   end interface
@@ -272,19 +270,6 @@ contains
     character(:), allocatable, intent(out) :: message
     call from_c_string(gpuctxLastError(), message)
   end subroutine
-
-  !> Its status in CUDA's numbering, or the stat that a body set.
-  recursive integer function gpuctx_last_error_code()
-    gpuctx_last_error_code = gpuctxLastErrorCode()
-  end function
-
-  recursive integer function gpuctx_last_error_kind()
-    gpuctx_last_error_kind = gpuctxLastErrorKind()
-  end function
-
-  recursive integer function gpuctx_last_error_library()
-    gpuctx_last_error_library = gpuctxLastErrorLibrary()
-  end function
 
   !> The ids are 0 to count - 1.
   recursive subroutine gpuctx_device_count(count, stat)

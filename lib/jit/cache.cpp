@@ -13,7 +13,6 @@ using Json = nlohmann::json;
 
 /// The minimum size that an entry counts as. It limits the number of entries, and so the time to list them.
 constexpr std::size_t minEntryBytes = std::size_t{64} << 10;
-constexpr std::size_t maxEntryBytes = std::size_t{1} << 30;
 
 fs::path cacheFolder() {
   for (const auto& [variable, relative] :
@@ -23,9 +22,6 @@ fs::path cacheFolder() {
   }
   throwInvalid("there is no folder for the cache");
 }
-
-/// An entry is its seal, then CBOR. The seal shows damage, and an entry under a wrong name.
-std::string sealOf(const std::string& key, std::string_view content) { return key + hashOf(content); }
 
 void trim(const fs::path& folder, std::size_t maxBytes) {
   struct Entry {
@@ -51,12 +47,11 @@ void trim(const fs::path& folder, std::size_t maxBytes) {
 
 std::optional<CompiledCode> loadCached(const std::string& key) try {
   const fs::path path = cacheFolder() / key;
-  const std::string bytes = readFile(path, maxEntryBytes);
-  const std::string_view content = std::string_view(bytes).substr(sealOf(key, {}).size());
-  if (!bytes.starts_with(sealOf(key, content))) return std::nullopt;
-  const Json entry = Json::from_cbor(content);
-  const auto part = [&](const char* key) {
-    const auto& binary = entry.at(key).get_binary();
+  const std::optional<std::string> content = readIfIntact(path, key);
+  if (!content) return std::nullopt;
+  const Json entry = Json::from_cbor(*content);
+  const auto part = [&](const char* name) {
+    const auto& binary = entry.at(name).get_binary();
     return std::string(binary.begin(), binary.end());
   };
   std::error_code readOnly;
@@ -74,8 +69,8 @@ void storeCached(const std::string& key, const CompiledCode& compiled, std::size
                  {"symbols", compiled.symbols},
                  {"log", binary(compiled.log)}},
                 content);
-  content.insert(0, sealOf(key, content));
-  if (std::max(content.size(), minEntryBytes) > std::min(maxBytes, maxEntryBytes)) return;
+  content = addChecksum(key, content);
+  if (std::max(content.size(), minEntryBytes) > std::min(maxBytes, maxFileBytes)) return;
   const fs::path folder = cacheFolder();
   // The entries are executed, so no other user may write to the folder.
   if (fs::create_directories(folder)) fs::permissions(folder, fs::perms::owner_all);

@@ -19,8 +19,9 @@ namespace {
 constexpr const char* preludeName = "gpuctx-prelude.h";
 
 struct Toolkit {
-  /// NVRTC's version, file name and file size. Only the file name has the patch level.
-  std::string identity;
+  /// Identifies NVRTC, the prelude and the header shims in cache keys.
+  std::string hash;
+  std::vector<Version> architectures;
   std::vector<fs::path> includeFolders;
   std::vector<std::string> flags;
 };
@@ -37,35 +38,47 @@ fs::path toolkitFolder(const fs::path& nvrtc) {
   return besideNvrtc;
 }
 
+Toolkit findToolkit() {
+  Toolkit toolkit;
+  Version version;
+  check(nvrtcVersion(&version.major, &version.minor), "reading NVRTC's version");
+  Dl_info library{};
+  dladdr(nvrtcGetErrorString(NVRTC_SUCCESS), &library);
+  std::error_code error;
+  const fs::path file = fs::canonical(library.dli_fname, error);
+  // Only the file name has NVRTC's patch level.
+  std::string identity = fmt::format("{}.{} {} {}\n{}", version.major, version.minor, file.string(),
+                                     fs::file_size(file, error), fullPreludeText());
+  for (const HeaderShim& header : headerShims()) identity += header.name + '\n' + header.text;
+  toolkit.hash = hashOf(identity);
+
+  int count = 0;
+  check(nvrtcGetNumSupportedArchs(&count), "listing NVRTC's architectures");
+  std::vector<int> numbers(count);
+  check(nvrtcGetSupportedArchs(numbers.data()), "listing NVRTC's architectures");
+  for (const int number : numbers) toolkit.architectures.push_back({number / 10, number % 10});
+
+  const fs::path root = toolkitFolder(file);
+  for (const char* relative : {"include", "include/cccl"}) {
+    const fs::path folder = fs::canonical(root / relative, error);
+    if (error) continue;
+    toolkit.includeFolders.push_back(folder);
+    toolkit.flags.push_back("-I" + folder.string());
+  }
+  // NVRTC's own cache would initialize the CUDA driver.
+  if (version >= Version{12, 9}) toolkit.flags.emplace_back("--no-cache");
+  return toolkit;
+}
+
+/// It is never destroyed, so that static destructors can still compile.
 const Toolkit& toolkit() {
-  static const Toolkit& found = *[] {
-    Version version;
-    check(nvrtcVersion(&version.major, &version.minor), "reading NVRTC's version");
-    Dl_info library{};
-    dladdr(nvrtcGetErrorString(NVRTC_SUCCESS), &library);
-    std::error_code error;
-    const fs::path file = fs::canonical(library.dli_fname, error);
-    auto* made = new Toolkit{
-        fmt::format("{}.{} {} {}", version.major, version.minor, file.string(), fs::file_size(file, error)),
-        {},
-        {}};
-    const fs::path root = toolkitFolder(file);
-    for (const char* relative : {"include", "include/cccl"}) {
-      const fs::path folder = fs::canonical(root / relative, error);
-      if (error) continue;
-      made->includeFolders.push_back(folder);
-      made->flags.push_back("-I" + folder.string());
-    }
-    // NVRTC's own cache would initialize the CUDA driver.
-    if (version >= Version{12, 9}) made->flags.emplace_back("--no-cache");
-    return made;
-  }();
+  static const Toolkit& found = *new Toolkit(findToolkit());
   return found;
 }
 
 /// Returns the newest architecture that NVRTC supports and whose code runs on `wanted`.
 Version targetFor(Version wanted) {
-  const std::vector<Version>& supported = supportedArchitectures();
+  const std::vector<Version>& supported = toolkit().architectures;
   const auto after = std::ranges::upper_bound(supported, wanted);
   if (after != supported.begin()) return after[-1];
   throwInvalid("this NVRTC compiles for compute capability {}.{} and later, but {}.{} is needed",
@@ -99,16 +112,13 @@ using Program =
 Program createProgram(const Source& source, const Prelude& prelude) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
-  for (const Source::File& file : source.files()) {
-    names.push_back(file.name.c_str());
-    texts.push_back(file.text.c_str());
-  }
-  for (const HeaderShim& header : headerShims()) {
-    names.push_back(header.name.c_str());
-    texts.push_back(header.text.c_str());
-  }
-  names.push_back(preludeName);
-  texts.push_back(prelude.text.c_str());
+  const auto add = [&](const char* name, const std::string& text) {
+    names.push_back(name);
+    texts.push_back(text.c_str());
+  };
+  for (const Source::File& file : source.files()) add(file.name.c_str(), file.text);
+  for (const HeaderShim& header : headerShims()) add(header.name.c_str(), header.text);
+  add(preludeName, prelude.text);
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, texts[0], names[0], static_cast<int>(names.size()) - 1, &texts[1],
                            &names[1]),
@@ -190,14 +200,9 @@ CompiledCode compile(const CompileJob& job) {
 std::string cacheKey(const CompileJob& job) {
   std::string all;
   const auto add = [&](std::string_view part) { all.append(part).push_back('\0'); };
-  add(toolkit().identity);
-  std::ranges::for_each(flagsFor(job, fullPrelude()), add);
+  add(toolkit().hash);
+  std::ranges::for_each(flagsFor(job, {}), add);
   std::ranges::for_each(job.instantiate, add);
-  add(fullPrelude().text);
-  for (const HeaderShim& header : headerShims()) {
-    add(header.name);
-    add(header.text);
-  }
   for (const Source::File& file : job.source.files()) {
     add(file.name);
     add(file.text);
@@ -205,24 +210,12 @@ std::string cacheKey(const CompileJob& job) {
   return hashOf(all);
 }
 
-const std::vector<Version>& supportedArchitectures() {
-  static const std::vector<Version>& supported = *[] {
-    int count = 0;
-    check(nvrtcGetNumSupportedArchs(&count), "listing NVRTC's architectures");
-    std::vector<int> numbers(count);
-    check(nvrtcGetSupportedArchs(numbers.data()), "listing NVRTC's architectures");
-    auto* versions = new std::vector<Version>;
-    for (const int number : numbers) versions->push_back({number / 10, number % 10});
-    return versions;
-  }();
-  return supported;
-}
+Version oldestArchitecture() { return toolkit().architectures.front(); }
 
 std::set<Version> activeArchitectures() {
   std::set<Version> found;
   for (const Device& device : GpuContext::instance().activeDevices()) {
-    if (device.computeCapability() >= supportedArchitectures().front())
-      found.insert(device.computeCapability());
+    if (device.computeCapability() >= oldestArchitecture()) found.insert(device.computeCapability());
   }
   return found;
 }

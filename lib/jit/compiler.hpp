@@ -31,8 +31,8 @@ CompiledCode compile(const CompileJob& job);
 /// Returns a hash of everything that the result depends on, provided that `Source::hasAllHeaders` is true.
 std::string cacheKey(const CompileJob& job);
 
-/// Returns the architectures that NVRTC supports, oldest first.
-const std::vector<Version>& supportedArchitectures();
+/// Returns the oldest architecture that NVRTC supports.
+Version oldestArchitecture();
 /// Returns the architectures of the active devices. It omits any that are too old for NVRTC, so that only a
 /// launch on such a device fails.
 std::set<Version> activeArchitectures();

@@ -40,4 +40,17 @@ std::string hashOf(std::string_view bytes) {
   return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
 }
 
+std::string addChecksum(std::string_view key, std::string_view content) {
+  return fmt::format("// gpuctx {} {}\n{}", key, hashOf(content), content);
+}
+
+std::optional<std::string> readIfIntact(const fs::path& path, std::string_view key) try {
+  const std::string bytes = readFile(path);
+  std::string content = bytes.substr(bytes.find('\n') + 1);
+  if (bytes != addChecksum(key, content)) return std::nullopt;
+  return content;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace gpuctx::detail

@@ -13,8 +13,8 @@ class JitModule {
 
   JitProgram program;
   std::mutex mutex;
-  /// The kernels that have been found, by the name that the user gave. Guarded by `mutex`.
-  std::map<std::string, JitKernel, std::less<>> kernels;
+  /// The normalized name of each kernel that has been found, by the user's spelling. Guarded by `mutex`.
+  std::map<std::string, std::string, std::less<>> kernels;
   PerDevice<LoadedModule> loaded;
 };
 

@@ -56,34 +56,32 @@ detail::JitModule& Kernel::owner() const {
 void Kernel::launch(Device& device, const Launch* shape, Index n, Arguments arguments) const {
   const DeviceGuard guard(device);
   detail::LoadedModule& loaded = owner().loaded[device];
-  detail::LoadedKernel& function = loaded.function(module_->program, *kernel_);
+  detail::LoadedKernel& function = loaded.function(module_->program, *name_);
   checkArguments(*function.symbol, {arguments.types, arguments.count}, arguments.values);
-  const auto launchInOrder = [&](const Launch& chosen) {
-    if (!chosen.stream) detail::orderAfterPerThreadStream(device);
-    loaded.launch(function, chosen, arguments.values);
-    if (!chosen.stream) detail::orderBeforePerThreadStream(device);
-  };
+  Launch config = shape ? *shape : Launch{};
   if (!shape) {
     const LaunchSize size = device.launchSize(n, std::min(device.blockSize(), function.maxThreads));
-    if (n > 0) launchInOrder({size.blocks, size.threads});
-    return;
+    if (n == 0) return;
+    config = {size.blocks, size.threads};
   }
-  if (const double threads = 1.0 * shape->threads.x * shape->threads.y * shape->threads.z;
-      threads > function.maxThreads) {
+  const double threads = 1.0 * config.threads.x * config.threads.y * config.threads.z;
+  if (threads > function.maxThreads) {
     throwInvalid("a block of {} threads requested, but {} allows {} on GPU {}", threads,
                  function.symbol->signature(), function.maxThreads, device.id());
   }
-  launchInOrder(*shape);
+  if (!config.stream) detail::orderAfterPerThreadStream(device);
+  loaded.launch(function, config, arguments.values);
+  if (!config.stream) detail::orderBeforePerThreadStream(device);
 }
 
 int Kernel::maxBlockSize(Device& device) const {
   const DeviceGuard guard(device);
-  return owner().loaded[device].function(module_->program, *kernel_).maxThreads;
+  return owner().loaded[device].function(module_->program, *name_).maxThreads;
 }
 
 CUfunction Kernel::function(Device& device) const {
   const DeviceGuard guard(device);
-  return owner().loaded[device].function(module_->program, *kernel_).handle;
+  return owner().loaded[device].function(module_->program, *name_).handle;
 }
 
 }  // namespace gpuctx::jit

@@ -67,20 +67,19 @@ std::span<std::byte> LoadedModule::variable(JitProgram& program, std::string_vie
   return {reinterpret_cast<std::byte*>(address), bytes};  // NOLINT(performance-no-int-to-ptr)
 }
 
-LoadedKernel& LoadedModule::function(JitProgram& program, const JitKernel& kernel) {
+LoadedKernel& LoadedModule::function(JitProgram& program, const std::string& name) {
   std::unique_lock lock(mutex_);
-  if (const auto found = functions_.find(&kernel); found != functions_.end()) [[likely]]
+  if (const auto found = functions_.find(&name); found != functions_.end()) [[likely]]
     return found->second;
   // Unlock, so that other kernels can be launched while this one compiles.
   lock.unlock();
-  const auto [image, symbol] =
-      program.kernel(device_.computeCapability(), kernel.name, JitProgram::Purpose::load);
+  const auto [image, symbol] = program.kernel(device_.computeCapability(), name, JitProgram::Purpose::load);
   lock.lock();
   const RelaxedCaptureMode relaxed;
   CUfunction handle = nullptr;
   check(moduleDriver().getFunction(&handle, loadImage(*image), symbol->mangled.c_str()), "loading a kernel");
   return functions_
-      .try_emplace(&kernel, symbol, handle, attributeOf(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .try_emplace(&name, symbol, handle, attributeOf(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
                    attributeOf(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES))
       .first->second;
 }

@@ -6,11 +6,6 @@
 
 namespace gpuctx::detail {
 
-/// A kernel that `Module::kernel` has looked up. Its address identifies it.
-struct JitKernel {
-  std::string name;
-};
-
 /// A kernel that is loaded on one device.
 struct LoadedKernel {
   const Symbol* symbol;
@@ -29,7 +24,8 @@ class LoadedModule {
   ~LoadedModule();
 
   std::span<std::byte> variable(JitProgram& program, std::string_view name);
-  LoadedKernel& function(JitProgram& program, const JitKernel& kernel);
+  /// Loads the kernel on first use. `name` is an element of `JitModule::kernels`; its address is the key.
+  LoadedKernel& function(JitProgram& program, const std::string& name);
   void launch(LoadedKernel& function, const jit::Launch& shape, void** arguments);
 
  private:
@@ -39,7 +35,7 @@ class LoadedModule {
   Device& device_;
   std::mutex mutex_;
   std::map<const Image*, CUmodule> modules_;
-  std::map<const JitKernel*, LoadedKernel> functions_;
+  std::map<const std::string*, LoadedKernel> functions_;
 };
 
 }  // namespace gpuctx::detail

@@ -28,11 +28,11 @@ Kernel Module::kernel(std::string_view name) const {
   if (const auto known = module.kernels.find(name); known != module.kernels.end())
     return {state_, known->second};
   lock.unlock();
-  const detail::JitKernel kernel{detail::normalizeSpaces(name)};
+  const std::string normalized = detail::normalizeSpaces(name);
   for (const Version architecture : detail::activeArchitectures())
-    module.program.kernel(architecture, kernel.name, JitProgram::Purpose::check);
+    module.program.kernel(architecture, normalized, JitProgram::Purpose::check);
   lock.lock();
-  return {state_, module.kernels.emplace(name, kernel).first->second};
+  return {state_, module.kernels.emplace(name, normalized).first->second};
 }
 
 std::span<std::byte> Module::variable(Device& device, std::string_view name) const {

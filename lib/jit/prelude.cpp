@@ -122,17 +122,14 @@ __device__ double {0}(_T __x, int __n) {{ return {0}(double(__x), __n); }})",
 }
 
 /// The header shims come last, so that their using-declarations also bring the overloads above into `std`.
-const std::vector<Declaration>& declarations() {
-  static const std::vector<Declaration>& found = *[] {
-    auto* all = new std::vector<Declaration>;
-    for (const auto part : {constants, types, functions}) std::ranges::move(part(), std::back_inserter(*all));
-    for (const HeaderShim& header : headerShims()) {
-      if (!header.implicitNames.empty())
-        all->push_back({header.implicitNames, fmt::format("#include <{}>", header.name)});
-    }
-    return all;
-  }();
-  return found;
+std::vector<Declaration> declarations() {
+  std::vector<Declaration> all;
+  for (const auto part : {constants, types, functions}) std::ranges::move(part(), std::back_inserter(all));
+  for (const HeaderShim& header : headerShims()) {
+    if (!header.implicitNames.empty())
+      all.push_back({header.implicitNames, fmt::format("#include <{}>", header.name)});
+  }
+  return all;
 }
 
 /// Returns true if the log contains one of the names as "name" or "std::name".
@@ -153,13 +150,10 @@ Prelude preludeFor(std::string_view logs) {
   return prelude;
 }
 
-const Prelude& fullPrelude() {
-  static const Prelude& full = *[] {
-    auto* prelude = new Prelude{removeHostQualifier, true};
-    for (const auto& [names, text] : declarations()) prelude->text += fmt::format("// {}\n{}\n", names, text);
-    return prelude;
-  }();
-  return full;
+std::string fullPreludeText() {
+  std::string all = removeHostQualifier;
+  for (const auto& [names, text] : declarations()) all += fmt::format("// {}\n{}\n", names, text);
+  return all;
 }
 
 bool mentionsHostCode(std::string_view log) {

@@ -21,8 +21,8 @@ struct Prelude {
 
 /// Returns the prelude that fixes the errors in the logs of the failed compilations.
 Prelude preludeFor(std::string_view logs);
-/// Returns the prelude with every possible declaration, for the cache key.
-const Prelude& fullPrelude();
+/// Returns every declaration that a prelude can contain, for the cache key.
+std::string fullPreludeText();
 
 /// Returns true if the log has errors that are caused by host code, which no prelude can fix.
 bool mentionsHostCode(std::string_view log);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <limits>
 
 #include "core/errors.hpp"
 #include "jit/compiler.hpp"
@@ -14,26 +13,14 @@ namespace fs = std::filesystem;
 
 Version defaultArchitecture() {
   const std::set<Version> active = detail::activeArchitectures();
-  return active.empty() ? detail::supportedArchitectures().front() : *active.begin();
-}
-
-/// The first line of the file tells what it was made from, and whether the rest is still whole.
-std::string stampOf(const std::string& key, std::string_view ptx) {
-  return fmt::format("// gpuctx {} {}\n", key, detail::hashOf(ptx));
-}
-
-bool isUpToDate(const fs::path& path, const std::string& key) try {
-  const std::string text = detail::readFile(path, std::numeric_limits<int>::max());
-  return text.starts_with(stampOf(key, std::string_view(text).substr(text.find('\n') + 1)));
-} catch (const Error&) {
-  return false;
+  return active.empty() ? detail::oldestArchitecture() : *active.begin();
 }
 
 /// Returns true if the file does not exist, or is a compiler's output, even one that a crash has truncated.
 bool isReplaceable(const fs::path& path) {
   if (std::error_code error; !fs::exists(path, error)) return true;
-  const std::string sample = stampOf(detail::hashOf(""), "");
-  const std::string text = detail::readFile(path, std::numeric_limits<int>::max());
+  const std::string sample = detail::addChecksum(detail::hashOf(""), "");
+  const std::string text = detail::readFile(path);
   const auto matches = [](unsigned char a, unsigned char b) {
     return a == b || (std::isxdigit(a) && std::isxdigit(b));
   };
@@ -58,14 +45,14 @@ PtxFile updatePtx(const fs::path& file, const PtxOptions& options) {
   const detail::CompileJob job{source, options.architecture ? *options.architecture : defaultArchitecture(),
                                options.compile.instantiate, true};
   const std::string key = detail::cacheKey(job);
-  if (source.hasAllHeaders() && isUpToDate(path, key)) return {path, false};
+  if (source.hasAllHeaders() && detail::readIfIntact(path, key)) return {path, false};
   if (!isReplaceable(path))
     detail::throwInvalid("the output '{}' exists and is not generated PTX; remove it or use another name",
                          path.string());
   const std::string ptx = detail::compile(job).ptx;
   // If the output is a symbolic link, replace its target and keep the link.
   const fs::path target = fs::canonical(path, error);
-  detail::replaceFile(error ? path : target, stampOf(key, ptx) + ptx);
+  detail::replaceFile(error ? path : target, detail::addChecksum(key, ptx));
   return {path, true};
 }
 
