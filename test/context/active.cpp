@@ -23,7 +23,7 @@ TEST_CASE("with no GPU there is a count of 0 and a reason", "[any]") {
   CHECK_NOTHROW(gpus.shutdown());
 }
 
-TEST_CASE("a count, ids and a typed list each choose what they say", "[any]") {
+TEST_CASE("a count, a list of ids and a text each select the right devices", "[any]") {
   GpuContext& gpus = allGpus(4);
   const auto after = [&](const auto& choice) {
     gpus.setActiveGPUs(choice);
@@ -44,7 +44,7 @@ TEST_CASE("a count, ids and a typed list each choose what they say", "[any]") {
   CHECK(visited == Ids{2, 0});
 }
 
-TEST_CASE("a rejected setActiveGPUs gives the numbers and changes nothing", "[any]") {
+TEST_CASE("a rejected setActiveGPUs reports the numbers and changes nothing", "[any]") {
   GpuContext& gpus = allGpus();
   const std::string count = std::to_string(gpus.deviceCount());
   gpus.setActiveGPUs({0});
@@ -65,7 +65,7 @@ TEST_CASE("a rejected setActiveGPUs gives the numbers and changes nothing", "[an
   CHECK(gpus.activeGPUs() == Ids{0});
 }
 
-TEST_CASE("the list is CUDA's, and identity is the UUID", "[simulated]") {
+TEST_CASE("the devices are those that CUDA lists, and each is identified by its UUID", "[simulated]") {
   if (passesAlone({"--gpus", "h100,a100,v100,t4"}, {"CUDA_VISIBLE_DEVICES=GPU-a3,1,9,0"})) return;
   GpuContext& gpus = allGpus();
   REQUIRE(gpus.deviceCount() == 2);
@@ -76,7 +76,7 @@ TEST_CASE("the list is CUDA's, and identity is the UUID", "[simulated]") {
   CHECK_REJECTED("ambiguous", gpus.setActiveGPUs("GPU-a"));
 }
 
-TEST_CASE("hidden GPUs are named as the reason for none", "[any][process]") {
+TEST_CASE("if CUDA_VISIBLE_DEVICES hides all GPUs, whyNoDevices says so", "[any][process]") {
   GpuContext& gpus = GpuContext::instance();
   if (gpus.driverVersion() == Version{}) SKIP("there is no driver");
   bool parent = false;
@@ -133,7 +133,7 @@ TEST_CASE("a failure at any step of one GPU's start leaves the rest usable and l
     gpus.shutdown();
     if (step == "context") continue;
 
-    // Now that it has worked, the same failure does not drop it.
+    // The GPU has now worked once, so the same failure does not mark it as unusable.
     setFaults(fault);
     CHECK(errorOf([&] { gpus.warmUp(); }).gpu() == id);
     CHECK(gpus.activeGPUs() == Ids{0, id});
@@ -152,7 +152,7 @@ TEST_CASE("a failed start throws before any body runs, and later splits omit tha
   CHECK(gpus.split(10) == Split({{0, {0, 10}}}));
 }
 
-TEST_CASE("only a GPU that cannot start drops out, and one that recovers comes back", "[simulated]") {
+TEST_CASE("a GPU is removed only if it cannot start, and is used again if it recovers", "[simulated]") {
   if (passesAlone({"--gpus", "3", "--fault", "fail:1:cublasCreate", "--fault", "busy:0"})) return;
   GpuContext& gpus = GpuContext::instance();
   CHECK(gpus.fastest().id() == 1);
@@ -168,7 +168,7 @@ TEST_CASE("only a GPU that cannot start drops out, and one that recovers comes b
   CHECK(gpus.activeGPUs() == Ids{0, 1, 2});
 }
 
-TEST_CASE("a first warm-up that lacks memory for a handle does not drop its GPU", "[simulated]") {
+TEST_CASE("a GPU stays usable if its first warmUp runs out of memory for a handle", "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   GpuContext& gpus = allGpus();
   gpus.device(1).makeCurrent();
@@ -177,7 +177,7 @@ TEST_CASE("a first warm-up that lacks memory for a handle does not drop its GPU"
   CHECK(gpus.activeGPUs() == Ids{0, 1});
 }
 
-TEST_CASE("digits that may be one GPU or several are an error", "[simulated]") {
+TEST_CASE("digits that could mean either one GPU or several are rejected", "[simulated]") {
   if (passesAlone({"--gpus", "13"})) return;
   GpuContext& gpus = allGpus();
   CHECK_REJECTED("write '0,1' for several GPUs, or '1' for one", gpus.setActiveGPUs("01"));

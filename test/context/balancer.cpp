@@ -3,7 +3,7 @@
 using namespace gpuctx;
 using namespace gpuctx::test;
 
-TEST_CASE("a balancer runs its split, which only rebalance moves", "[any]") {
+TEST_CASE("a balancer runs its split, which only rebalance changes", "[any]") {
   GpuContext& gpus = allGpus();
   Balancer balancer(10'000, {.granularity = 8});
   const Split first = gpus.split(10'000, {.granularity = 8});
@@ -26,7 +26,7 @@ TEST_CASE("a balancer runs its split, which only rebalance moves", "[any]") {
   CHECK(Balancer(10'000, {.weights = balancer.weights(), .granularity = 8}).split() == balancer.split());
 }
 
-TEST_CASE("a run that throws teaches a balancer nothing", "[any]") {
+TEST_CASE("a balancer ignores a run that throws", "[any]") {
   allGpus();
   Balancer balancer(1000);
   CHECK_THROWS_AS(balancer.run([](Device&, Range) { throw std::domain_error("on purpose"); }),
@@ -37,7 +37,7 @@ TEST_CASE("a run that throws teaches a balancer nothing", "[any]") {
 
 TEST_CASE("a balancer moves items away from a device that takes longer", "[any]") {
   GpuContext& gpus = allGpus(2);
-  if (simulated()) SKIP("the simulator has no times");
+  if (simulated()) SKIP("the simulator does not model time");
   gpus.setActiveGPUs(2);
   Balancer balancer(1000, {.weights = {1, 1}});
   for (int run = 0; run < 6; ++run) {

@@ -18,14 +18,14 @@ TEST_CASE("a split follows the scores of the active devices, and keeps its devic
   CHECK_REJECTED("77 capacities given", gpus.split(10, {.capacities = std::vector<Index>(77, 1)}));
 }
 
-TEST_CASE("what does not fit the memory is an error that gives the bytes", "[any][greedy]") {
+TEST_CASE("a split that does not fit in memory is an error that reports the bytes", "[any][greedy]") {
   GpuContext& gpus = allGpus();
   CHECK(gpus.split(1000, {.bytesPerItem = 8}) == gpus.split(1000));
   const Index most = std::numeric_limits<Index>::max();
   CHECK_FAILS(outOfMemory, "need 147573952589676412912 bytes, but the active GPUs have",
               gpus.split(most, {.bytesPerItem = 16}));
   if (!gpus.device(0).isSlice()) return;
-  // Slices share one memory.
+  // Slices share the memory of their GPU.
   gpus.setActiveGPUs(gpus.device(0).uuid());
   const auto mebibytes = static_cast<Index>(gpus.device(0).memory().freeBytes >> 20);
   CHECK_FAILS(outOfMemory, "bytes free", gpus.split(mebibytes + 1024, {.bytesPerItem = 1 << 20}));
@@ -47,7 +47,7 @@ TEST_CASE("a fast GPU with little memory gets what fits, and that can be allocat
   CHECK_REJECTED("granularity of 25", gpus.split(100, {.granularity = 25, .bytesPerItem = gibibyte}));
 }
 
-TEST_CASE("a split that is refused for its count starts no device", "[any]") {
+TEST_CASE("a split with an invalid count starts no device", "[any]") {
   GpuContext& gpus = allGpus();
   gpus.shutdown();
   CHECK_REJECTED("-1 items", gpus.split(-1, {.bytesPerItem = 8}));

@@ -5,10 +5,10 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// Once so many more buffers have ended, the pool may give out the memory of those before them.
+/// Freeing this many more buffers flushes the deferred frees, so the pool may reuse earlier buffers' memory.
 constexpr int enoughForABatch = 130;
 
-/// Has `stream` copy a buffer of ones late, ends the buffer, and writes over whatever takes its place.
+/// Calls `readLate` to copy a buffer of ones after a delay, frees it, and overwrites new allocations.
 void checkReaderIsSafe(Device& owner, Device& reader,
                        const std::function<void(void*, const void*, std::size_t)>& readLate) {
   const std::vector ones(1000, 1.0);
@@ -32,7 +32,7 @@ void checkReaderIsSafe(Device& owner, Device& reader,
 
 }  // namespace
 
-TEST_CASE("a buffer keeps its values, moves, and leaves the thread as found", "[any]") {
+TEST_CASE("a buffer keeps its values, can be moved, and does not change the current context", "[any]") {
   Device& device = lastDevice();
   const auto values = randomValues<int>(1001);
   DeviceBuffer first(device, values);
@@ -56,7 +56,7 @@ TEST_CASE("sizes that are negative or overflow are errors", "[any]") {
   CHECK_FAILS(outOfMemory, "out of host memory", PinnedBuffer<char>(Index{1} << 50));
 }
 
-TEST_CASE("a pinned buffer is zeros that every device can use, and outlives the work on it", "[any]") {
+TEST_CASE("a pinned buffer is zeroed, accessible to every device, and freed after the work on it", "[any]") {
   GpuContext& gpus = allGpus();
   for (Device& device : gpus.devices()) {
     const DeviceBuffer<double> copy(device, 100);
@@ -74,7 +74,7 @@ TEST_CASE("a pinned buffer is zeros that every device can use, and outlives the 
   CHECK(currentContext() == nullptr);
 }
 
-TEST_CASE("the pool reuses memory, keeps a bounded amount, and gives it back", "[any][greedy]") {
+TEST_CASE("the pool reuses memory, caches a bounded amount, and releases it", "[any][greedy]") {
   Device& device = lastDevice();
   const auto total = static_cast<Index>(device.properties().totalGlobalMem);
   const std::size_t used = poolUsage(device).usedBytes;
@@ -91,14 +91,15 @@ TEST_CASE("the pool reuses memory, keeps a bounded amount, and gives it back", "
   trimPool(device);
   CHECK(poolUsage(device).keptBytes < 64 * mebi);
 
-  // What it keeps counts as free in a split.
+  // Memory that the pool caches counts as free in a split.
   const auto free = static_cast<Index>(device.memory().freeBytes);
   DeviceBuffer<char>(device, total / 20).data();
   GpuContext::instance().setActiveGPUs({device.id()});
   CHECK_NOTHROW(GpuContext::instance().split(free - total / 40, {.bytesPerItem = 1}));
 }
 
-TEST_CASE("out of memory names the GPU and the bytes, after the pool gave back its own", "[any][greedy]") {
+TEST_CASE("an out-of-memory error names the GPU and the bytes, after the pool has been trimmed",
+          "[any][greedy]") {
   Device& device = lastDevice();
   if (onContexts()) SKIP("a context can take more than its part of the GPU's memory");
   trimPool(device);
@@ -118,7 +119,7 @@ TEST_CASE("out of memory names the GPU and the bytes, after the pool gave back i
   CHECK(DeviceBuffer(device, std::vector{1, 2}).toVector() == std::vector{1, 2});
 }
 
-TEST_CASE("a buffer is not freed under a stream that still reads it", "[any][peers]") {
+TEST_CASE("a buffer is not freed while a stream still reads it", "[any][peers]") {
   Device& last = lastDevice();
   Device& first = GpuContext::instance().device(0);
   const auto plainOn = [](cudaStream_t stream) {
@@ -149,7 +150,8 @@ TEST_CASE("a buffer is not freed under a stream that still reads it", "[any][pee
   }
 }
 
-TEST_CASE("a buffer that a body makes and ends is not freed under its readers either", "[any][peers]") {
+TEST_CASE("a buffer that a body allocates and destroys is not freed while a stream still reads it",
+          "[any][peers]") {
   Device& last = lastDevice();
   Device& first = GpuContext::instance().device(0);
   DeviceBuffer<char>(first, 1).data();
@@ -169,7 +171,7 @@ TEST_CASE("a buffer that a body makes and ends is not freed under its readers ei
   });
 }
 
-TEST_CASE("buffers that end during the capture of any stream spoil nothing, and are freed later", "[any]") {
+TEST_CASE("buffers destroyed during a capture do not invalidate it, and are freed later", "[any]") {
   Device& device = lastDevice();
   const DeviceGuard guard(device);
   const std::size_t used = poolUsage(device).usedBytes;
@@ -185,7 +187,7 @@ TEST_CASE("buffers that end during the capture of any stream spoil nothing, and 
   }
 }
 
-TEST_CASE("ending a buffer does not make the main stream wait for other streams each time", "[any]") {
+TEST_CASE("freeing a buffer does not make the main stream wait for other streams each time", "[any]") {
   Device& device = lastDevice();
   const DeviceGuard guard(device);
   DeviceBuffer<char>(device, 64 * mebi).data();
@@ -202,7 +204,7 @@ TEST_CASE("ending a buffer does not make the main stream wait for other streams 
   device.synchronize();
 }
 
-TEST_CASE("a loop that ends its buffers reuses their memory", "[any]") {
+TEST_CASE("a loop that frees its buffers reuses their memory", "[any]") {
   Device& device = lastDevice();
   trimPool(device);
   const std::size_t before = poolUsage(device).keptBytes;
@@ -210,7 +212,7 @@ TEST_CASE("a loop that ends its buffers reuses their memory", "[any]") {
   CHECK(poolUsage(device).keptBytes <= before + (device.isSlice() ? 1024 : 128) * mebi);
 }
 
-TEST_CASE("a buffer that is made while another stream is captured leaves the capture whole", "[any]") {
+TEST_CASE("allocating a buffer while another stream is captured does not invalidate the capture", "[any]") {
   if (passesAlone({})) return;
   Device& device = lastDevice();
   const DeviceGuard guard(device);
@@ -224,13 +226,13 @@ TEST_CASE("a buffer that is made while another stream is captured leaves the cap
   check(cudaGraphDestroy(graph));
 }
 
-TEST_CASE("a thread that has only a lease does not wait for its buffers", "[simulated]") {
+TEST_CASE("a thread that has only a lease does not block on its buffers", "[simulated]") {
   if (passesAlone({"--gpus", "1"})) return;
   Lease lease = lastDevice().lease();
   CHECK(countDuring("wait", [&] { DeviceBuffer<int>(lease, 1000).data(); }) == 0);
 }
 
-TEST_CASE("a buffer made for a lease is ready on its stream", "[any]") {
+TEST_CASE("a buffer allocated for a lease is ready on its stream", "[any]") {
   Device& device = lastDevice();
   const DeviceGuard guard(device);
   Lease lease = device.lease();
@@ -241,7 +243,7 @@ TEST_CASE("a buffer made for a lease is ready on its stream", "[any]") {
   CHECK(buffer.toVector() == std::vector(10, 0));
 }
 
-TEST_CASE("buffers outlive a shutdown, and leave nothing behind", "[any]") {
+TEST_CASE("buffers outlive a shutdown, and leak nothing", "[any]") {
   if (passesAlone({})) return;
   Device& device = lastDevice();
   const auto values = randomValues<int>(4 * mebi);
@@ -274,7 +276,7 @@ TEST_CASE("after a reset a device buffer is an error, and a pinned one keeps its
   CHECK(DeviceBuffer(device, pinned).toVector() == values);
 }
 
-TEST_CASE("a pool is opened to the peers that can reach it, and checked", "[simulated]") {
+TEST_CASE("access to a pool is enabled and tested for the peers that can reach it", "[simulated]") {
   if (passesAlone({"--gpus", "5", "--fault", "no-p2p:2", "--fault", "corrupt-pool:3", "--fault",
                    "fail:4:cudaMemPoolSetAccess"})) {
     return;
@@ -292,7 +294,7 @@ TEST_CASE("a pool is opened to the peers that can reach it, and checked", "[simu
   CHECK(liveCount("peer", 0) + liveCount("peer", 4) == 0);
 }
 
-TEST_CASE("buffers that had ended before a reset are freed after it", "[any][process]") {
+TEST_CASE("buffers that were destroyed before a reset are freed after it", "[any][process]") {
   if (passesAlone({}, withoutLeakCheck)) return;
   Device& device = allGpus().device(0);
   if (device.isSlice()) SKIP("CUDA refuses a reset while slices exist");
@@ -304,7 +306,7 @@ TEST_CASE("buffers that had ended before a reset are freed after it", "[any][pro
   CHECK(poolUsage(device).keptBytes + poolUsage(device).usedBytes == 0);
 }
 
-TEST_CASE("a buffer is not freed under a copy by a GPU that has no link to it", "[simulated]") {
+TEST_CASE("a buffer is not freed while a GPU without a peer link copies it", "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   Device& owner = allGpus().device(0);
   Device& reader = lastDevice();

@@ -40,7 +40,7 @@ struct Places {
   std::shared_ptr<void> managed;
 };
 
-/// The CPUs of each thread that helps with copies.
+/// Returns the CPU affinity of each host copy thread.
 std::vector<cpu_set_t> helperCpus() {
   std::vector<cpu_set_t> sets;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
@@ -54,7 +54,8 @@ std::vector<cpu_set_t> helperCpus() {
 
 }  // namespace
 
-TEST_CASE("rows of any shape arrive between any two kinds of memory, and the gaps stay", "[any][peers]") {
+TEST_CASE("rows of any shape are copied between any two kinds of memory, and padding is preserved",
+          "[any][peers]") {
   GpuContext& gpus = allGpus();
   struct Shape {
     std::size_t width, rows, toPitch, fromPitch;
@@ -91,7 +92,7 @@ TEST_CASE("rows of any shape arrive between any two kinds of memory, and the gap
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("a copy longer than the ring of stages arrives, from several threads at once", "[any][peers]") {
+TEST_CASE("a copy larger than all staging buffers works, from several threads at once", "[any][peers]") {
   Device& last = lastDevice();
   const auto values = randomValues<int>(19 * mebi + 1);
   std::atomic<int> right = 0;
@@ -107,7 +108,7 @@ TEST_CASE("a copy longer than the ring of stages arrives, from several threads a
   CHECK(poolUsage(last).stagingBytes <= 256 * mebi);
 }
 
-TEST_CASE("copyBytes follows the default and main streams of both sides", "[any][peers]") {
+TEST_CASE("copyBytes waits for the default and main streams of both sides", "[any][peers]") {
   Device& last = lastDevice();
   Device& first = GpuContext::instance().device(0);
   for (const Index n : {Index{10}, mebi}) {
@@ -131,7 +132,7 @@ TEST_CASE("copyBytes follows the default and main streams of both sides", "[any]
   }
 }
 
-TEST_CASE("a stream-ordered copy takes its place on the other GPU too", "[any][peers]") {
+TEST_CASE("copyBytesAsync is also ordered with the main streams of the other GPUs", "[any][peers]") {
   Device& last = lastDevice();
   Device& first = GpuContext::instance().device(0);
   if (last.ordinal() == 0) SKIP("needs two GPUs");
@@ -147,7 +148,7 @@ TEST_CASE("a stream-ordered copy takes its place on the other GPU too", "[any][p
   }
 }
 
-TEST_CASE("once warm, buffers and stream-ordered copies never make the host wait", "[any][peers]") {
+TEST_CASE("after their first use, buffers and stream-ordered copies never block the host", "[any][peers]") {
   Device& last = lastDevice();
   Device& first = GpuContext::instance().device(0);
   const Index size = 9 * mebi;
@@ -214,7 +215,7 @@ TEST_CASE("a copy within the host needs no GPU, and starts none", "[any]") {
   if (GpuContext::instance().deviceCount() > 0) CHECK_FALSE(hasContext(0));
 }
 
-TEST_CASE("helpers use the process's CPUs, or those that are set, and end at shutdown", "[any]") {
+TEST_CASE("copy threads use the process's CPUs or those that are set, and exit at shutdown", "[any]") {
   if (passesAlone({})) return;
   GpuContext& gpus = allGpus();
   cpu_set_t given{};
@@ -230,7 +231,7 @@ TEST_CASE("helpers use the process's CPUs, or those that are set, and end at shu
   const auto values = randomValues<int>(4 * mebi);
   const auto helpersOfCopy = [&] {
     CHECK((DeviceBuffer(gpus.device(0), values).toVector() == values));
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));  // a thread names itself
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));  // each thread sets its own name
     return helperCpus();
   };
   const std::vector<cpu_set_t> helpers = helpersOfCopy();
@@ -246,7 +247,8 @@ TEST_CASE("helpers use the process's CPUs, or those that are set, and end at shu
   CHECK(helpersOfCopy().empty());
 }
 
-TEST_CASE("a copy takes a checked link where there is one, and the host elsewhere", "[simulated]") {
+TEST_CASE("a copy uses a tested peer link if there is one, and otherwise goes through the host",
+          "[simulated]") {
   if (passesAlone({"--gpus", "12", "--fault", "corrupt-p2p:1", "--fault", "no-p2p:2"})) return;
   GpuContext& gpus = allGpus();
   const auto values = randomValues<char>(1000);
@@ -259,7 +261,7 @@ TEST_CASE("a copy takes a checked link where there is one, and the host elsewher
   }
 }
 
-TEST_CASE("pinned memory grows with need, up to its bound", "[simulated]") {
+TEST_CASE("pinned staging memory grows on demand, up to its limit", "[simulated]") {
   if (passesAlone({"--gpus", "1"})) return;
   Device& device = lastDevice();
   const std::vector<char> values(2 * mebi, 1);
@@ -287,7 +289,7 @@ TEST_CASE("memory of the user's own pool is copied between any two devices", "[a
   CHECK(back.toVector() == values);
 }
 
-TEST_CASE("a pool of the user's that is open to a peer is read over the link", "[simulated]") {
+TEST_CASE("a user's pool that a peer can access is read over the peer link", "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   const DeviceBuffer<char> ours(allGpus().device(0), 100);
   ours.device().openPeer(lastDevice());

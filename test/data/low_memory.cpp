@@ -9,7 +9,7 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// The last device, alone active and with its handles made.
+/// Makes the last device the only active one, and creates its handles.
 Device& onlyDevice() {
   Device& device = lastDevice();
   GpuContext::instance().setActiveGPUs({device.id()});
@@ -18,7 +18,7 @@ Device& onlyDevice() {
   return device;
 }
 
-/// Multiplies matrices of ones whose three parts together have far more than 99 MiB.
+/// Multiplies matrices of ones. A, B and C together are far larger than 99 MiB.
 void checkLargeProduct() {
   const Index side = simulated() ? 2400 : 5000;
   const Index depth = simulated() ? 2 : side;
@@ -30,7 +30,8 @@ void checkLargeProduct() {
 
 }  // namespace
 
-TEST_CASE("what a split by memory grants can be allocated, and is most of what is free", "[any][greedy]") {
+TEST_CASE("the shares of a split by memory can be allocated, and use most of the free memory",
+          "[any][greedy]") {
   Device& device = onlyDevice();
   GpuContext& gpus = GpuContext::instance();
   for (Index free = 130; free <= 162; free += simulated() ? 2 : 8) {
@@ -73,7 +74,7 @@ TEST_CASE("gemm works with little memory free", "[any][greedy]") {
   CHECK_NOTHROW(checkLargeProduct());
 }
 
-TEST_CASE("gemm and streams do with the gaps of a pool, and an error tells what that holds",
+TEST_CASE("gemm and streamThrough can use the gaps in a pool, and an error reports the pool's size",
           "[any][greedy]") {
   Device& device = onlyDevice();
   if (onContexts()) SKIP("a context can take more than its part of the GPU's memory");
@@ -97,7 +98,7 @@ TEST_CASE("gemm and streams do with the gaps of a pool, and an error tells what 
   CHECK(std::ranges::count(x, 2.0) == std::ssize(x));
 }
 
-TEST_CASE("a GPU whose handle once lacked memory stays in the splits", "[any][greedy]") {
+TEST_CASE("a GPU stays in later splits after it ran out of memory for a handle", "[any][greedy]") {
   if (passesAlone({})) return;
   GpuContext& gpus = allGpus();
   if (onContexts()) SKIP("a context can take more than its part of the GPU's memory");

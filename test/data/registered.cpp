@@ -96,7 +96,7 @@ TEST_CASE("huge pages that are registered one by one, or in part, are copied too
   CHECK(std::ranges::equal(DeviceBuffer(device, host.values).toVector(), host.values));
 }
 
-TEST_CASE("a copy past the end of pinned memory that was allocated is still an error", "[any]") {
+TEST_CASE("a copy past the end of a pinned allocation is still an error", "[any]") {
   Device& device = lastDevice();
   const DeviceGuard guard(device);
   const DeviceBuffer<char> buffer(device, 8192);

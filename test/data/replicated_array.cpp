@@ -29,8 +29,8 @@ std::vector<T> fillUnequally(ReplicatedArray<T>& array, const std::vector<T>& po
 
 }  // namespace
 
-TEMPLATE_TEST_CASE("every sum is, to the bit, that of adding the copies in order", "[any][peers]", float,
-                   double, std::complex<float>, std::complex<double>) {
+TEMPLATE_TEST_CASE("every sum is bitwise equal to adding the copies in order", "[any][peers]", float, double,
+                   std::complex<float>, std::complex<double>) {
   GpuContext& gpus = allGpus();
   std::minstd_rand random(3);
   for (const Index n : {Index{0}, Index{1001}, std::is_same_v<TestType, float> ? longBytes / 4 : 1}) {
@@ -52,7 +52,7 @@ TEMPLATE_TEST_CASE("every sum is, to the bit, that of adding the copies in order
   }
 }
 
-TEST_CASE("a broadcast or a gather reaches every copy, in order with the work around it", "[any][peers]") {
+TEST_CASE("a broadcast or a gather sets every copy, and is stream-ordered", "[any][peers]") {
   GpuContext& gpus = allGpus();
   Device& last = lastDevice();
   std::minstd_rand random(5);
@@ -82,7 +82,7 @@ TEST_CASE("a broadcast or a gather reaches every copy, in order with the work ar
   CHECK(currentContext() == nullptr);
 }
 
-TEST_CASE("an infinity in a complex sum does not spoil the other part", "[any]") {
+TEST_CASE("an infinity in one part of a complex sum does not affect the other part", "[any]") {
   allGpus();
   const std::complex<float> infinite(std::numeric_limits<float>::infinity(), 0);
   ReplicatedArray<std::complex<float>> array(1);
@@ -91,7 +91,7 @@ TEST_CASE("an infinity in a complex sum does not spoil the other part", "[any]")
   checkCopies(array, {infinite});
 }
 
-TEST_CASE("a replicated array refuses wrong sizes and devices", "[any]") {
+TEST_CASE("a replicated array rejects wrong sizes and devices", "[any]") {
   GpuContext& gpus = allGpus();
   ReplicatedArray<float> array(Split{{0, {0, 0}}}, 4);
   std::vector<float> five(5, 1);
@@ -103,7 +103,7 @@ TEST_CASE("a replicated array refuses wrong sizes and devices", "[any]") {
   checkCopies(array, std::vector<float>(4));
 }
 
-TEST_CASE("a warm sum makes the host wait for nothing, and spreads its traffic", "[simulated]") {
+TEST_CASE("a repeated sum does not block the host, and spreads its traffic over the GPUs", "[simulated]") {
   if (passesAlone({"--gpus", "4"})) return;
   allGpus();
   constexpr long bytes = 16 << 20;

@@ -5,7 +5,7 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// Checks each device's items and halos against the whole, which has the halos beyond its ends too.
+/// Checks each device's items and halos against `padded`, the whole array including its outer halos.
 void checkParts(const SpreadArray<double>& array, const std::vector<double>& padded) {
   const auto [perItem, halo, periodic] = array.options();
   for (const auto [id, range] : array.split()) {
@@ -17,7 +17,7 @@ void checkParts(const SpreadArray<double>& array, const std::vector<double>& pad
   }
 }
 
-/// Beyond the ends it wraps around, or has `edge`.
+/// Adds the outer halos, which either wrap around or are filled with `edge`.
 std::vector<double> withHalos(const std::vector<double>& values, const SpreadOptions& options, double edge) {
   const Index size = std::ssize(values);
   std::vector<double> padded;
@@ -28,7 +28,7 @@ std::vector<double> withHalos(const std::vector<double>& values, const SpreadOpt
 
 }  // namespace
 
-TEST_CASE("items and halos are right on any split, and after any move", "[any][peers]") {
+TEST_CASE("items and halos are correct on any split, and after any move", "[any][peers]") {
   GpuContext& gpus = allGpus();
   std::minstd_rand random(7);
   for (Index round = 0; round < 12; ++round) {
@@ -75,13 +75,13 @@ TEST_CASE("a halo is read before its owner writes again, and the host does not w
     gpus.enqueue(array.split(), twice);
   };
   gpus.warmUp();
-  array.exchangeHalos();  // the first use of a link tests it
+  array.exchangeHalos();  // the first use of a peer link tests it
   if (simulated()) CHECK(countDuring("wait", step) == 0);
   if (!simulated()) step();
   CHECK(read(array.part(gpus.device(0), {0, 1}) - 1, 3) == std::vector{2.0, 4.0, 2.0});
 }
 
-TEST_CASE("a scatter or a broadcast follows whichever device is writing the values", "[any][peers]") {
+TEST_CASE("a scatter or a broadcast waits for whichever device is writing the values", "[any][peers]") {
   GpuContext& gpus = allGpus();
   Device& last = lastDevice();
   for (const Index n : {100, 1'000'000}) {
@@ -102,7 +102,7 @@ TEST_CASE("a scatter or a broadcast follows whichever device is writing the valu
   }
 }
 
-TEST_CASE("an array and a split cannot silently disagree", "[any]") {
+TEST_CASE("using an array with a different split is an error", "[any]") {
   GpuContext& gpus = allGpus();
   Device& device = gpus.device(0);
   SpreadArray<float> array(Split{{0, {0, 10}}});
@@ -149,7 +149,7 @@ TEST_CASE("one call rebalances, and moves several arrays", "[any][peers]") {
   CHECK(marks.toVector() == randomValues<int>(5000));
 }
 
-TEST_CASE("a move sends only what changes owner, and one that fails loses nothing", "[simulated]") {
+TEST_CASE("a move copies only the items that change owner, and a failed move loses no data", "[simulated]") {
   if (passesAlone({"--gpus", "3"})) return;
   const Split before{{0, {0, 100}}, {1, {100, 200}}, {2, {200, 300}}};
   const Split after{{0, {0, 107}}, {1, {107, 200}}, {2, {200, 300}}};
@@ -158,7 +158,7 @@ TEST_CASE("a move sends only what changes owner, and one that fails loses nothin
   const auto values = randomValues<int>(300);
   array.scatter(values);
   array.moveTo(after);
-  array.moveTo(before);  // the links are checked by now
+  array.moveTo(before);  // this also tests the peer links
   const int* unmoved = array.part(last, {200, 300});
   CHECK(countDuring("bytes-to-peers", [&] { array.moveTo(after); }) == 7 * sizeof(int));
   CHECK(array.part(last, {200, 300}) == unmoved);
@@ -169,7 +169,8 @@ TEST_CASE("a move sends only what changes owner, and one that fails loses nothin
   CHECK(array.toVector() == values);
 }
 
-TEST_CASE("with no room for both parts a move goes through the host, or changes nothing", "[simulated]") {
+TEST_CASE("if the old and new parts do not both fit, a move goes through the host or changes nothing",
+          "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   GpuContext& gpus = allGpus();
   const auto cutAt = [](Index item) { return Split{{0, {0, item}}, {1, {item, 30}}}; };

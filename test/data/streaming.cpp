@@ -18,7 +18,7 @@ bool isDoubled(std::span<const double> y, std::span<const double> x) {
 
 }  // namespace
 
-TEST_CASE("several arrays of any kind go in and come out", "[any]") {
+TEST_CASE("streamThrough uploads and downloads several arrays in any kind of memory", "[any]") {
   allGpus();
   for (const Index n : {Index{0}, Index{1}, Index{1000}, mebi + 3}) {
     const auto pairs = randomValues<double>(2 * n, 1);
@@ -43,7 +43,7 @@ TEST_CASE("several arrays of any kind go in and come out", "[any]") {
   CHECK(currentContext() == nullptr);
 }
 
-TEST_CASE("a stream keeps to its budget, granularity and largest chunk, also in place", "[any]") {
+TEST_CASE("streamThrough respects its budget, granularity and maxChunk, also in place", "[any]") {
   GpuContext& gpus = allGpus();
   constexpr Index n = 20'003;
   const auto x = randomValues<double>(n);
@@ -63,7 +63,7 @@ TEST_CASE("a stream keeps to its budget, granularity and largest chunk, also in 
   }
 }
 
-TEST_CASE("items larger than the usual budget pass, with outputs alone too", "[any]") {
+TEST_CASE("streamThrough accepts items larger than the default budget, also with only outputs", "[any]") {
   allGpus().setActiveGPUs(1);
   constexpr Index each = 17 * mebi;
   std::vector<char> planes(3 * each);
@@ -75,7 +75,7 @@ TEST_CASE("items larger than the usual budget pass, with outputs alone too", "[a
     CHECK(std::ranges::count(std::span(planes).subspan(i * each, each), i + 1) == each);
 }
 
-TEST_CASE("a stream follows the work that writes its input", "[any]") {
+TEST_CASE("streamThrough waits for the work that writes its input", "[any]") {
   Device& last = lastDevice();
   const PinnedBuffer<double> x(1000);
   std::vector<double> y(1000);
@@ -109,7 +109,7 @@ TEST_CASE("after a stop the first items are done and the rest untouched", "[any]
     last = done;
     stop.request_stop();
   };
-  // One device, so that none writes while the callback reads.
+  // Use one device, so that no other writes while the callback reads.
   GpuContext::instance().setActiveGPUs(1);
   streamThrough(n, std::tuple{input(x), output(y)},
                 {.loop = {.stop = stop.get_token(), .progress = progress}}, doubleInto);
@@ -129,7 +129,7 @@ TEST_CASE("after a stop the first items are done and the rest untouched", "[any]
   CHECK(std::ranges::count(y, 7) == n - done);
 }
 
-TEST_CASE("a body that throws ends the stream, and the next one works", "[any]") {
+TEST_CASE("a body that throws stops streamThrough, and the next call works", "[any]") {
   Device& device = lastDevice();
   constexpr Index n = 2 * mebi;
   const auto x = randomValues<double>(n);
@@ -145,7 +145,7 @@ TEST_CASE("a body that throws ends the stream, and the next one works", "[any]")
   CHECK(isDoubled(y, x));
 }
 
-TEST_CASE("a device that has no memory stops a stream before any has written", "[simulated]") {
+TEST_CASE("if a device is out of memory, streamThrough fails before any output is written", "[simulated]") {
   if (passesAlone({"--gpus", "2", "--fault", "fail:1:cudaMallocFromPoolAsync"})) return;
   allGpus();
   std::vector<double> x(mebi, 1);
@@ -153,7 +153,7 @@ TEST_CASE("a device that has no memory stops a stream before any has written", "
   CHECK(liveCount("bytes-to-host", 0) == 0);
 }
 
-TEST_CASE("a stream refuses wrong sizes, overlaps and budgets before it writes", "[any]") {
+TEST_CASE("streamThrough rejects wrong sizes, overlaps and budgets before it writes", "[any]") {
   Device& device = lastDevice();
   std::vector<double> x(101, 1);
   const std::span head = std::span(x).first(100);

@@ -1,5 +1,5 @@
-// The suite is built twice, so a null stream here is the legacy default stream once, and once the per-thread
-// one.
+// The suite is built twice. A null stream here is the legacy default stream in one build, and the per-thread
+// default stream in the other.
 
 #include <gpuctx/gpuctx.h>
 #include <gpuctx/linalg.hpp>
@@ -15,13 +15,13 @@ namespace {
 
 constexpr Index size = 256;
 
-/// Queues a late copy on a stream of the current device.
+/// Enqueues a delay and then a copy on a stream of the current device.
 void copyLate(double* to, const double* from, cudaStream_t stream) {
   delay(stream);
   check(cudaMemcpyAsync(to, from, size * sizeof(double), cudaMemcpyDefault, stream));
 }
 
-/// By plain cudaMemcpy.
+/// Reads the last element with a plain cudaMemcpy.
 double lastOf(Device& device, const double* values) {
   const DeviceGuard guard(device);
   double last = 0;
@@ -38,7 +38,7 @@ PerDevice<DeviceBuffer<double>> filledWith(double value) {
 
 }  // namespace
 
-TEST_CASE("an array's calls come after the default stream's work, and before what follows there", "[any]") {
+TEST_CASE("an array's operations are ordered with earlier and later work on the default stream", "[any]") {
   GpuContext& gpus = allGpus();
   const auto twos = filledWith(2);
   SpreadArray<double> x(oneEach(gpus), {.perItem = size});
@@ -55,7 +55,7 @@ TEST_CASE("an array's calls come after the default stream's work, and before wha
   for (Device& device : gpus.activeDevices()) CHECK(lastOf(device, partOn(device)) == 6);
 }
 
-TEST_CASE("a body's default stream follows earlier work, and later work follows it", "[any]") {
+TEST_CASE("a body's default stream waits for earlier work, and later work waits for it", "[any]") {
   GpuContext& gpus = allGpus();
   const auto ones = filledWith(1);
   const auto first = filledWith(0);
@@ -77,7 +77,7 @@ TEST_CASE("a body's default stream follows earlier work, and later work follows 
   for (Device& device : gpus.activeDevices()) CHECK(lastOf(device, third[device].data()) == 1);
 }
 
-TEST_CASE("a stream's outputs wait for a body that works on the default stream", "[any]") {
+TEST_CASE("streamThrough's downloads wait for a body that works on the default stream", "[any]") {
   allGpus();
   const auto x = randomValues<double>(GENERATE(Index{10}, mebi));
   std::vector<double> y(x.size());
@@ -93,7 +93,7 @@ TEST_CASE("on a whole GPU, calls that use the main stream are ordered with the d
           "[any][peers]") {
   Device& device = lastDevice();
   Device& other = GpuContext::instance().device(0);
-  if (device.isSlice()) SKIP("on a slice only runs, arrays and products are");
+  if (device.isSlice()) SKIP("on a slice, only runs, arrays and products are ordered with it");
   const auto ones = filledWith(1);
   const auto first = filledWith(0);
   const auto second = filledWith(0);
@@ -208,7 +208,7 @@ TEST_CASE("products read host memory only after the default stream has written i
           [&] { gemm('N', 'N', 1, 1, columns, 1.0, a.data(), 1, x.data(), columns, 0.0, y.data(), 1); });
 }
 
-TEST_CASE("a product reads x once, when nothing writes it", "[simulated]") {
+TEST_CASE("a product reads x only once, while nothing is writing it", "[simulated]") {
   if (passesAlone({"--gpus", "1"})) return;
   Device& device = lastDevice();
   const std::vector ones(4, 1.0);
@@ -220,7 +220,8 @@ TEST_CASE("a product reads x once, when nothing writes it", "[simulated]") {
   CHECK(y[0] == 4);
 }
 
-TEST_CASE("a program can say itself that it uses per-thread streams, and other threads' run on", "[any]") {
+TEST_CASE("gpuctxUsePerThreadStreams orders calls with this thread's stream, and not with other threads'",
+          "[any]") {
   if (passesAlone({})) return;
   gpuctxUsePerThreadStreams();
   Device& device = lastDevice();

@@ -31,7 +31,7 @@ TEST_CASE("a device prints itself and its limits", "[any]") {
              ContainsSubstring("Warp size                   32") && ContainsSubstring("1024 x 1024 x 64"));
 }
 
-TEST_CASE("a launch has a thread for every item, or is refused", "[any]") {
+TEST_CASE("launchSize gives one thread per item, or throws", "[any]") {
   Device& device = lastDevice();
   CHECK(device.launchSize(1000).blocks == 4);
   CHECK(device.launchSize(1000).threads == 256);

@@ -7,7 +7,7 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// One of every public call that enters a device, some of them failing.
+/// Makes every public call that switches to a device once. Some of the calls fail.
 void useEverything(GpuContext& gpus, Device& device) {
   const PerDevice<int> object;
   object[device] = 1;
@@ -54,7 +54,7 @@ TEST_CASE("a guard makes its device's context current, even on a fresh thread", 
   }
 }
 
-TEST_CASE("guards nest, and makeCurrent lasts on its own thread only", "[any]") {
+TEST_CASE("guards nest, and makeCurrent affects only its own thread", "[any]") {
   GpuContext& gpus = allGpus(2);
   gpus.device(1).makeCurrent();
   {
@@ -70,7 +70,8 @@ TEST_CASE("guards nest, and makeCurrent lasts on its own thread only", "[any]") 
   CHECK(gpus.current().id() == 0);
 }
 
-TEST_CASE("every call leaves the thread's context as found, be it none, primary or foreign", "[any]") {
+TEST_CASE("every call restores the thread's context, whether it is null, primary or the user's own",
+          "[any]") {
   GpuContext& gpus = allGpus();
   Device& device = lastDevice();
   CUcontext foreign = nullptr;

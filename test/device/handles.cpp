@@ -65,7 +65,7 @@ bool hasDefaults(const Device& device, cublasHandle_t blas, cusparseHandle_t spa
 
 }  // namespace
 
-TEST_CASE("handles belong to their own device, whichever was current when they were made", "[any]") {
+TEST_CASE("handles belong to their own device, whichever was current when they were created", "[any]") {
   GpuContext& gpus = allGpus();
   gpus.shutdown();
   gpus.device(0).makeCurrent();
@@ -82,7 +82,7 @@ TEST_CASE("handles belong to their own device, whichever was current when they w
   gpus.shutdown();
 }
 
-TEST_CASE("threads that ask at once get the one handle", "[any]") {
+TEST_CASE("concurrent threads get the same handle", "[any]") {
   Device& device = lastDevice();
   device.release();
   std::vector<cublasHandle_t> handles(16);
@@ -138,7 +138,7 @@ TEST_CASE("each body and each lease starts with the defaults", "[any]") {
   }
 }
 
-TEST_CASE("every feature works whatever the user has set on the handles, and leaves that as it was",
+TEST_CASE("every feature works whatever the user has set on the handles, and preserves those settings",
           "[any]") {
   GpuContext& gpus = allGpus();
   for (Device& device : gpus.devices()) disturb(device.cublas(), device.cusparse());
@@ -151,7 +151,7 @@ TEST_CASE("every feature works whatever the user has set on the handles, and lea
   gpus.shutdown();
 }
 
-TEST_CASE("a math mode that a body gives its device stays", "[any]") {
+TEST_CASE("a math mode that a body sets on its device persists", "[any]") {
   Device& device = lastDevice();
   device.cublas();
   GpuContext::instance().run(Split{{device.id(), {0, 1}}},
@@ -160,7 +160,7 @@ TEST_CASE("a math mode that a body gives its device stays", "[any]") {
   device.setMathMode(MathMode::full);
 }
 
-TEST_CASE("a lease has one holder", "[any]") {
+TEST_CASE("each lease has its own stream and handles, which are reused after it is returned", "[any]") {
   Device& device = lastDevice();
   Lease first = device.lease();
   Lease second = device.lease();
@@ -173,7 +173,7 @@ TEST_CASE("a lease has one holder", "[any]") {
   CHECK_REJECTED("moved from", second.stream());
 }
 
-TEST_CASE("1000 short-lived threads leave as many handles as ran at once", "[any]") {
+TEST_CASE("1000 short-lived threads leave only as many handles as were in use at once", "[any]") {
   Device& device = lastDevice();
   device.release();
   std::mutex mutex;
@@ -200,7 +200,7 @@ TEST_CASE("a lease outlives a release", "[any]") {
   CHECK(throughIdentity(device, lease.cublas(), lease.stream()) == nearOne);
 }
 
-TEST_CASE("shutdown frees all that gpuctx made, keeps the user's memory, and leaves the context usable",
+TEST_CASE("shutdown frees all that gpuctx created, keeps the user's memory, and leaves the context usable",
           "[any]") {
   GpuContext& gpus = allGpus();
   gpus.device(0).makeCurrent();
@@ -220,7 +220,7 @@ TEST_CASE("shutdown frees all that gpuctx made, keeps the user's memory, and lea
   CHECK(gpus.sum(gpus.split(100), [](Device&, Range range) { return range.size(); }) == 100);
 }
 
-TEST_CASE("free memory is that of the device asked, not of the current one", "[any]") {
+TEST_CASE("memory() reports on its own device, not on the current one", "[any]") {
   needGpus(2);
   GpuContext& gpus = allGpus();
   Device& other = lastDevice();
@@ -257,7 +257,7 @@ TEST_CASE("check names the status of any library, the place and the GPU", "[any]
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("an error tells its library and its kind, where the numbers are the same", "[any]") {
+TEST_CASE("an error's library and kind distinguish statuses that have the same number", "[any]") {
   using Kind = Error::Kind;
   using Library = Error::Library;
   const auto factsOf = [](auto status) {

@@ -8,8 +8,7 @@
 using namespace gpuctx;
 using namespace gpuctx::test;
 
-TEST_CASE("a lease in a body starts after the main stream's work, and comes before what follows there",
-          "[any]") {
+TEST_CASE("a lease in a body waits for the main stream, and later work there waits for the lease", "[any]") {
   GpuContext& gpus = allGpus();
   const Split split = oneEach(gpus);
   const PerDevice<Lease> kept([](Device& device) { return device.lease(); });
@@ -20,7 +19,7 @@ TEST_CASE("a lease in a body starts after the main stream's work, and comes befo
     const DeviceGuard guard(device);
     delay(device.stream());
   }
-  SpreadArray<int> first(split, {.perItem = 100});  // its zeros are written late
+  SpreadArray<int> first(split, {.perItem = 100});  // its zero fill is delayed
   SpreadArray<int> second(split, {.perItem = 100});
   gpus.enqueue(split, [&](Device& device, Range mine) {
     const auto fillOn = [&](cudaStream_t stream) {
@@ -85,7 +84,7 @@ TEST_CASE("a lease in a captured body is a branch of the graph", "[any]") {
   CHECK(buffer.toVector()[0] == 0x01010101);
 }
 
-TEST_CASE("a new array's zeros come before work on any lease or blocking stream", "[any]") {
+TEST_CASE("a new array is zeroed before work on any leased or blocking stream", "[any]") {
   Device& device = lastDevice();
   const DeviceGuard guard(device);
   const Split split{{device.id(), {0, 100}}};
@@ -103,7 +102,7 @@ TEST_CASE("a new array's zeros come before work on any lease or blocking stream"
   CHECK(array.toVector() == std::vector<char>(100, 7));
 }
 
-TEST_CASE("a lease's stream that a body has kept is ordered in later bodies too", "[any]") {
+TEST_CASE("a leased stream that is kept from one body is ordered in later bodies too", "[any]") {
   Device& device = lastDevice();
   GpuContext& gpus = GpuContext::instance();
   const Split split{{device.id(), {0, 1}}};
@@ -123,7 +122,7 @@ TEST_CASE("a lease's stream that a body has kept is ordered in later bodies too"
   CHECK(second.toVector() == std::vector<char>(100, 7));
 }
 
-TEST_CASE("a lease that a capture has used goes to no one else until that ends", "[any]") {
+TEST_CASE("a lease that is part of a capture is not reused until the capture ends", "[any]") {
   Device& device = lastDevice();
   const DeviceGuard guard(device);
   capture(device.stream(), [&] {

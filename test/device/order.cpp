@@ -53,7 +53,7 @@ TEST_CASE("a device waits for its own streams, whichever device is current", "[a
   }
 }
 
-TEST_CASE("work on the default stream is ordered with bodies without asking, both ways", "[any]") {
+TEST_CASE("work on the default stream is implicitly ordered with bodies, in both directions", "[any]") {
   GpuContext& gpus = allGpus();
   const Split split = oneEach(gpus);
   const PerDevice<Array<float>> data([](Device&) { return Array(std::vector(1024, 0.0F)); });
@@ -76,7 +76,7 @@ TEST_CASE("work on the default stream is ordered with bodies without asking, bot
   }
 }
 
-TEST_CASE("run waits for what a body put on the default stream or a lease's", "[any]") {
+TEST_CASE("run waits for a body's work on the default stream or on a leased stream", "[any]") {
   GpuContext& gpus = allGpus();
   std::atomic<int> done = 0;
   gpus.run(oneEach(gpus), [&](Device& device, Range) {

@@ -11,7 +11,8 @@ TEST_CASE("a device and the slices of its GPU need no link", "[any]") {
   CHECK(gpus.device(0).openPeer(gpus.device(0)).direct());
 }
 
-TEST_CASE("a link opens on first need, in one direction, and closes at shutdown", "[simulated]") {
+TEST_CASE("peer access is enabled on first use, in one direction, and is disabled at shutdown",
+          "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   GpuContext& gpus = allGpus();
   CHECK(gpus.peerMatrix()[0][1].state == PeerState::possible);
@@ -21,7 +22,7 @@ TEST_CASE("a link opens on first need, in one direction, and closes at shutdown"
   CHECK(gpus.peerMatrix()[1][0].state == PeerState::possible);
   CHECK(liveCount("peer", 0) == 1);
   CHECK(liveCount("peer", 1) == 0);
-  // The pattern was both written and read over it.
+  // The test pattern was both written and read over the link.
   CHECK(liveCount("bytes-to-peers", 0) > 0);
   CHECK(liveCount("bytes-from-peers", 0) > 0);
   CHECK(liveCount("allocation", 0) + liveCount("allocation", 1) == 0);
@@ -30,7 +31,8 @@ TEST_CASE("a link opens on first need, in one direction, and closes at shutdown"
   CHECK(liveCount("peer", 0) == 0);
 }
 
-TEST_CASE("a link that others opened is used and left on, and their last error stays theirs", "[simulated]") {
+TEST_CASE("peer access that the user enabled is used and stays enabled, and their last error is preserved",
+          "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   GpuContext& gpus = allGpus();
   check(cudaDeviceEnablePeerAccess(1, 0));
@@ -42,7 +44,7 @@ TEST_CASE("a link that others opened is used and left on, and their last error s
   CHECK(cudaGetLastError() == cudaErrorPeerAccessAlreadyEnabled);
 }
 
-TEST_CASE("past eight peers a pair is staged", "[simulated]") {
+TEST_CASE("beyond eight peers, copies go through the host", "[simulated]") {
   if (passesAlone({"--gpus", "10"})) return;
   GpuContext& gpus = allGpus();
   gpus.warmUp();
@@ -64,7 +66,7 @@ TEST_CASE("a corrupt or absent link is staged, with the reason", "[simulated]") 
   CHECK(gpus.device(0).openPeer(gpus.device(3)).direct());
 }
 
-TEST_CASE("a link is checked without pools too, and a pool's refusal is not left as the last error",
+TEST_CASE("a link is also tested without pools, and a pool access failure is not left as the last error",
           "[simulated]") {
   if (passesAlone({"--gpus", "3", "--fault", "corrupt-p2p:1", "--fault", "no-pools:1", "--fault",
                    "fail:2:cudaMemPoolSetAccess"})) {
@@ -76,7 +78,7 @@ TEST_CASE("a link is checked without pools too, and a pool's refusal is not left
   CHECK(cudaPeekAtLastError() == cudaSuccess);
 }
 
-TEST_CASE("GPUCTX_P2P turns links off however off is typed", "[simulated]") {
+TEST_CASE("GPUCTX_P2P disables peer access with any spelling of off", "[simulated]") {
   bool parent = false;
   for (const char* value : {"0", "off", " OFF "})
     parent = passesAlone({"--gpus", "2"}, {std::string("GPUCTX_P2P=") + value});

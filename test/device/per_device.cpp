@@ -7,7 +7,7 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// Neither copied nor moved. It notes its end, negated if the wrong device was current.
+/// Cannot be copied or moved. Its destructor logs its label, negated if the wrong device is current.
 struct Witness {
   Witness(Device& owner, int number, std::vector<int>& log)
       : device(owner), label(number), ends(log), bornCurrent(isCurrent()) {}
@@ -29,7 +29,7 @@ PerDevice<Witness> witnesses(int label, std::vector<int>& ends) {
 
 }  // namespace
 
-TEST_CASE("an object is made on first use and destroyed, both with its device current", "[any]") {
+TEST_CASE("an object is created on first use and later destroyed, both with its device current", "[any]") {
   GpuContext& gpus = allGpus();
   std::vector<int> ends;
   {
@@ -45,7 +45,7 @@ TEST_CASE("an object is made on first use and destroyed, both with its device cu
   CHECK(ends == std::vector(gpus.deviceCount(), 1));
 }
 
-TEST_CASE("shutdown destroys objects in reverse order, and they are made again after it", "[any]") {
+TEST_CASE("shutdown destroys objects in reverse order, and they are recreated on their next use", "[any]") {
   Device& device = lastDevice();
   std::vector<int> ends;
   const auto first = witnesses(1, ends);
@@ -59,8 +59,7 @@ TEST_CASE("shutdown destroys objects in reverse order, and they are made again a
   CHECK(outer[device].label == 3);
 }
 
-TEST_CASE("an object that fails to be made is tried again, and a moved PerDevice keeps its objects",
-          "[any]") {
+TEST_CASE("a failed construction is retried, and a moved PerDevice keeps its objects", "[any]") {
   Device& device = lastDevice();
   int tries = 0;
   PerDevice<int> objects([&](Device&) { return ++tries == 1 ? throw Error("not yet") : tries; });
@@ -89,7 +88,7 @@ TEST_CASE("shutdown's reverse order holds across devices, and a destructor may s
   CHECK_FALSE(gpus.device(0).isStarted());
 }
 
-TEST_CASE("makers that run at once may use each other's devices", "[any]") {
+TEST_CASE("factories that run concurrently may use each other's devices", "[any]") {
   GpuContext& gpus = allGpus(2);
   const int count = gpus.deviceCount();
   std::latch together(count);

@@ -11,7 +11,7 @@ namespace {
 
 PerDevice<Array<int>> globalBuffers([](Device&) { return Array<int>(1024); });
 
-/// It ends after the globals below, and tells if the simulator saw them call CUDA.
+/// It is destroyed after the globals below, and prints any CUDA call that the simulator saw them make.
 struct ExitWitness {
   bool watching = false;
   ~ExitWitness() {
@@ -60,7 +60,7 @@ TEST_CASE("exit with live workers and global buffers keeps the status and prints
   std::exit(42);
 }
 
-TEST_CASE("at an exit from any thread or a return from main, global buffers and leases leave CUDA alone",
+TEST_CASE("at an exit from any thread or a return from main, global buffers and leases make no CUDA call",
           "[any][process]") {
   needGpus(1);
   bool parent = false;
@@ -110,7 +110,8 @@ TEST_CASE("a fork before first use works, and one after it gets an error", "[any
   CHECK(statusOfChild([&] { return isRefused([&] { static_cast<void>(buffer.data()); }); }) == 0);
 }
 
-TEST_CASE("after other code resets the GPU, the next run rebuilds", "[any][process]") {
+TEST_CASE("after other code resets the GPU, the next run recreates the stream and handles",
+          "[any][process]") {
   if (passesAlone({}, withoutLeakCheck)) return;
   GpuContext& gpus = allGpus();
   Device& device = gpus.device(0);
@@ -131,7 +132,7 @@ TEST_CASE("after other code resets the GPU, the next run rebuilds", "[any][proce
   gpus.shutdown();
   CHECK(destroyed == 1);
 
-  // So does a guard, even on a thread where the device was current all along.
+  // A guard does that too, even on a thread where the device was already current.
   device.makeCurrent();
   device.warmUp();
   check(cudaDeviceReset());

@@ -15,7 +15,7 @@ std::vector<int> smCounts(GpuContext& gpus) {
 
 }  // namespace
 
-TEST_CASE("GPUCTX_SLICES cuts every GPU, and scores follow the SMs", "[simulated]") {
+TEST_CASE("GPUCTX_SLICES partitions every GPU, and scores are proportional to the SMs", "[simulated]") {
   if (passesAlone({"--gpus", "2"}, {"GPUCTX_SLICES= 64, 32,16,8,"})) return;
   GpuContext& gpus = allGpus();
   CHECK(smCounts(gpus) == std::vector{64, 32, 16, 8, 64, 32, 16, 8});
@@ -33,10 +33,10 @@ TEST_CASE("GPUCTX_SLICES cuts every GPU, and scores follow the SMs", "[simulated
   CHECK_REJECTED("must be the first call", gpus.setSlices({8}));
 }
 
-TEST_CASE("a slice reports the SMs that it was granted, and a refused cut changes nothing", "[any]") {
+TEST_CASE("a slice reports the SMs that it was granted, and a rejected setSlices changes nothing", "[any]") {
   if (passesAlone({})) return;
   needGpus(1);
-  if (onContexts()) SKIP("contexts cannot be cut into slices");
+  if (onContexts()) SKIP("contexts cannot be partitioned into slices");
   cudaDeviceProp gpu{};
   check(cudaGetDeviceProperties(&gpu, 0));
   if (gpu.major != 9 || gpu.multiProcessorCount != 132) SKIP("the counts here are those of an H100 SXM");
@@ -51,7 +51,7 @@ TEST_CASE("a slice reports the SMs that it was granted, and a refused cut change
   CHECK_NOTHROW(gpus.warmUp());
 }
 
-TEST_CASE("a GPUCTX_SLICES that makes no sense is named", "[simulated]") {
+TEST_CASE("an invalid GPUCTX_SLICES is named in the error", "[simulated]") {
   if (passesAlone({"--gpus", "1"}, {"GPUCTX_SLICES=64;32"})) return;
   CHECK_REJECTED("GPUCTX_SLICES has '64;32'", GpuContext::instance().deviceCount());
 }

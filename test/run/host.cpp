@@ -36,7 +36,7 @@ void setLimit(int resource, rlim_t value) {
 
 }  // namespace
 
-TEST_CASE("where a run's threads share a CPU, CUDA's waits yield it, and only during the run", "[any]") {
+TEST_CASE("if a run's threads share a CPU, CUDA yields while it waits, and only during the run", "[any]") {
   if (passesAlone({})) return;
   GpuContext& gpus = allGpus(2);
   gpus.setWorkerCPUs({sched_getcpu()});
@@ -52,7 +52,7 @@ TEST_CASE("where a run's threads share a CPU, CUDA's waits yield it, and only du
   CHECK(scheduleFlag() == cudaDeviceScheduleBlockingSync);
 }
 
-TEST_CASE("a worker's stack is as large as the limit, and ample where there is none", "[simulated]") {
+TEST_CASE("a worker's stack is as large as the limit, and large if there is no limit", "[simulated]") {
   if (passesAlone({"--gpus", "3"})) return;
   GpuContext& gpus = allGpus();
   gpus.shutdown();
@@ -60,7 +60,7 @@ TEST_CASE("a worker's stack is as large as the limit, and ample where there is n
   CHECK(gpus.sum(oneEach(gpus), [](Device& device, Range) { return device.id() > 0 ? useStack() : 1; }) == 3);
 }
 
-TEST_CASE("a thread that cannot start is the host's failure, and the next run works",
+TEST_CASE("a failure to create a thread is a hostResources error, and the next run works",
           "[simulated][unsanitized]") {
   if (passesAlone({"--gpus", "2"})) return;
   GpuContext& gpus = allGpus();

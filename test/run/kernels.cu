@@ -12,7 +12,7 @@ namespace {
 
 __global__ void nothing() {}
 
-/// Unlike an SM's clock, this one holds when a block is preempted and goes on elsewhere.
+/// Unlike an SM's clock, this one stays valid if a block is preempted and resumes on another SM.
 __device__ long long now() {
   long long nanoseconds = 0;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));

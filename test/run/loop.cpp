@@ -6,7 +6,7 @@
 using namespace gpuctx;
 using namespace gpuctx::test;
 
-TEST_CASE("parallelFor does every item exactly once, in chunks as asked", "[any]") {
+TEST_CASE("parallelFor processes every item exactly once, in chunks that respect the options", "[any]") {
   GpuContext& gpus = allGpus();
   for (const Index n : {0, 1, 5, 1000, 20'011}) {
     std::vector<int> visits(n);
@@ -39,7 +39,7 @@ TEST_CASE("the next chunk is queued while the last one runs", "[any]") {
   std::atomic<Index> called = 0;
   gpus.parallelFor(6, {.maxChunk = 1}, [&](Device& device, Range chunk) {
     ++called;
-    // This would never end if the next body waited for it.
+    // This would never finish if the next body waited for it.
     queue(device.stream(), [&, next = std::min<Index>(6, chunk.end + 1)] {
       while (called < next) std::this_thread::yield();
     });
@@ -64,7 +64,7 @@ TEST_CASE("after a stop no chunk starts, and the items done are the first ones",
   CHECK(gpus.parallelFor(100, {.stop = source.get_token()}, body).items() == 0);
 }
 
-TEST_CASE("after a failure the loop ends, with all queued work done", "[any]") {
+TEST_CASE("after a failure the loop stops, and all queued work has finished", "[any]") {
   GpuContext& gpus = allGpus();
   for (const Index n : {1, 3, 1'000'000}) {
     std::atomic<int> unfinished = 0;
@@ -83,7 +83,7 @@ TEST_CASE("after a failure the loop ends, with all queued work done", "[any]") {
                  gpus.parallelFor(9, {.progress = [&](Index, Index) { gpus.synchronize(); }}, doNothing));
 }
 
-TEST_CASE("progress rises to n, and the ready bar keeps a log short", "[any]") {
+TEST_CASE("progress increases to n, and progressBar writes few lines to a log", "[any]") {
   GpuContext& gpus = allGpus();
   std::vector<Index> counts;
   gpus.parallelFor(5000, {.progress = [&](Index done, Index n) { counts.push_back(n == 5000 ? done : -1); }},
@@ -101,7 +101,7 @@ TEST_CASE("progress rises to n, and the ready bar keeps a log short", "[any]") {
              ContainsSubstring("rows {} [##############################] 100%") && !ContainsSubstring("\r"));
 }
 
-TEST_CASE("parallelSum gives the same bits whichever devices take part", "[any]") {
+TEST_CASE("parallelSum gives bitwise the same result on any set of devices", "[any]") {
   GpuContext& gpus = allGpus();
   const auto term = [](Device&, Range block) {
     return std::sin(static_cast<float>(block.begin)) * 1e7F + static_cast<float>(block.size());

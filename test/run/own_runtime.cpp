@@ -1,5 +1,5 @@
-// A bad launch in a program with a static CUDA runtime. The simulator refuses a real one, so own_error.cpp
-// stands in.
+// A failed launch in a program with a static CUDA runtime. The simulator rejects a real static runtime, so
+// own_error.cpp imitates one.
 
 #include <gpuctx/gpuctx.h>
 #include <gpuctx/gpuctx.hpp>

@@ -1,4 +1,4 @@
-// Stands in for a profiler: NVTX loads it, and it prints the ranges.
+// A mock profiler: NVTX loads it, and it prints the ranges.
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>

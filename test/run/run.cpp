@@ -26,7 +26,8 @@ std::ptrdiff_t threadCount() {
 
 }  // namespace
 
-TEST_CASE("run calls each body at once, on its device, and returns when the work is done", "[any]") {
+TEST_CASE("run calls the bodies concurrently, each on its device, and returns when the work is done",
+          "[any]") {
   GpuContext& gpus = allGpus();
   const int count = gpus.deviceCount();
   std::latch together(count);
@@ -54,7 +55,7 @@ TEST_CASE("an empty share gets no call, and a plain function is a body", "[any]"
   CHECK(countedByFunction == 7);
 }
 
-TEST_CASE("a dot product over all devices is right, and sums go in share order", "[any]") {
+TEST_CASE("a dot product over all devices is correct, and sums are added in share order", "[any]") {
   GpuContext& gpus = allGpus();
   std::vector<double> values(10'001);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i);
@@ -73,7 +74,7 @@ TEST_CASE("a dot product over all devices is right, and sums go in share order",
   CHECK(std::ranges::is_sorted(word));
 }
 
-TEST_CASE("enqueue calls the bodies in turn on this thread, and does not wait", "[any]") {
+TEST_CASE("enqueue calls the bodies one after another on this thread, and does not block", "[any]") {
   GpuContext& gpus = allGpus();
   gpus.warmUp();
   std::vector<int> order;
@@ -109,7 +110,7 @@ TEST_CASE("a body's exception arrives unchanged, after all devices have finished
   CHECK_NOTHROW(gpus.run(oneEach(gpus), doNothing));
 }
 
-TEST_CASE("a call that fails quietly in a body is an error that names the GPU and the range", "[any]") {
+TEST_CASE("an unchecked failure in a body is an error that names the GPU and the range", "[any]") {
   GpuContext& gpus = allGpus();
   for (const int victim : {0, gpus.deviceCount() - 1}) {
     const auto body = [&](Device& device, Range) {
@@ -126,7 +127,7 @@ TEST_CASE("a call that fails quietly in a body is an error that names the GPU an
   }
 }
 
-TEST_CASE("an error that was already there is not adopted, not lost, and hides nothing", "[any]") {
+TEST_CASE("an earlier last error is not reported, is not lost, and does not hide a new one", "[any]") {
   GpuContext& gpus = allGpus();
   gpus.warmUp();
   failQuietly();
@@ -136,7 +137,7 @@ TEST_CASE("an error that was already there is not adopted, not lost, and hides n
   CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
 }
 
-TEST_CASE("a call that fails quietly in a progress callback is an error too", "[any]") {
+TEST_CASE("an unchecked failure in a progress callback is an error too", "[any]") {
   GpuContext& gpus = allGpus();
   CHECK_FAILS(outOfMemory, "progress callback",
               gpus.parallelFor(1000, {.progress = [](Index, Index) { failQuietly(); }}, doNothing));
@@ -157,7 +158,7 @@ TEST_CASE("the simulator finds bodies that write the same memory", "[simulated]"
   }
 }
 
-TEST_CASE("a fatal error says so, and no wait hangs on it", "[simulated]") {
+TEST_CASE("a fatal error is reported as fatal, and no wait hangs on it", "[simulated]") {
   if (passesAlone({"--gpus", "3", "--fault", "bad-access:1"})) return;
   GpuContext& gpus = allGpus();
   const auto work = [](Device& device, Range) { queue(device.stream(), [] {}); };
@@ -172,10 +173,10 @@ TEST_CASE("a fatal error says so, and no wait hangs on it", "[simulated]") {
   CHECK(errorOf([&] { gpus.synchronize(); }).fatal());
   const auto threadsBefore = threadCount();
   CHECK(errorOf([&] { gpus.shutdown(); }).fatal());
-  CHECK(threadCount() == threadsBefore);  // the driver can deadlock in one that ends
+  CHECK(threadCount() == threadsBefore);  // the driver can deadlock when a thread exits
 }
 
-TEST_CASE("from inside a body the calls that take turns are an error, and the others work", "[any]") {
+TEST_CASE("inside a body, calls that lock devices are an error, and the others work", "[any]") {
   GpuContext& gpus = allGpus();
   const Split split = oneEach(gpus);
   const std::vector<std::function<void()>> calls{[&] { gpus.run(split, doNothing); },
@@ -197,7 +198,7 @@ TEST_CASE("from inside a body the calls that take turns are an error, and the ot
   }));
 }
 
-TEST_CASE("runs from several threads take turns", "[any]") {
+TEST_CASE("runs from several threads on the same devices are serialized", "[any]") {
   GpuContext& gpus = allGpus();
   const Split split = oneEach(gpus);
   std::vector<int> visits(split.size());
@@ -226,7 +227,7 @@ TEST_CASE("a timed run reports every share", "[any]") {
   CHECK(report.efficiency <= 1);
 }
 
-TEST_CASE("workers use the process's CPUs though the caller is pinned, sleep when idle, and end at shutdown",
+TEST_CASE("workers use the process's CPUs though the caller is pinned, sleep when idle, and exit at shutdown",
           "[simulated]") {
   if (passesAlone({"--gpus", "3"})) return;
   GpuContext& gpus = allGpus();
@@ -243,7 +244,7 @@ TEST_CASE("workers use the process's CPUs though the caller is pinned, sleep whe
   const int here = sched_getcpu();
   CPU_SET(here, &one);
   REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
-  onNewThread([] {});  // ThreadSanitizer starts a thread of its own with the first
+  onNewThread([] {});  // ThreadSanitizer starts its own thread along with the first one
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
   const auto threadsBefore = threadCount();
   CHECK(cpusOfWorker() == CPU_COUNT(&all));
@@ -278,7 +279,7 @@ TEST_CASE("a status that a body returns is checked", "[any]") {
                  gpus.parallelFor(9, [](Device&, Range) { return cudaErrorInvalidValue; }));
 }
 
-TEST_CASE("a status is never added up, and never dropped", "[any]") {
+TEST_CASE("a status is never added up, and never ignored", "[any]") {
   const auto returnsStatus = [](Device&, Range) { return CUBLAS_STATUS_EXECUTION_FAILED; };
   const auto canSum = [](const auto& body) {
     return requires(GpuContext& gpus) { gpus.sum(Split(), body); };

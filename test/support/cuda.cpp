@@ -46,7 +46,7 @@ bool hasContext(int ordinal) {
 void queue(cudaStream_t stream, std::function<void()> work) {
   using Work = std::function<void()>;
   const auto run = [](void* data) { (*std::unique_ptr<Work>(static_cast<Work*>(data)))(); };
-  CUcontext previous = currentContext();  // the runtime gives a thread that has none GPU 0's
+  CUcontext previous = currentContext();  // if there is none, the runtime makes GPU 0's context current
   check(cudaLaunchHostFunc(stream, run, new Work(std::move(work))));
   setContext(previous);
 }

@@ -21,7 +21,7 @@ bool simulated();
 bool onContexts();
 /// Sets the simulator's faults from now on.
 void setFaults(const std::string& list);
-/// The call that the fault fail-call has failed since then; empty if none.
+/// Returns the name of the call that the fault fail-call has failed since then, or an empty string.
 std::string failedCall();
 /// The simulator's count of live objects of a kind on a GPU.
 long liveCount(const char* kind, int ordinal);
@@ -39,10 +39,10 @@ bool hasContext(int ordinal);
 
 /// Queues a host function.
 void queue(cudaStream_t stream, std::function<void()> work);
-/// Holds up a stream, so that on a real GPU a missing wait shows.
+/// Delays a stream, so that a missing wait causes a wrong result on a real GPU.
 void delay(cudaStream_t stream);
 
-/// Device memory on the GPU that is current when it is made.
+/// Device memory on the GPU that is current at construction.
 template <class T>
 class Array {
  public:

@@ -10,7 +10,7 @@ namespace gpuctx::test {
 
 inline constexpr Index mebi = Index{1} << 20;
 
-/// In [-1, 1) for real and complex numbers.
+/// Returns random values in [-1, 1), for real and complex numbers.
 template <class T>
 std::vector<T> randomValues(Index count, unsigned seed = 1) {
   std::minstd_rand random(seed);
@@ -28,7 +28,7 @@ std::vector<T> randomValues(Index count, unsigned seed = 1) {
   return values;
 }
 
-/// Any split of these items over all devices, in any order, often with empty shares.
+/// Returns a random split of these items over all devices, in any order, often with empty shares.
 inline Split randomSplit(Range items, std::minstd_rand& random) {
   std::vector<int> ids = GpuContext::instance().activeGPUs();
   std::ranges::shuffle(ids, random);
@@ -44,7 +44,7 @@ inline Split randomSplit(Range items, std::minstd_rand& random) {
   return Split(shares);
 }
 
-/// Elements from memory of any kind.
+/// Reads elements from memory of any kind.
 template <class T>
 std::vector<T> read(const T* first, Index count) {
   std::vector<T> values(count);
@@ -58,7 +58,7 @@ inline void scale(Device& device, double* values, Index count, double factor) {
   check(cublasDscal_64(device.cublas(), count, &factor, values, 1));
 }
 
-/// Takes all of the device's free memory but about this much.
+/// Allocates the device's free memory, except for about this many bytes.
 inline Array<char> leaveFree(Device& device, Index bytes) {
   const DeviceGuard guard(device);
   return Array<char>((device.memory().freeBytes - bytes) / (2 * mebi) * (2 * mebi));
@@ -72,7 +72,7 @@ inline long totalCount(const char* kind) {
   return total;
 }
 
-/// All objects of CUDA's that the simulator knows of.
+/// Returns the number of live CUDA objects in the simulator.
 inline long liveObjects() {
   long count = 0;
   for (const char* kind : {"stream", "event", "cublas", "cusparse", "allocation", "peer"})
@@ -80,7 +80,7 @@ inline long liveObjects() {
   return count;
 }
 
-/// By how much it rises during `action`.
+/// Returns how much the simulator's count increases during `action`.
 inline long countDuring(const char* kind, const std::function<void()>& action) {
   const long before = totalCount(kind);
   action();

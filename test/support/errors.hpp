@@ -27,7 +27,7 @@ inline void checkError(const Error& error, Error::Kind kind, const std::string& 
 
 }  // namespace gpuctx::test
 
-/// Checks that an expression throws a gpuctx::Error of this kind, whose message holds `text`.
+/// Checks that an expression throws a gpuctx::Error of this kind, whose message contains `text`.
 #define CHECK_FAILS(kind, text, ...)                                                         \
   do {                                                                                       \
     INFO(#__VA_ARGS__);                                                                      \

@@ -13,7 +13,7 @@ inline constexpr Version hopper{9, 0};
 
 namespace fs = std::filesystem;
 
-/// A fresh folder with an awkward name, which also holds the kernel cache while it lives.
+/// A temporary folder with special characters in its name. While it exists, it also holds the kernel cache.
 class Folder {
  public:
   Folder() {

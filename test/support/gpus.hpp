@@ -24,7 +24,7 @@ inline std::vector<double> equalWeights() {
   return std::vector(GpuContext::instance().activeGPUs().size(), 1.0);
 }
 
-/// One item for each active device, so that item i is share i's.
+/// Returns a split with one item for each active device, so that item i belongs to share i.
 inline Split oneEach(GpuContext& gpus) {
   return gpus.split(std::ssize(gpus.activeGPUs()), {.weights = equalWeights()});
 }

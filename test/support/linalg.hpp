@@ -30,7 +30,7 @@ T factor(double real) {
   return detail::as<T>({real, 0.5});
 }
 
-/// Whether each value is within what rounding may do to a sum of so many terms of size 1.
+/// Returns true if each value is within the rounding error of a sum of this many terms of magnitude 1.
 template <class T>
 bool isClose(const std::vector<T>& values, const Exacts& expected, Index terms) {
   const long double tolerance = 4.0L * (terms + 4) * std::numeric_limits<RealOf<T>>::epsilon();

@@ -18,7 +18,7 @@ struct Outcome {
   std::string output;  ///< standard output and standard error together
 };
 
-/// Runs a program to its end.
+/// Runs a program and waits for it to exit.
 inline Outcome spawn(Words words) {
   std::vector<char*> arguments(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();

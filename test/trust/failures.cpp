@@ -1,4 +1,4 @@
-// The simulator fails each call in turn that a feature makes.
+// The simulator fails each CUDA call that a feature makes, one at a time.
 
 #include "support/data.hpp"
 #include "trust/features.hpp"
@@ -8,14 +8,14 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// Nothing can be done about an object that CUDA will not take back.
+/// Returns true for a call that frees a resource. If such a call fails, the leak is unavoidable.
 bool givesBack(const std::string& call) {
   return std::ranges::any_of(std::array{"Destroy", "Free", "Unregister", "Disable"},
                              [&](const char* verb) { return call.contains(verb); });
 }
 
-/// Returns the name of the call that failed, which is empty once the feature makes fewer. A cold use begins
-/// and ends with a shutdown.
+/// Returns the name of the call that failed, or an empty string if the feature makes fewer calls. With
+/// `cold`, there is a shutdown before and after the feature.
 std::string failOneCall(const Feature& feature, int call, bool cold) {
   GpuContext& gpus = allGpus();
   if (call % 2 == 0) gpus.device(gpus.deviceCount() - 1).makeCurrent();

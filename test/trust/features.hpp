@@ -6,7 +6,7 @@
 
 namespace gpuctx::test {
 
-/// A small use of one feature, on the active devices. It is true if its result is right, and keeps nothing.
+/// A small use of one feature on the active devices. It keeps nothing, and returns true if it succeeds.
 struct Feature {
   std::string name;
   std::function<bool()> isRight;

@@ -1,4 +1,5 @@
-// Each operator new that a feature calls fails in turn. It is a program of its own, since it replaces that.
+// Fails each allocation that a feature makes, one at a time. It is a separate program because it replaces
+// operator new.
 
 #include <gpuctx/linalg.hpp>
 
@@ -32,7 +33,7 @@ bool perDeviceObjects() {
   for (Device& device : GpuContext::instance().devices()) {
     try {
       objects[device];
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is asked for again
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is retried below
     }
     if (objects[device] != std::vector{device.id()}) return false;
   }
@@ -51,7 +52,7 @@ bool unsortedColumns() {
   return y[0] == 6;
 }
 
-/// Fails every `stride`-th allocation. A cold use begins with a shutdown.
+/// Fails every `stride`-th allocation. With `cold`, there is a shutdown before each use.
 void sweep(const Feature& feature, bool cold, long stride) {
   GpuContext& gpus = allGpus();
   REQUIRE(feature.isRight());

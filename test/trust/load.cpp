@@ -13,7 +13,7 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// On memory and a lease of its own, beside whatever other threads do.
+/// Works on its own memory and lease, concurrently with other threads.
 bool scalesOnALease(Device& device, Device& other, double value) {
   Lease lease = device.lease();
   const DeviceBuffer<double> here(lease, 64);
@@ -114,7 +114,7 @@ TEST_CASE("32 threads may mix leases, runs, copies and setActiveGPUs", "[any]") 
   gpus.shutdown();
 }
 
-TEST_CASE("a million runs leave memory and threads flat", "[endurance]") {
+TEST_CASE("a million runs do not increase the memory use or the thread count", "[endurance]") {
   GpuContext& gpus = allGpus();
   const Split split = oneEach(gpus);
   checkFlat("runs", 1'000'000, [&] {
@@ -122,7 +122,7 @@ TEST_CASE("a million runs leave memory and threads flat", "[endurance]") {
   });
 }
 
-TEST_CASE("a hundred shutdowns, with every feature between them, leave memory and threads flat",
+TEST_CASE("a hundred shutdowns, with every feature between them, leak no memory and no threads",
           "[endurance]") {
   GpuContext& gpus = allGpus();
   bool right = true;

@@ -1,4 +1,4 @@
-// Whatever is typed, each parser gives a result or names the cause. The sanitizers run these too.
+// For any input, each parser gives a result or an error that names the cause. The sanitizers run these too.
 
 #include <random>
 
@@ -32,7 +32,7 @@ void checkEndsWell(const Outcome& outcome) {
 
 }  // namespace
 
-TEST_CASE("any list of GPUs selects some, or is refused and changes nothing", "[any]") {
+TEST_CASE("any list of GPUs selects some, or is rejected and changes nothing", "[any]") {
   GpuContext& gpus = allGpus();
   Words pieces = numbers;
   pieces.insert(pieces.end(), {"all", "ALL", "GPU-", "mig-", "a", std::string(1, '\0')});
@@ -64,7 +64,7 @@ TEST_CASE("any count, weights, slices or faults give a result or a message", "[s
   }
 }
 
-TEST_CASE("the command takes another letter case, and refuses what passes a limit", "[simulated]") {
+TEST_CASE("the command ignores letter case, and rejects values that exceed a limit", "[simulated]") {
   CHECK(typed({"SPLIT", " 1_000 ", "--Weights", " 1, 1,"}).output ==
         typed({"split", "1e3", "--weights", "1,1"}).output);
   CHECK_THAT(typed({"simulate", "--gpus", "2000000000", "--", "true"}).output,

@@ -12,7 +12,7 @@ using namespace gpuctx::test;
 
 namespace {
 
-/// The values are right only once the stream has come this far.
+/// Sets the values to -1 now, and to `value` after a delay on the stream.
 void writeLater(Device& device, cudaStream_t stream, std::span<double> values, double value) {
   const DeviceGuard guard(device);
   std::ranges::fill(values, -1);
@@ -42,7 +42,7 @@ TEST_CASE("release and trimPool wait for the work that is queued", "[any]") {
   CHECK(mark[0] == 2);
 }
 
-TEST_CASE("a link is not closed under a stream of the user's", "[simulated]") {
+TEST_CASE("peer access is not disabled while a user's stream still uses it", "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   Device& device = allGpus().device(0);
   device.openPeer(lastDevice());
@@ -82,7 +82,7 @@ TEST_CASE("a new buffer is ready on the default stream", "[any]") {
   CHECK(areAll(buffer.toVector(), 0));
 }
 
-TEST_CASE("a buffer of a released device is not freed under its own GPU's or a peer's work", "[any]") {
+TEST_CASE("a buffer of a released device is not freed while its own GPU or a peer uses it", "[any]") {
   GpuContext& gpus = allGpus();
   Device& owner = gpus.device(0);
   for (Device* reader : {&owner, &lastDevice()}) {
@@ -99,7 +99,8 @@ TEST_CASE("a buffer of a released device is not freed under its own GPU's or a p
   }
 }
 
-TEST_CASE("arrays and matrices read a device that holds none of them only after its work", "[any]") {
+TEST_CASE("arrays and matrices wait for a device that holds no part of them before reading its memory",
+          "[any]") {
   GpuContext& gpus = allGpus(3);
   Device& other = gpus.device(2);
   constexpr Index side = 400;
@@ -127,7 +128,7 @@ TEST_CASE("arrays and matrices read a device that holds none of them only after 
   CHECK(areAll(y, 3 * side));
 }
 
-TEST_CASE("gemm follows the work of every active device, whichever way it takes", "[any]") {
+TEST_CASE("gemm waits for the work of every active device, on every code path", "[any]") {
   Device& device = lastDevice();
   const auto [alpha, budget] = GENERATE(table<double, std::size_t>({{0, 0}, {1, 0}, {1, 64 << 10}}));
   constexpr Index n = 64;
@@ -139,7 +140,7 @@ TEST_CASE("gemm follows the work of every active device, whichever way it takes"
   CHECK(areAll(c, alpha * n + 2));
 }
 
-TEST_CASE("trimPool in a body gives back what that has freed", "[any]") {
+TEST_CASE("trimPool in a body releases what the body has freed", "[any]") {
   GpuContext& gpus = allGpus();
   gpus.run(Split{{0, {0, 1}}}, [](Device& device, Range) {
     DeviceBuffer<char>(device, 256 * mebi).data();
@@ -148,13 +149,13 @@ TEST_CASE("trimPool in a body gives back what that has freed", "[any]") {
   });
 }
 
-TEST_CASE("the test of a link leaves nothing in the pools", "[simulated]") {
+TEST_CASE("testing a peer link leaves nothing in the pools", "[simulated]") {
   if (passesAlone({"--gpus", "2"})) return;
   allGpus().device(0).openPeer(lastDevice());
   for (Device& device : allGpus().devices()) CHECK(poolUsage(device).keptBytes == 0);
 }
 
-TEST_CASE("a host that runs ahead reuses the buffers that wait for a reader", "[simulated]") {
+TEST_CASE("a host that runs ahead reuses the buffers whose free is pending on a reader", "[simulated]") {
   if (passesAlone({"--gpus", "t4"})) return;
   Device& device = lastDevice();
   Lease reader = device.lease();
@@ -167,7 +168,7 @@ TEST_CASE("a host that runs ahead reuses the buffers that wait for a reader", "[
   CHECK(mark[0] == 1);
 }
 
-TEST_CASE("stages do not end under a copy", "[simulated]") {
+TEST_CASE("staging buffers are not freed while a copy uses them", "[simulated]") {
   if (passesAlone({"--gpus", "2", "--no-p2p", "--fault", "hasty-free:0"})) return;
   Device& device = allGpus().device(0);
   const auto values = randomValues<double>(mebi);
@@ -185,7 +186,7 @@ TEST_CASE("stages do not end under a copy", "[simulated]") {
   CHECK(there.read() == values);
 }
 
-TEST_CASE("CUDA's own copy is done with pageable memory on return, also where there is no stage",
+TEST_CASE("CUDA's own copy has finished with pageable memory on return, also without a staging buffer",
           "[simulated]") {
   if (passesAlone({"--gpus", "1", "--fault", "lazy-pageable:0"})) return;
   Device& device = lastDevice();
@@ -199,7 +200,7 @@ TEST_CASE("CUDA's own copy is done with pageable memory on return, also where th
   CHECK(areAll(values, 1));
 }
 
-TEST_CASE("a stage of a copy that failed serves no other until that has ended", "[simulated]") {
+TEST_CASE("the staging buffer of a failed copy is not reused until that copy has finished", "[simulated]") {
   if (passesAlone({"--gpus", "1"})) return;
   Device& device = lastDevice();
   const DeviceGuard guard(device);
@@ -220,7 +221,7 @@ TEST_CASE("a stage of a copy that failed serves no other until that has ended", 
   CHECK(target.read(other.get()) == values);
 }
 
-TEST_CASE("a call that fails leaves no work on the caller's memory", "[simulated]") {
+TEST_CASE("a call that fails leaves no queued work that uses the caller's memory", "[simulated]") {
   if (passesAlone({"--gpus", "2", "--no-p2p"})) return;
   GpuContext& gpus = allGpus();
   constexpr Index rows = 10'000;
@@ -260,7 +261,8 @@ TEST_CASE("a call that fails leaves no work on the caller's memory", "[simulated
   }
 }
 
-TEST_CASE("a stream in one slot reports progress only when its pinned output is home", "[any]") {
+TEST_CASE("streamThrough with one buffer reports progress only after its pinned output has arrived",
+          "[any]") {
   allGpus().setActiveGPUs(1);
   const PinnedBuffer<double> y(10);
   const auto progress = [&](Index done, Index) { CHECK(y[done - 1] != 0); };
@@ -271,7 +273,7 @@ TEST_CASE("a stream in one slot reports progress only when its pinned output is 
                 });
 }
 
-TEST_CASE("a product with pinned or pageable vectors follows the work that writes them", "[any]") {
+TEST_CASE("a product with pinned or pageable vectors waits for the work that writes them", "[any]") {
   GpuContext& gpus = allGpus();
   const auto [rows, columns] = GENERATE(table<Index, Index>({{32, 2}, {32, 5000}, {10'000, 2}}));
   const Split split = gpus.split(rows, {.weights = equalWeights()});
@@ -300,7 +302,7 @@ TEST_CASE("a product with pinned or pageable vectors follows the work that write
   }
 }
 
-TEST_CASE("a product with managed vectors follows the work that writes them", "[any]") {
+TEST_CASE("a product with managed vectors waits for the work that writes them", "[any]") {
   GpuContext& gpus = allGpus();
   constexpr Index columns = 300'000;
   const std::vector ones(columns, 1.0);
