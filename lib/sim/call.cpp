@@ -17,14 +17,14 @@ thread_local int callDepth = 0;
 bool forked = false;
 std::atomic<int> threadCount = 0;
 
-struct ThreadMark {
-  ThreadMark() { ++threadCount; }
-  ~ThreadMark() { --threadCount; }
+struct ThreadCounter {
+  ThreadCounter() { ++threadCount; }
+  ~ThreadCounter() { --threadCount; }
 };
 
-struct CallMark {
-  CallMark() { ++callDepth; }
-  ~CallMark() { --callDepth; }
+struct CallScope {
+  CallScope() { ++callDepth; }
+  ~CallScope() { --callDepth; }
 };
 
 }  // namespace
@@ -38,12 +38,12 @@ std::mutex& stateLock() {
 }
 
 const char* callName() { return currentCall; }
-int threadsSeen() { return threadCount; }
+int liveThreadCount() { return threadCount; }
 
 cudaError_t call(const std::function<void()>& body, const char* name) {
   if (forked) return cudaErrorInitializationError;
-  const CallMark inCall;
-  thread_local const ThreadMark mark;
+  const CallScope inCall;
+  thread_local const ThreadCounter mark;
   const detail::FloatingPointScope noTraps;  // a GPU's arithmetic raises nothing on the host
   const std::lock_guard lock(stateLock());
   [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, [] { forked = true; });
@@ -56,7 +56,7 @@ cudaError_t call(const std::function<void()>& body, const char* name) {
     require(!driverIsMissing(), cudaErrorInsufficientDriver);
     require(!visibleListIsInvalid(), cudaErrorInvalidDevice);
     require(!gpus().empty(), cudaErrorNoDevice);
-    require(!callIsDoomed(name), cudaErrorUnknown);
+    require(!callShouldFail(name), cudaErrorUnknown);
     body();
     return cudaSuccess;
   } catch (const Failure& failure) {
@@ -70,15 +70,15 @@ cudaError_t runtimeCall(const std::function<void()>& body, const char* name) {
   return status;
 }
 
-void misuse(const std::string& message, cudaError_t status) {
+void reportAndFail(const std::string& message, cudaError_t status) {
   report(fmt::format("{}: {}", currentCall, message));
   throw Failure{status};
 }
 
-/// For a test whose operator new fails, but must not for the simulator.
+/// Lets a test make operator new fail for the program but not for the simulator.
 extern "C" int gpuctxSimIsInCall() { return callDepth; }
 
-void* freshHandle() {
+void* newHandle() {
   static std::uintptr_t next = 0x51000000;
   return reinterpret_cast<void*>(next += 16);  // NOLINT(performance-no-int-to-ptr)
 }

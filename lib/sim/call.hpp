@@ -12,7 +12,7 @@
 
 namespace gpuctx::sim {
 
-/// Ends a call with this status.
+/// Thrown to make the current API call return this status.
 struct Failure {
   cudaError_t status;
 };
@@ -21,7 +21,7 @@ std::mutex& stateLock();
 /// The API function that this thread is in.
 const char* callName();
 /// How many of the threads that have called CUDA are still alive.
-int threadsSeen();
+int liveThreadCount();
 /// Set while this thread runs queued work.
 extern thread_local bool inQueuedWork;
 /// What cudaGetLastError returns.
@@ -29,7 +29,7 @@ extern thread_local cudaError_t lastError;
 
 /// Runs the body of an API function under the lock.
 cudaError_t call(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
-/// The same for the runtime, whose failures stay behind as the last error.
+/// The same for the runtime, which also stores a failure as the last error.
 cudaError_t runtimeCall(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
 
 /// The same for the driver, which numbers its errors as the runtime does.
@@ -41,11 +41,11 @@ inline void require(bool condition, cudaError_t otherwise = cudaErrorInvalidValu
   if (!condition) throw Failure{otherwise};
 }
 
-/// Reports a mistake in the present call, and ends the call.
-[[noreturn]] void misuse(const std::string& message, cudaError_t status = cudaErrorInvalidValue);
+/// Reports a misuse of the current API call, which then returns `status`.
+[[noreturn]] void reportAndFail(const std::string& message, cudaError_t status = cudaErrorInvalidValue);
 
-/// A value that has never been a handle, so that use after the end is always seen.
-void* freshHandle();
+/// A handle value that was never used before, so that the use of a destroyed object is always detected.
+void* newHandle();
 
 /// The live objects of one kind, by handle.
 template <class Object, class Handle>
@@ -54,7 +54,7 @@ class Registry {
   explicit Registry(const char* kind) : kind_(kind) {}
 
   Handle add(std::shared_ptr<Object> object) {
-    const auto handle = static_cast<Handle>(freshHandle());
+    const auto handle = static_cast<Handle>(newHandle());
     live.emplace(handle, std::move(object));
     return handle;
   }
@@ -62,7 +62,7 @@ class Registry {
   const std::shared_ptr<Object>& at(const void* handle) const {
     const auto found = live.find(handle);
     if (found == live.end()) {
-      misuse(fmt::format("the {} {} is used after its end, or was never made", kind_, handle),
+      reportAndFail(fmt::format("the {} {} was destroyed or never created", kind_, handle),
              cudaErrorInvalidResourceHandle);
     }
     return found->second;

@@ -11,7 +11,7 @@ namespace gpuctx::sim {
 namespace {
 
 constexpr std::size_t contextBytes = std::size_t{527} << 20;
-constexpr std::size_t mostPeers = 8;
+constexpr std::size_t maxPeers = 8;
 
 /// The primary contexts come first, by ordinal.
 std::deque<Context>& contexts() {
@@ -29,13 +29,13 @@ void Context::start() {
   if (id != 0) return;
   require(!gpu().has("busy") && !gpu().has("prohibited"), cudaErrorDevicesUnavailable);
   require(!gpu().has("fail", "context"), cudaErrorMemoryAllocation);
-  charge(contextBytes);
+  reserveMemory(contextBytes);
   static unsigned long long lastId = 0;
   id = ++lastId;
-  defaultStream = Stream::make(*this, true);
+  defaultStream = Stream::create(*this, true);
 }
 
-void Context::end() {
+void Context::destroy() {
   if (id == 0) return;
   require(greenContexts == 0, cudaErrorNotPermitted);
   wait(pendingIn(*this));
@@ -47,7 +47,7 @@ void Context::end() {
   id = usedBytes = 0;
 }
 
-void Context::charge(std::size_t bytes) {
+void Context::reserveMemory(std::size_t bytes) {
   require(bytes <= freeBytes(ordinal), cudaErrorMemoryAllocation);
   usedBytes += bytes;
 }
@@ -62,7 +62,7 @@ void Context::enablePeer(const Context& peer) {
                                                  return &third != &other && (self.peers.contains(&third) ||
                                                                              third.peers.contains(&self));
                                                }),
-                         mostPeers);
+                         maxPeers);
   };
   require(hasRoom(*this, peer) && hasRoom(peer, *this), cudaErrorTooManyPeers);
   peers.insert(&peer);
@@ -72,9 +72,9 @@ void Context::disablePeer(const Context& peer) {
   require(peers.erase(&peer) > 0, cudaErrorPeerAccessNotEnabled);
 }
 
-void Owned::requireAlive(const char* kind) const {
+void ContextObject::requireAlive(const char* kind) const {
   if (alive()) return;
-  misuse(fmt::format("the {} is used after its end: GPU {} was reset", kind, context->ordinal),
+  reportAndFail(fmt::format("the {} no longer exists, because GPU {} was reset", kind, context->ordinal),
          cudaErrorContextIsDestroyed);
 }
 
@@ -113,7 +113,7 @@ Context& newContext(int ordinal) {
 Context& runtimeContext(int ordinal) {
   Context& context = primaryContext(ordinal);
   context.start();
-  context.runtimeHolds = true;
+  context.retainedByRuntime = true;
   return context;
 }
 

@@ -20,22 +20,22 @@ struct Strided {
 };
 
 template <class T>
-auto vectorOf(Launch& launch, T* data, Int n, Int step) {
+auto vectorOf(LibraryCall& libraryCall, T* data, Int n, Int step) {
   n = std::max<Int>(n, 0);
-  auto* base = launch.matrix(data, 1, n, std::abs(step));
+  auto* base = libraryCall.matrix(data, 1, n, std::abs(step));
   return Strided<std::remove_pointer_t<decltype(base)>>{step < 0 && n > 0 ? base + (n - 1) * -step : base,
                                                         step};
 }
 
 /// An operand as its operation shows it: `rows` by `columns` after any transposing.
 template <class T>
-auto operandOf(Launch& launch, cublasOperation_t op, const T* data, Int rows, Int columns, Int leading,
+auto operandOf(LibraryCall& libraryCall, cublasOperation_t op, const T* data, Int rows, Int columns, Int leading,
                bool read) {
   const bool plain = op == CUBLAS_OP_N;
   require(op >= CUBLAS_OP_N && op <= CUBLAS_OP_C && rows >= 0 && columns >= 0 &&
           leading >= std::max<Int>(1, plain ? rows : columns));
   const auto* base =
-      read ? launch.matrix(data, plain ? rows : columns, plain ? columns : rows, leading) : nullptr;
+      read ? libraryCall.matrix(data, plain ? rows : columns, plain ? columns : rows, leading) : nullptr;
   return [=](Int i, Int j) -> Value<T> {
     if (plain) return base[i + j * leading];
     return op == CUBLAS_OP_C ? Eigen::numext::conj(base[j + i * leading]) : base[j + i * leading];
@@ -59,34 +59,34 @@ T asTf32(T x) {
 }
 
 template <class T, class Scale>
-void scal(Launch launch, Int n, const Scale* alpha, T* x, Int incx) {
+void scal(LibraryCall libraryCall, Int n, const Scale* alpha, T* x, Int incx) {
   if (incx <= 0) return;
-  launch.submit([n, a = launch.scalar(alpha), v = vectorOf(launch, x, n, incx)] {
+  libraryCall.submit([n, a = libraryCall.scalar(alpha), v = vectorOf(libraryCall, x, n, incx)] {
     const auto factor = a();
     for (Int i = 0; i < n; ++i) v[i] *= factor;
   });
 }
 
 template <class T>
-void axpy(Launch launch, Int n, const T* alpha, const T* x, Int incx, T* y, Int incy) {
-  launch.submit(
-      [n, a = launch.scalar(alpha), u = vectorOf(launch, x, n, incx), v = vectorOf(launch, y, n, incy)] {
+void axpy(LibraryCall libraryCall, Int n, const T* alpha, const T* x, Int incx, T* y, Int incy) {
+  libraryCall.submit(
+      [n, a = libraryCall.scalar(alpha), u = vectorOf(libraryCall, x, n, incx), v = vectorOf(libraryCall, y, n, incy)] {
         const auto factor = a();
         for (Int i = 0; i < n; ++i) v[i] += factor * u[i];
       });
 }
 
 template <class T>
-void copy(Launch launch, Int n, const T* x, Int incx, T* y, Int incy) {
-  launch.submit([n, u = vectorOf(launch, x, n, incx), v = vectorOf(launch, y, n, incy)] {
+void copy(LibraryCall libraryCall, Int n, const T* x, Int incx, T* y, Int incy) {
+  libraryCall.submit([n, u = vectorOf(libraryCall, x, n, incx), v = vectorOf(libraryCall, y, n, incy)] {
     for (Int i = 0; i < n; ++i) v[i] = u[i];
   });
 }
 
 template <bool conjugate, class T>
-void dot(Launch launch, Int n, const T* x, Int incx, const T* y, Int incy, T* result) {
+void dot(LibraryCall libraryCall, Int n, const T* x, Int incx, const T* y, Int incy, T* result) {
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::complex<double>>;
-  launch.submit(result, [n, u = vectorOf(launch, x, n, incx), v = vectorOf(launch, y, n, incy)] {
+  libraryCall.submit(result, [n, u = vectorOf(libraryCall, x, n, incx), v = vectorOf(libraryCall, y, n, incy)] {
     Wide sum = 0;
     for (Int i = 0; i < n; ++i) sum += Wide(conjugate ? Eigen::numext::conj(u[i]) : u[i]) * Wide(v[i]);
     return static_cast<Value<T>>(sum);
@@ -94,9 +94,9 @@ void dot(Launch launch, Int n, const T* x, Int incx, const T* y, Int incy, T* re
 }
 
 template <bool squares, class T, class Real>
-void norm(Launch launch, Int n, const T* x, Int incx, Real* result) {
+void norm(LibraryCall libraryCall, Int n, const T* x, Int incx, Real* result) {
   if (incx <= 0) n = 0;
-  launch.submit(result, [n, u = vectorOf(launch, x, n, incx)] {
+  libraryCall.submit(result, [n, u = vectorOf(libraryCall, x, n, incx)] {
     long double sum = 0;
     for (Int i = 0; i < n; ++i) {
       const long double re = std::real(u[i]);
@@ -108,15 +108,15 @@ void norm(Launch launch, Int n, const T* x, Int incx, Real* result) {
 }
 
 template <class T>
-void gemv(Launch launch, cublasOperation_t op, Int m, Int n, const T* alpha, const T* a, Int lda, const T* x,
+void gemv(LibraryCall libraryCall, cublasOperation_t op, Int m, Int n, const T* alpha, const T* a, Int lda, const T* x,
           Int incx, const T* beta, T* y, Int incy) {
   if (op != CUBLAS_OP_N) std::swap(m, n);
-  const bool read = !launch.isZero(alpha);
-  const auto matrix = operandOf(launch, op, a, m, n, lda, read);
+  const bool read = !libraryCall.isZero(alpha);
+  const auto matrix = operandOf(libraryCall, op, a, m, n, lda, read);
   require(incx != 0 && incy != 0);
   if (m == 0 || n == 0) return;
-  launch.submit([=, al = launch.scalar(alpha), be = launch.scalar(beta),
-                 u = vectorOf(launch, x, read ? n : 0, incx), v = vectorOf(launch, y, m, incy)] {
+  libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta),
+                 u = vectorOf(libraryCall, x, read ? n : 0, incx), v = vectorOf(libraryCall, y, m, incy)] {
     std::vector<Value<T>> sums(m);
     if (al() != Value<T>(0)) {
       for (Int j = 0; j < n; ++j) {
@@ -131,10 +131,10 @@ template <class T>
 void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, Int k, const T* alpha,
           const T* a, Int lda, const T* b, Int ldb, const T* beta, T* c, Int ldc) {
   using Matrix = Eigen::Matrix<Value<T>, Eigen::Dynamic, Eigen::Dynamic>;
-  Launch launch(blas);
-  const bool read = !launch.isZero(alpha) && m > 0 && n > 0;
-  const auto left = operandOf(launch, opA, a, m, k, lda, read);
-  const auto right = operandOf(launch, opB, b, k, n, ldb, read);
+  LibraryCall libraryCall(blas);
+  const bool read = !libraryCall.isZero(alpha) && m > 0 && n > 0;
+  const auto left = operandOf(libraryCall, opA, a, m, k, lda, read);
+  const auto right = operandOf(libraryCall, opB, b, k, n, ldb, read);
   require(ldc >= std::max<Int>(1, m));
   const bool rounds = blas.mathMode == CUBLAS_TF32_TENSOR_OP_MATH || blas.mathMode == CUBLAS_TENSOR_OP_MATH;
   const auto load = [rounds](const auto& operand, Int rows, Int columns) {
@@ -144,7 +144,7 @@ void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m,
     }
     return loaded;
   };
-  launch.submit([=, al = launch.scalar(alpha), be = launch.scalar(beta), out = launch.matrix(c, m, n, ldc)] {
+  libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta), out = libraryCall.matrix(c, m, n, ldc)] {
     const auto factor = al();
     const auto keep = be();
     Matrix product = Matrix::Zero(m, n);
@@ -156,12 +156,12 @@ void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m,
 }
 
 template <class T>
-void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, const T* alpha,
+void geam(LibraryCall libraryCall, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, const T* alpha,
           const T* a, Int lda, const T* beta, const T* b, Int ldb, T* c, Int ldc) {
-  const auto left = operandOf(launch, opA, a, m, n, lda, !launch.isZero(alpha));
-  const auto right = operandOf(launch, opB, b, m, n, ldb, !launch.isZero(beta));
+  const auto left = operandOf(libraryCall, opA, a, m, n, lda, !libraryCall.isZero(alpha));
+  const auto right = operandOf(libraryCall, opB, b, m, n, ldb, !libraryCall.isZero(beta));
   require(ldc >= std::max<Int>(1, m));
-  launch.submit([=, al = launch.scalar(alpha), be = launch.scalar(beta), out = launch.matrix(c, m, n, ldc)] {
+  libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta), out = libraryCall.matrix(c, m, n, ldc)] {
     const Value<T> zero = 0;
     const auto first = al();
     const auto second = be();
@@ -175,12 +175,12 @@ void geam(Launch launch, cublasOperation_t opA, cublasOperation_t opB, Int m, In
 }
 
 template <class T>
-void dgmm(Launch launch, cublasSideMode_t side, Int m, Int n, const T* a, Int lda, const T* x, Int incx, T* c,
+void dgmm(LibraryCall libraryCall, cublasSideMode_t side, Int m, Int n, const T* a, Int lda, const T* x, Int incx, T* c,
           Int ldc) {
-  const auto matrix = operandOf(launch, CUBLAS_OP_N, a, m, n, lda, true);
+  const auto matrix = operandOf(libraryCall, CUBLAS_OP_N, a, m, n, lda, true);
   const bool left = side == CUBLAS_SIDE_LEFT;
   require(ldc >= std::max<Int>(1, m));
-  launch.submit([=, u = vectorOf(launch, x, left ? m : n, incx), out = launch.matrix(c, m, n, ldc)] {
+  libraryCall.submit([=, u = vectorOf(libraryCall, x, left ? m : n, incx), out = libraryCall.matrix(c, m, n, ldc)] {
     for (Int j = 0; j < n; ++j) {
       for (Int i = 0; i < m; ++i) out[i + j * ldc] = matrix(i, j) * u[left ? i : j];
     }
@@ -188,11 +188,11 @@ void dgmm(Launch launch, cublasSideMode_t side, Int m, Int n, const T* a, Int ld
 }
 
 template <class T>
-void trsv(Launch launch, cublasFillMode_t fill, cublasOperation_t op, cublasDiagType_t diagonal, Int n,
+void trsv(LibraryCall libraryCall, cublasFillMode_t fill, cublasOperation_t op, cublasDiagType_t diagonal, Int n,
           const T* a, Int lda, T* x, Int incx) {
-  const auto matrix = operandOf(launch, op, a, n, n, lda, true);
+  const auto matrix = operandOf(libraryCall, op, a, n, n, lda, true);
   const bool forward = (fill == CUBLAS_FILL_MODE_LOWER) == (op == CUBLAS_OP_N);
-  launch.submit([=, v = vectorOf(launch, x, n, incx)] {
+  libraryCall.submit([=, v = vectorOf(libraryCall, x, n, incx)] {
     const auto at = [&](Int step) { return forward ? step : n - 1 - step; };
     for (Int i = 0; i < n; ++i) {
       for (Int j = 0; j < i; ++j) v[at(i)] -= matrix(at(i), at(j)) * v[at(j)];
@@ -206,16 +206,16 @@ void trsv(Launch launch, cublasFillMode_t fill, cublasOperation_t op, cublasDiag
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define SCAL(name, T, Scale, I)                                                           \
   cublasStatus_t name(cublasHandle_t h, I n, const Scale* alpha, T* x, I incx) {          \
-    return blasCall(h, [&](BlasHandle& blas) { scal(Launch(blas), n, alpha, x, incx); }); \
+    return blasCall(h, [&](BlasHandle& blas) { scal(LibraryCall(blas), n, alpha, x, incx); }); \
   }
 #define DOT(name, T, conjugate, I)                                                                         \
   cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, const T* y, I incy, T* result) {          \
     return blasCall(h,                                                                                     \
-                    [&](BlasHandle& blas) { dot<conjugate>(Launch(blas), n, x, incx, y, incy, result); }); \
+                    [&](BlasHandle& blas) { dot<conjugate>(LibraryCall(blas), n, x, incx, y, incy, result); }); \
   }
 #define NORM(name, T, Real, squares, I)                                                             \
   cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, Real* result) {                    \
-    return blasCall(h, [&](BlasHandle& blas) { norm<squares>(Launch(blas), n, x, incx, result); }); \
+    return blasCall(h, [&](BlasHandle& blas) { norm<squares>(LibraryCall(blas), n, x, incx, result); }); \
   }
 #define FOR_TYPE(letter, normLetters, T, Real, I, size)                                                     \
   SCAL(cublas##letter##scal_v2##size, T, T, I)                                                              \
@@ -223,16 +223,16 @@ void trsv(Launch launch, cublasFillMode_t fill, cublasOperation_t op, cublasDiag
   NORM(cublas##normLetters##asum_v2##size, T, Real, false, I)                                               \
   cublasStatus_t cublas##letter##axpy_v2##size(cublasHandle_t h, I n, const T* alpha, const T* x, I incx,   \
                                                T* y, I incy) {                                              \
-    return blasCall(h, [&](BlasHandle& blas) { axpy(Launch(blas), n, alpha, x, incx, y, incy); });          \
+    return blasCall(h, [&](BlasHandle& blas) { axpy(LibraryCall(blas), n, alpha, x, incx, y, incy); });          \
   }                                                                                                         \
   cublasStatus_t cublas##letter##copy_v2##size(cublasHandle_t h, I n, const T* x, I incx, T* y, I incy) {   \
-    return blasCall(h, [&](BlasHandle& blas) { copy(Launch(blas), n, x, incx, y, incy); });                 \
+    return blasCall(h, [&](BlasHandle& blas) { copy(LibraryCall(blas), n, x, incx, y, incy); });                 \
   }                                                                                                         \
   cublasStatus_t cublas##letter##gemv_v2##size(cublasHandle_t h, cublasOperation_t op, I m, I n,            \
                                                const T* alpha, const T* a, I lda, const T* x, I incx,       \
                                                const T* beta, T* y, I incy) {                               \
     return blasCall(                                                                                        \
-        h, [&](BlasHandle& blas) { gemv(Launch(blas), op, m, n, alpha, a, lda, x, incx, beta, y, incy); }); \
+        h, [&](BlasHandle& blas) { gemv(LibraryCall(blas), op, m, n, alpha, a, lda, x, incx, beta, y, incy); }); \
   }                                                                                                         \
   cublasStatus_t cublas##letter##gemm_v2##size(                                                             \
       cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, I m, I n, I k, const T* alpha,        \
@@ -242,19 +242,19 @@ void trsv(Launch launch, cublasFillMode_t fill, cublasOperation_t op, cublasDiag
   }                                                                                                         \
   cublasStatus_t cublas##letter##dgmm##size(cublasHandle_t h, cublasSideMode_t side, I m, I n, const T* a,  \
                                             I lda, const T* x, I incx, T* c, I ldc) {                       \
-    return blasCall(h, [&](BlasHandle& blas) { dgmm(Launch(blas), side, m, n, a, lda, x, incx, c, ldc); }); \
+    return blasCall(h, [&](BlasHandle& blas) { dgmm(LibraryCall(blas), side, m, n, a, lda, x, incx, c, ldc); }); \
   }                                                                                                         \
   cublasStatus_t cublas##letter##trsv_v2##size(cublasHandle_t h, cublasFillMode_t fill,                     \
                                                cublasOperation_t op, cublasDiagType_t diagonal, I n,        \
                                                const T* a, I lda, T* x, I incx) {                           \
     return blasCall(h,                                                                                      \
-                    [&](BlasHandle& blas) { trsv(Launch(blas), fill, op, diagonal, n, a, lda, x, incx); }); \
+                    [&](BlasHandle& blas) { trsv(LibraryCall(blas), fill, op, diagonal, n, a, lda, x, incx); }); \
   }                                                                                                         \
   cublasStatus_t cublas##letter##geam##size(cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, \
                                             I m, I n, const T* alpha, const T* a, I lda, const T* beta,     \
                                             const T* b, I ldb, T* c, I ldc) {                               \
     return blasCall(h, [&](BlasHandle& blas) {                                                              \
-      geam(Launch(blas), opA, opB, m, n, alpha, a, lda, beta, b, ldb, c, ldc);                              \
+      geam(LibraryCall(blas), opA, opB, m, n, alpha, a, lda, beta, b, ldb, c, ldc);                              \
     });                                                                                                     \
   }
 #define FOR_SIZE(I, size)                                 \

@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <cstring>
 
-#include "census.hpp"
+#include "counters.hpp"
 #include "stream.hpp"
 
 using namespace gpuctx::sim;
@@ -28,24 +28,24 @@ struct Copy {
 
 bool onDevice(const Access& access) { return access.allocation && !access.allocation->onHost(); }
 
-/// Without an enabled link the copy goes through the host, and arrives whole.
+/// Without peer access the copy goes through the host, and is not corrupted.
 bool crossesCorruptLink(const Access& to, const Access& from) {
   if (!onDevice(to) || !onDevice(from)) return false;
   const auto corrupts = [](const Context& user, const Allocation& remote) {
-    const Gpu& holder = remote.context->gpu();
-    return &user != remote.context && reaches(user, remote) &&
-           (user.gpu().has("corrupt-p2p") || holder.has("corrupt-p2p") ||
-            (remote.pool && holder.has("corrupt-pool")));
+    const Gpu& owner = remote.context->gpu();
+    return &user != remote.context && canAccess(user, remote) &&
+           (user.gpu().has("corrupt-p2p") || owner.has("corrupt-p2p") ||
+            (remote.pool && owner.has("corrupt-pool")));
   };
   return corrupts(*to.allocation->context, *from.allocation) ||
          corrupts(*from.allocation->context, *to.allocation);
 }
 
-/// Only a copy that is told both GPUs can cross to or from a pool that its own GPU has no access to.
+/// Only cudaMemcpyPeer can copy to or from a pool that the stream's GPU has no access to.
 void requirePoolAccess(const Context& context, const Access& to, const Access& from) {
   if (!onDevice(to) || !onDevice(from) || to.allocation->context == from.allocation->context) return;
   for (const Access* side : {&to, &from})
-    require(!side->allocation->pool || reaches(context, *side->allocation));
+    require(!side->allocation->pool || canAccess(context, *side->allocation));
 }
 
 void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async, bool isPeerCopy = false) {
@@ -59,11 +59,11 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async, bool i
   const bool toDevice = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
   const bool fromDevice = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
   if ((toDevice && !to.allocation) || (fromDevice && !from.allocation)) {
-    misuse("the kind of copy says device memory, but the pointer is to pageable host memory");
+    reportAndFail("the kind of copy says device memory, but the pointer is to pageable host memory");
   }
   if (to.region.overlaps(from.region) && to.region != from.region)
-    misuse("the source and the target overlap");
-  if (!async || !to.allocation || !from.allocation) forbidDuringCapture();
+    reportAndFail("the source and the target overlap");
+  if (!async || !to.allocation || !from.allocation) requireNoCapture();
   if (!isPeerCopy) requirePoolAccess(*stream.context, to, from);
   const bool lazy = async && (onDevice(to) || onDevice(from)) && stream.context->gpu().has("lazy-pageable");
 
@@ -105,7 +105,7 @@ void requireOn(int ordinal, const void* pointer, size_t bytes) {
   gpuAt(ordinal);
   const Access access = copyAccess({pointer, bytes}, false);
   if (onDevice(access) && access.allocation->context->ordinal != ordinal) {
-    misuse(fmt::format("memory of GPU {} is used on the wrong device: it is passed as GPU {}'s",
+    reportAndFail(fmt::format("memory of GPU {} is used on the wrong device: it is passed as GPU {}'s",
                        access.allocation->context->ordinal, ordinal));
   }
 }

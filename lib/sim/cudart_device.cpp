@@ -95,7 +95,7 @@ int attributeOf(const Gpu& gpu, cudaDeviceAttr attribute) {
   };
   const auto found = values.find(attribute);
   if (found == values.end())
-    refuse(fmt::format("device attribute {} is not simulated", static_cast<int>(attribute)));
+    reportAndExit(fmt::format("device attribute {} is not simulated", static_cast<int>(attribute)));
   return static_cast<int>(found->second);
 }
 
@@ -157,14 +157,14 @@ cudaError_t cudaDeviceSynchronize() {
   return runtimeCall([&] {
     const Context& context = currentContext();
     for (const auto& stream : allStreams()) {
-      if (stream->context == &context) forbidCaptured(*stream);
+      if (stream->context == &context) requireNotCapturing(*stream);
     }
     synchronize(context, pendingIn(context));
   });
 }
 
 cudaError_t cudaDeviceReset() {
-  return runtimeCall([&] { primaryContext(currentOrdinal()).end(); });
+  return runtimeCall([&] { primaryContext(currentOrdinal()).destroy(); });
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {

@@ -10,7 +10,7 @@ using namespace gpuctx::sim;
 
 namespace {
 
-cudaMemPool_t makePool(int ordinal) {
+cudaMemPool_t createPool(int ordinal) {
   require(!gpuAt(ordinal).has("no-pools"), cudaErrorNotSupported);
   const auto pool = std::make_shared<Pool>(ordinal);
   return pool->handle = pools().add(pool);
@@ -18,28 +18,28 @@ cudaMemPool_t makePool(int ordinal) {
 
 cudaMemPool_t defaultPool(int ordinal) {
   static auto& handles = *new std::map<int, cudaMemPool_t>;
-  if (!handles.contains(ordinal)) handles.emplace(ordinal, makePool(ordinal));
+  if (!handles.contains(ordinal)) handles.emplace(ordinal, createPool(ordinal));
   return handles[ordinal];
 }
 
-void* allocateNow(Place place, std::size_t bytes) {
+void* allocateNow(MemoryKind kind, std::size_t bytes) {
   Context& context = currentContext();
-  forbidDuringCapture();
-  return bytes == 0 ? nullptr : allocate(context, place, bytes)->base;
+  requireNoCapture();
+  return bytes == 0 ? nullptr : allocate(context, kind, bytes)->base;
 }
 
-/// Taking or giving back memory in stream order counts as a write to all of it.
-void claim(Stream& stream, const std::shared_ptr<Allocation>& allocation, std::function<void()> run = {}) {
-  if (stream.capture) refuse("allocation within a graph is not simulated");
+/// A stream-ordered allocation or free counts as a write to all of it.
+void enqueueAsWrite(Stream& stream, const std::shared_ptr<Allocation>& allocation, std::function<void()> run = {}) {
+  if (stream.capture) reportAndExit("allocation within a graph is not simulated");
   enqueue(stream, {std::move(run), {{allocation, {allocation->base, allocation->bytes}, true}}});
 }
 
 void* allocateOn(Stream& stream, cudaMemPool_t handle, std::size_t bytes) {
   const auto& pool = pools().at(handle);
   if (bytes == 0) return nullptr;
-  if (!stream.capture) forbidDuringCapture();
-  const auto allocation = allocate(runtimeContext(pool->ordinal), Place::device, bytes, pool);
-  claim(stream, allocation);
+  if (!stream.capture) requireNoCapture();
+  const auto allocation = allocate(runtimeContext(pool->ordinal), MemoryKind::device, bytes, pool);
+  enqueueAsWrite(stream, allocation);
   return allocation->base;
 }
 
@@ -47,50 +47,50 @@ void* allocateOn(Stream& stream, cudaMemPool_t handle, std::size_t bytes) {
 void freeNow(void* base, bool onHost) {
   currentContext();
   if (!base) return;
-  forbidDuringCapture();
+  requireNoCapture();
   const auto allocation = findToFree(base, onHost);
   if (!allocation->pool && !(onHost && allocation->context->gpu().has("hasty-free")))
     synchronize(*allocation->context, pendingIn(*allocation->context));
-  for (const Use& use : allocation->uses) {
+  for (const PendingAccess& use : allocation->pendingAccesses) {
     if (isDone({{use.stream, use.position}})) continue;
-    report(fmt::format("{}: race: {} is freed while a queued {} still needs it", callName(), base, use.call));
+    report(fmt::format("{}: race: {} is freed while a queued {} still uses it", callName(), base, use.call));
     break;
   }
-  retire(allocation);
+  release(allocation);
 }
 
 /// The address and size of the pages that a registration touches, or of the 2 MiB blocks that CUDA would
 /// allocate.
 std::pair<std::uintptr_t, std::size_t> mappingOf(const Allocation& allocation) {
-  const std::size_t unit = allocation.place == Place::registered ? 4096 : std::size_t{2} << 20;
+  const std::size_t unit = allocation.kind == MemoryKind::registered ? 4096 : std::size_t{2} << 20;
   const auto address = reinterpret_cast<std::uintptr_t>(allocation.base);
-  const std::size_t lead = allocation.place == Place::registered ? address % unit : 0;
+  const std::size_t lead = allocation.kind == MemoryKind::registered ? address % unit : 0;
   return {address - address % unit, (lead + allocation.bytes + unit - 1) / unit * unit};
 }
 
 }  // namespace
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
-  return runtimeCall([&] { *pointer = allocateNow(Place::device, bytes); });
+  return runtimeCall([&] { *pointer = allocateNow(MemoryKind::device, bytes); });
 }
 
 cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
   return runtimeCall([&] {
     *pitch = (width + 511) / 512 * 512;
-    *pointer = allocateNow(Place::device, *pitch * height);
+    *pointer = allocateNow(MemoryKind::device, *pitch * height);
   });
 }
 
 cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned /*flags*/) {
-  return runtimeCall([&] { *pointer = allocateNow(Place::managed, bytes); });
+  return runtimeCall([&] { *pointer = allocateNow(MemoryKind::managed, bytes); });
 }
 
 cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
-  return runtimeCall([&] { *pointer = allocateNow(Place::pinned, bytes); });
+  return runtimeCall([&] { *pointer = allocateNow(MemoryKind::pinned, bytes); });
 }
 
 cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
-  return runtimeCall([&] { *pointer = allocateNow(Place::pinned, bytes); });
+  return runtimeCall([&] { *pointer = allocateNow(MemoryKind::pinned, bytes); });
 }
 
 cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned /*flags*/) {
@@ -107,8 +107,8 @@ cudaError_t cudaHostUnregister(void* pointer) {
 cudaError_t cudaHostGetDevicePointer(void** onDevice, void* onHost, unsigned /*flags*/) {
   return runtimeCall([&] {
     require(find(onHost) && find(onHost)->onHost());
-    if (find(onHost)->place == Place::registered && currentContext().gpu().has("no-host-address"))
-      refuse("the device address of registered memory is not simulated where it differs from the host's");
+    if (find(onHost)->kind == MemoryKind::registered && currentContext().gpu().has("no-host-address"))
+      reportAndExit("the device address of registered memory is not simulated where it differs from the host's");
     *onDevice = onHost;
   });
 }
@@ -142,8 +142,8 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t handle) {
     if (!pointer) return;
     const auto allocation = findToFree(pointer, false);
     // From then on the next allocation may overwrite it.
-    claim(streamAt(handle), allocation, [allocation] { allocation->poison(); });
-    retire(allocation);
+    enqueueAsWrite(streamAt(handle), allocation, [allocation] { allocation->poison(); });
+    release(allocation);
   });
 }
 
@@ -158,8 +158,8 @@ cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
   return runtimeCall([&] {
     require(properties->location.type == cudaMemLocationTypeDevice);
-    forbidDuringCapture();
-    *pool = makePool(properties->location.id);
+    requireNoCapture();
+    *pool = createPool(properties->location.id);
   });
 }
 
@@ -173,22 +173,22 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
     if (attribute != cudaMemPoolAttrReleaseThreshold)
-      refuse("of a pool's settings, only the threshold is simulated");
-    forbidDuringCapture();
+      reportAndExit("cudaMemPoolSetAttribute is simulated only for the release threshold");
+    requireNoCapture();
     pools().at(pool)->releaseThreshold = *static_cast<std::uint64_t*>(value);
   });
 }
 
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t handle, cudaMemPoolAttr attribute, void* value) {
   return runtimeCall([&] {
-    forbidDuringCapture();
+    requireNoCapture();
     const Pool& pool = *pools().at(handle);
     const std::map<cudaMemPoolAttr, std::uint64_t> values{
         {cudaMemPoolAttrReleaseThreshold, pool.releaseThreshold},
         {cudaMemPoolAttrUsedMemCurrent, pool.usedBytes()},
         {cudaMemPoolAttrReservedMemCurrent, pool.reservedBytes()}};
     if (!values.contains(attribute))
-      refuse("of a pool's attributes, only the threshold and the present sizes are simulated");
+      reportAndExit("cudaMemPoolGetAttribute is simulated only for the release threshold and the current sizes");
     *static_cast<std::uint64_t*>(value) = values.at(attribute);
   });
 }
@@ -201,12 +201,12 @@ cudaError_t cudaMemPoolSetAccess(cudaMemPool_t handle, const cudaMemAccessDesc* 
   return runtimeCall([&] {
     Pool& pool = *pools().at(handle);
     for (size_t i = 0; i < count; ++i) {
-      const int reader = list[i].location.id;
-      require(reader == pool.ordinal || canAccessPeer(reader, pool.ordinal), cudaErrorInvalidDevice);
+      const int peer = list[i].location.id;
+      require(peer == pool.ordinal || canAccessPeer(peer, pool.ordinal), cudaErrorInvalidDevice);
       if (list[i].flags == cudaMemAccessFlagsProtNone) {
-        pool.readers.erase(reader);
+        pool.peers.erase(peer);
       } else {
-        pool.readers.insert(reader);
+        pool.peers.insert(peer);
       }
     }
   });
@@ -215,7 +215,7 @@ cudaError_t cudaMemPoolSetAccess(cudaMemPool_t handle, const cudaMemAccessDesc* 
 cudaError_t cudaMemPoolGetAccess(cudaMemAccessFlags* flags, cudaMemPool_t handle, cudaMemLocation* user) {
   return runtimeCall([&] {
     const Pool& pool = *pools().at(handle);
-    *flags = user->id == pool.ordinal || pool.readers.contains(user->id) ? cudaMemAccessFlagsProtReadWrite
+    *flags = user->id == pool.ordinal || pool.peers.contains(user->id) ? cudaMemAccessFlagsProtReadWrite
                                                                          : cudaMemAccessFlagsProtNone;
   });
 }
@@ -235,7 +235,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     attributes->device = allocation ? allocation->context->ordinal : cudaInvalidDeviceId;
     attributes->type = !allocation                          ? cudaMemoryTypeUnregistered
                        : allocation->onHost()               ? cudaMemoryTypeHost
-                       : allocation->place == Place::device ? cudaMemoryTypeDevice
+                       : allocation->kind == MemoryKind::device ? cudaMemoryTypeDevice
                                                             : cudaMemoryTypeManaged;
     if (allocation) attributes->devicePointer = const_cast<void*>(pointer);
     if (attributes->type != cudaMemoryTypeDevice) attributes->hostPointer = const_cast<void*>(pointer);
@@ -253,7 +253,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
           answer(!found ? 0U : unsigned{found->onHost() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE});
           break;
         case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-          answer(found && found->place == Place::managed ? 1U : 0U);
+          answer(found && found->kind == MemoryKind::managed ? 1U : 0U);
           break;
         case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
           answer(found ? found->context->ordinal : cudaInvalidDeviceId);
@@ -277,11 +277,11 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
           answer(found && found->pool ? found->pool->handle : nullptr);
           break;
         case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-          answer(found && found->place == Place::device && !found->pool ? 1U : 0U);
+          answer(found && found->kind == MemoryKind::device && !found->pool ? 1U : 0U);
           break;
         default:
-          refuse(
-              "of a pointer's attributes, only its kind, its owners, its range and its mapping are "
+          reportAndExit(
+              "cuPointerGetAttributes: only the memory type, device, context, pool, range and mapping are "
               "simulated");
       }
     }

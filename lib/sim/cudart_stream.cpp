@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <algorithm>
 
-#include "census.hpp"
+#include "counters.hpp"
 #include "report.hpp"
 #include "stream.hpp"
 
@@ -11,12 +11,12 @@ using namespace gpuctx::sim;
 
 namespace {
 
-struct Event : Owned {
+struct Event : ContextObject {
   Event(Context& owner, unsigned creationFlags)
-      : Owned(owner), flags(creationFlags), counted("event", owner) {}
+      : ContextObject(owner), flags(creationFlags), counter("event", owner) {}
 
   unsigned flags;
-  Counted counted;
+  InstanceCounter counter;
   bool recorded = false;
   Clock clock;
   Clock polled;
@@ -35,7 +35,7 @@ std::shared_ptr<Event> eventAt(cudaEvent_t handle) {
 
 std::shared_ptr<Event> eventToWaitFor(cudaEvent_t handle) {
   auto event = eventAt(handle);
-  if (event->capture) event->capture->spoilt = true;
+  if (event->capture) event->capture->invalidated = true;
   require(!event->capture, cudaErrorCapturedEvent);
   return event;
 }
@@ -52,7 +52,7 @@ cudaError_t streamCall(cudaStream_t handle, const std::function<void(Stream&)>& 
 
 cudaStream_t createStream(unsigned flags, int priority) {
   require(flags <= cudaStreamNonBlocking);
-  const auto stream = Stream::make(currentContext(), flags == cudaStreamDefault);
+  const auto stream = Stream::create(currentContext(), flags == cudaStreamDefault);
   stream->priority = std::clamp(priority, -5, 0);
   return streams().add(stream);
 }
@@ -102,14 +102,14 @@ cudaError_t cudaStreamGetDevice(cudaStream_t handle, int* device) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
   return streamCall(handle, [](Stream& stream) {
-    forbidDuringCapture();
+    requireNoCapture();
     synchronize(*stream.context, pendingOn(stream));
   });
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t handle) {
   return streamCall(handle, [](Stream& stream) {
-    forbidDuringCapture();
+    requireNoCapture();
     poll(*stream.context, pendingOn(stream), stream.polled);
   });
 }
@@ -124,7 +124,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t eventHandle, un
       stream.capture = event->capture;
       return merge(stream.captureClock, event->clock);
     }
-    if (stream.capture && event->recorded) stream.capture->spoilt = true;
+    if (stream.capture && event->recorded) stream.capture->invalidated = true;
     require(!stream.capture || !event->recorded, cudaErrorStreamCaptureIsolation);
     merge(stream.clock, event->clock);
     enqueue(stream, {});
@@ -142,7 +142,7 @@ cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t call
                                   unsigned flags) {
   return streamCall(handle, [&](Stream& stream) {
     require(callback && flags == 0);
-    forbidCaptured(stream);
+    requireNotCapturing(stream);
     enqueue(stream, {[=] { callback(handle, cudaSuccess, data); }});
   });
 }
@@ -167,7 +167,7 @@ cudaError_t cudaEventRecord(cudaEvent_t eventHandle, cudaStream_t handle) {
   return streamCall(handle, [&](Stream& stream) {
     const auto event = eventAt(eventHandle);
     if (event->context != stream.context) {
-      misuse(fmt::format("an event of GPU {} is used on the wrong device: the stream is of GPU {}",
+      reportAndFail(fmt::format("an event of GPU {} is used on the wrong device: the stream belongs to GPU {}",
                          event->context->ordinal, stream.context->ordinal),
              cudaErrorInvalidResourceHandle);
     }
@@ -188,7 +188,7 @@ cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, uns
 cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
   return runtimeCall([&] {
     const auto event = eventToWaitFor(handle);
-    forbidDuringCapture();
+    requireNoCapture();
     synchronize(*event->context, event->clock);
   });
 }
@@ -196,7 +196,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
 cudaError_t cudaEventQuery(cudaEvent_t handle) {
   return runtimeCall([&] {
     const auto event = eventToWaitFor(handle);
-    forbidDuringCapture();
+    requireNoCapture();
     poll(*event->context, event->clock, event->polled);
   });
 }
@@ -207,7 +207,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t startHandle, c
         const auto start = eventToWaitFor(startHandle);
         const auto end = eventToWaitFor(endHandle);
         if (start->context != end->context) {
-          misuse("the two events are of different devices", cudaErrorInvalidResourceHandle);
+          reportAndFail("the two events belong to different devices", cudaErrorInvalidResourceHandle);
         }
         for (const auto& event : {start, end}) {
           require(event->recorded && !(event->flags & cudaEventDisableTiming),
@@ -237,7 +237,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t handle, cudaStreamCaptureStatus* 
   return streamCall(handle, [&](Stream& stream) {
     require(!stream.isDefault() || !capturesBlockingStream(*stream.context), cudaErrorStreamCaptureImplicit);
     *status = !stream.capture          ? cudaStreamCaptureStatusNone
-              : stream.capture->spoilt ? cudaStreamCaptureStatusInvalidated
+              : stream.capture->invalidated ? cudaStreamCaptureStatusInvalidated
                                        : cudaStreamCaptureStatusActive;
   });
 }
@@ -251,7 +251,7 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t handle, cudaStreamCaptureStatu
                                      size_t* nodeCount) {
   if (const cudaError_t error = cudaStreamIsCapturing(handle, status)) return error;
   return streamCall(handle, [&](Stream& stream) {
-    if (graph || nodes || nodeCount) refuse("the nodes of a capture are not simulated");
+    if (graph || nodes || nodeCount) reportAndExit("the nodes of a capture are not simulated");
     if (id && stream.capture) *id = stream.capture->id;
   });
 }
@@ -271,7 +271,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* result) {
       stream->capture.reset();
       stream->captureClock.clear();
     }
-    require(!graph->spoilt, cudaErrorStreamCaptureInvalidated);
+    require(!graph->invalidated, cudaErrorStreamCaptureInvalidated);
     require(joined, cudaErrorStreamCaptureUnjoined);
     *result = graphs.add(graph);
   });

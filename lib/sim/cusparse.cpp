@@ -40,7 +40,7 @@ auto& sparseHandles = *new Registry<LibraryHandle, cusparseHandle_t>("cuSPARSE h
 auto& matrices = *new Registry<Csr, cusparseSpMatDescr_t>("sparse matrix");
 auto& vectors = *new Registry<Vector, cusparseDnVecDescr_t>("dense vector");
 
-/// Not 0, so that a program which ignores the size that it is told is found out.
+/// Not 0, so that a program which ignores the size that it is told is detected.
 constexpr std::size_t workspaceBytes = 64;
 
 cusparseStatus_t sparseCall(const std::function<void()>& body, const char* name = __builtin_FUNCTION()) {
@@ -78,19 +78,19 @@ struct Product {
     const bool plain = op == CUSPARSE_OPERATION_NON_TRANSPOSE;
     require(x.size == (plain ? a.columns : a.rows) && y.size == (plain ? a.rows : a.columns));
     if (a.type != computeType || x.type != computeType || y.type != computeType) {
-      refuse("cusparseSpMV in mixed precision is not simulated");
+      reportAndExit("cusparseSpMV in mixed precision is not simulated");
     }
   }
 
   template <class T, class I>
-  void submit(Launch& launch) const {
-    const I* starts = launch.matrix(static_cast<const I*>(a.rowPointers), a.rows > 0 ? a.rows + 1 : 0, 1, 0);
-    const I* columns = launch.matrix(static_cast<const I*>(a.columnIndices), a.nonZeros, 1, 0);
-    const T* values = launch.matrix(static_cast<const T*>(a.values), a.nonZeros, 1, 0);
-    const T* in = launch.matrix(static_cast<const T*>(x.values), x.size, 1, 0);
-    T* out = launch.matrix(static_cast<T*>(y.values), y.size, 1, 0);
-    launch.submit([=, *this, al = launch.scalar(static_cast<const T*>(alpha)),
-                   be = launch.scalar(static_cast<const T*>(beta))] {
+  void submit(LibraryCall& libraryCall) const {
+    const I* starts = libraryCall.matrix(static_cast<const I*>(a.rowPointers), a.rows > 0 ? a.rows + 1 : 0, 1, 0);
+    const I* columns = libraryCall.matrix(static_cast<const I*>(a.columnIndices), a.nonZeros, 1, 0);
+    const T* values = libraryCall.matrix(static_cast<const T*>(a.values), a.nonZeros, 1, 0);
+    const T* in = libraryCall.matrix(static_cast<const T*>(x.values), x.size, 1, 0);
+    T* out = libraryCall.matrix(static_cast<T*>(y.values), y.size, 1, 0);
+    libraryCall.submit([=, *this, al = libraryCall.scalar(static_cast<const T*>(alpha)),
+                   be = libraryCall.scalar(static_cast<const T*>(beta))] {
       if (a.rows > 0 && (starts[0] != a.base || starts[a.rows] - a.base != a.nonZeros)) {
         return report("cusparseSpMV: the row pointers do not run from the base to the count of non-zeros");
       }
@@ -115,12 +115,12 @@ struct Product {
   }
 
   template <class I>
-  void submit(Launch& launch, cudaDataType type) const {
-    if (type == CUDA_R_32F) return submit<float, I>(launch);
-    if (type == CUDA_R_64F) return submit<double, I>(launch);
-    if (type == CUDA_C_32F) return submit<std::complex<float>, I>(launch);
-    if (type == CUDA_C_64F) return submit<std::complex<double>, I>(launch);
-    refuse("cusparseSpMV is simulated for float, double and their complex types only");
+  void submit(LibraryCall& libraryCall, cudaDataType type) const {
+    if (type == CUDA_R_32F) return submit<float, I>(libraryCall);
+    if (type == CUDA_R_64F) return submit<double, I>(libraryCall);
+    if (type == CUDA_C_32F) return submit<std::complex<float>, I>(libraryCall);
+    if (type == CUDA_C_64F) return submit<std::complex<double>, I>(libraryCall);
+    reportAndExit("cusparseSpMV is simulated for float, double and their complex types only");
   }
 };
 
@@ -232,12 +232,12 @@ cusparseStatus_t cusparseSpMV(cusparseHandle_t handle, cusparseOperation_t op, c
                               cusparseDnVecDescr_t y, cudaDataType type, cusparseSpMVAlg_t /*algorithm*/,
                               void* workspace) {
   return sparseCall([&] {
-    Launch launch(handleAt(handle));
+    LibraryCall libraryCall(handleAt(handle));
     const Product product{op, alpha, *matrices.at(a), *vectors.at(x), beta, *vectors.at(y)};
     product.requireShapes(type);
-    launch.matrix(static_cast<char*>(workspace), workspaceBytes, 1, 0);
-    if (product.a.indexType == CUSPARSE_INDEX_32I) return product.submit<std::int32_t>(launch, type);
-    product.submit<std::int64_t>(launch, type);
+    libraryCall.matrix(static_cast<char*>(workspace), workspaceBytes, 1, 0);
+    if (product.a.indexType == CUSPARSE_INDEX_32I) return product.submit<std::int32_t>(libraryCall, type);
+    product.submit<std::int64_t>(libraryCall, type);
   });
 }
 
@@ -258,17 +258,17 @@ cusparseStatus_t cusparseDestroySpVec(cusparseConstSpVecDescr_t vector) {
 cusparseStatus_t cusparseGather(cusparseHandle_t handle, cusparseConstDnVecDescr_t from,
                                 cusparseSpVecDescr_t to) {
   return sparseCall([&] {
-    Launch launch(handleAt(handle));
+    LibraryCall libraryCall(handleAt(handle));
     const Vector dense = *vectors.at(from);
     const SparseVector sparse = *sparseVectors.at(to);
     require(dense.size == sparse.size);
     const Int each = dense.type == CUDA_R_32F ? 4 : dense.type == CUDA_C_64F ? 16 : 8;
     const bool wide = sparse.indexType == CUSPARSE_INDEX_64I;
     const void* indices =
-        launch.matrix(static_cast<const char*>(sparse.indices), sparse.count * (wide ? 8 : 4), 1, 0);
-    const char* in = launch.matrix(static_cast<const char*>(dense.values), dense.size * each, 1, 0);
-    char* out = launch.matrix(static_cast<char*>(sparse.values), sparse.count * each, 1, 0);
-    launch.submit([=] {
+        libraryCall.matrix(static_cast<const char*>(sparse.indices), sparse.count * (wide ? 8 : 4), 1, 0);
+    const char* in = libraryCall.matrix(static_cast<const char*>(dense.values), dense.size * each, 1, 0);
+    char* out = libraryCall.matrix(static_cast<char*>(sparse.values), sparse.count * each, 1, 0);
+    libraryCall.submit([=] {
       for (Int i = 0; i < sparse.count; ++i) {
         const Int index =
             (wide ? static_cast<const Int*>(indices)[i] : static_cast<const int*>(indices)[i]) - sparse.base;

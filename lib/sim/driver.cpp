@@ -13,12 +13,12 @@ using namespace gpuctx::sim;
 
 namespace {
 
-struct Green {
+struct GreenContext {
   Context* context;
 };
 
 auto& descriptions = *new Registry<unsigned, CUdevResourceDesc>("resource description");
-auto& greens = *new Registry<Green, CUgreenCtx>("green context");
+auto& greenContexts = *new Registry<GreenContext, CUgreenCtx>("green context");
 
 CUcontext handleOf(Context* context) { return reinterpret_cast<CUcontext>(context); }
 
@@ -31,7 +31,7 @@ Context& contextAt(CUcontext handle) {
   return context;
 }
 
-/// The smallest group of SMs that the driver hands out is kept in a field that it leaves to itself.
+/// The smallest SM group of a resource is stored in the driver's private padding.
 unsigned char& smallestGroup(CUdevResource& resource) { return resource._internal_padding[0]; }
 
 CUresult createContext(CUcontext* context, unsigned /*flags*/, CUdevice device) {
@@ -69,7 +69,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return driverCall([&] {
     Context& context = primaryContext(device);
     require(context.retained > 0, cudaErrorDeviceUninitialized);
-    if (--context.retained == 0 && !context.runtimeHolds) context.end();
+    if (--context.retained == 0 && !context.retainedByRuntime) context.destroy();
   });
 }
 
@@ -83,7 +83,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
 CUresult cuCtxDestroy(CUcontext handle) {
   return driverCall([&] {
     Context& context = contextAt(handle);
-    context.end();
+    context.destroy();
     if (!contextStack().empty() && contextStack().back() == &context) setCurrent(nullptr);
   });
 }
@@ -148,8 +148,8 @@ CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* gree
     if (context) *context = handleOf(found.context);
     if (!green) return;
     const auto entry =
-        std::ranges::find_if(greens.live, [&](const auto& e) { return e.second == found.greenContext; });
-    *green = entry == greens.live.end() ? nullptr : static_cast<CUgreenCtx>(const_cast<void*>(entry->first));
+        std::ranges::find_if(greenContexts.live, [&](const auto& e) { return e.second == found.greenContext; });
+    *green = entry == greenContexts.live.end() ? nullptr : static_cast<CUgreenCtx>(const_cast<void*>(entry->first));
   });
 }
 
@@ -193,23 +193,23 @@ CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUde
     require(flags == CU_GREEN_CTX_DEFAULT_STREAM);
     Context& context = runtimeContext(device);
     ++context.greenContexts;
-    *green = greens.add(std::make_shared<Green>(&context));
+    *green = greenContexts.add(std::make_shared<GreenContext>(&context));
   });
 }
 
 CUresult cuGreenCtxDestroy(CUgreenCtx handle) {
   return driverCall([&] {
-    if (greens.at(handle).use_count() > 1) misuse("the green context still has streams");
-    --greens.at(handle)->context->greenContexts;
-    greens.remove(handle);
+    if (greenContexts.at(handle).use_count() > 1) reportAndFail("the green context still has streams");
+    --greenContexts.at(handle)->context->greenContexts;
+    greenContexts.remove(handle);
   });
 }
 
 CUresult cuGreenCtxStreamCreate(CUstream* handle, CUgreenCtx green, unsigned flags, int /*priority*/) {
   return driverCall([&] {
     require(flags == CU_STREAM_NON_BLOCKING);
-    const auto stream = Stream::make(contextAt(handleOf(greens.at(green)->context)), false);
-    stream->greenContext = greens.at(green);
+    const auto stream = Stream::create(contextAt(handleOf(greenContexts.at(green)->context)), false);
+    stream->greenContext = greenContexts.at(green);
     *handle = streams().add(stream);
   });
 }
@@ -254,7 +254,7 @@ void* entryPoint(std::string_view name, unsigned version) {
       ENTRY(cuModuleUnload),
       ENTRY(cuModuleGetFunction),
       ENTRY(cuFuncGetAttribute),
-      // These three refuse when they are called.
+      // These three end the program when they are called.
       ENTRY(cuModuleGetGlobal),
       ENTRY(cuFuncSetAttribute),
       ENTRY(cuLaunchKernel),
@@ -267,7 +267,7 @@ void* entryPoint(std::string_view name, unsigned version) {
 #undef ENTRY
   const auto found = entries.find(name);
   if (found != entries.end() && found->second) return found->second;
-  refuse(fmt::format("{} of CUDA version {} is not simulated", name, version));
+  reportAndExit(fmt::format("{} of CUDA version {} is not simulated", name, version));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <cuComplex.h>
 #include <complex>
 
-#include "census.hpp"
+#include "counters.hpp"
 #include "stream.hpp"
 
 namespace gpuctx::sim {
@@ -15,23 +15,23 @@ using Value =
                        std::conditional_t<std::is_same_v<T, cuDoubleComplex>, std::complex<double>, T>>;
 
 /// What handles of cuBLAS and cuSPARSE have in common.
-struct LibraryHandle : Owned {
+struct LibraryHandle : ContextObject {
   LibraryHandle(const char* name, std::size_t deviceBytes)
-      : Owned(currentContext()), library(name), bytes(deviceBytes), counted(name, *context) {
-    forbidDuringCapture();
-    context->charge(bytes);
+      : ContextObject(currentContext()), library(name), bytes(deviceBytes), counter(name, *context) {
+    requireNoCapture();
+    context->reserveMemory(bytes);
   }
 
   const char* library;
   std::size_t bytes;
-  Counted counted;
+  InstanceCounter counter;
   cudaStream_t stream = nullptr;
   bool scalarsOnDevice = false;
 
   void requireCurrent() const {
     requireAlive("handle");
     if (const Context& current = currentContext(); &current != context) {
-      misuse(fmt::format("a {} handle of GPU {} is used on the wrong device: GPU {} is current", library,
+      reportAndFail(fmt::format("a {} handle of GPU {} is used on the wrong device: GPU {} is current", library,
                          context->ordinal, current.ordinal));
     }
   }
@@ -43,10 +43,10 @@ struct LibraryHandle : Owned {
   }
 };
 
-/// One library call on its way to a stream: it checks each operand and notes the access.
-class Launch {
+/// Builds the work of one library call: checks each operand, records its access, and queues the work.
+class LibraryCall {
  public:
-  explicit Launch(const LibraryHandle& handle) : handle_(handle), stream_(streamOf(handle)) {}
+  explicit LibraryCall(const LibraryHandle& handle) : handle_(handle), stream_(streamOf(handle)) {}
 
   /// A column-major matrix; a strided vector is one with a single row.
   template <class T>
@@ -54,7 +54,7 @@ class Launch {
     using Element = Value<std::remove_const_t<T>>;
     const Region region(data, rows * sizeof(T), columns, leading * sizeof(T));
     if (reinterpret_cast<std::uintptr_t>(data) % alignof(T) != 0)
-      misuse(fmt::format("{} is not aligned to the {} bytes of its type", fmt::ptr(data), alignof(T)));
+      reportAndFail(fmt::format("{} is not aligned to the {} bytes of its type", fmt::ptr(data), alignof(T)));
     work_.accesses.push_back(deviceAccess(*handle_.context, region, !std::is_const_v<T>));
     return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Element, Element>*>(data);
   }
@@ -81,7 +81,7 @@ class Launch {
   template <class T>
   void submit(T* result, const std::function<Value<T>()>& compute) {
     auto* target = handle_.scalarsOnDevice ? matrix(result, 1, 1, 1) : const_cast<Value<T>*>(onHost(result));
-    if (!handle_.scalarsOnDevice) forbidCaptured(stream_);
+    if (!handle_.scalarsOnDevice) requireNotCapturing(stream_);
     work_.run = [=] { *target = compute(); };
     enqueue(stream_, std::move(work_));
     if (!handle_.scalarsOnDevice) synchronize(*stream_.context, pendingOn(stream_));
@@ -92,7 +92,7 @@ class Launch {
     handle.requireCurrent();
     Stream& stream = streamAt(handle.stream);
     if (stream.context != handle.context) {
-      misuse(fmt::format("a stream of GPU {} is used on the wrong device: the handle is of GPU {}",
+      reportAndFail(fmt::format("a stream of GPU {} is used on the wrong device: the handle belongs to GPU {}",
                          stream.context->ordinal, handle.context->ordinal));
     }
     return stream;
@@ -101,8 +101,8 @@ class Launch {
   template <class T>
   static const Value<T>* onHost(const T* pointer) {
     require(pointer);
-    if (const auto allocation = find(pointer); allocation && allocation->place == Place::device) {
-      misuse("a scalar is in device memory, but the handle is in host pointer mode");
+    if (const auto allocation = find(pointer); allocation && allocation->kind == MemoryKind::device) {
+      reportAndFail("a scalar is in device memory, but the handle is in host pointer mode");
     }
     return reinterpret_cast<const Value<T>*>(pointer);
   }

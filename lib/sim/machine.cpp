@@ -16,7 +16,7 @@
 namespace gpuctx::sim {
 namespace {
 
-constexpr int mostGpus = 64;
+constexpr int maxGpus = 64;
 
 constexpr auto models = std::to_array<Model>({
     {"p100", "Tesla P100-SXM2-16GB", 6, 0, 56, 1480, 715, 4096, 16, 2, 2048, 64},
@@ -57,7 +57,7 @@ std::vector<std::string> fields(std::string_view text, char separator) {
   return result;
 }
 
-std::string lowered(std::string text) {
+std::string toLower(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
 }
@@ -90,16 +90,16 @@ struct Machine {
   void install(std::string_view list) {
     std::vector<std::string> keys = fields(list, ',');
     if (const auto count = keys.size() == 1 ? number(keys[0]) : std::nullopt) {
-      keys.assign(std::min(*count, mostGpus + 1), "h100");
+      keys.assign(std::min(*count, maxGpus + 1), "h100");
     }
-    if (keys.size() > mostGpus)
-      refuse(fmt::format("--gpus {} is more than the limit of {} GPUs", list, mostGpus));
+    if (keys.size() > maxGpus)
+      reportAndExit(fmt::format("--gpus {} is more than the limit of {} GPUs", list, maxGpus));
     for (const std::string& key : keys) {
-      const auto* model = std::ranges::find(models, lowered(key), &Model::key);
+      const auto* model = std::ranges::find(models, toLower(key), &Model::key);
       if (model == models.end()) {
         std::vector<std::string_view> known(models.size());
         std::ranges::transform(models, known.begin(), &Model::key);
-        refuse(
+        reportAndExit(
             fmt::format("--gpus has '{}', but takes a count or a list of {}", key, fmt::join(known, ", ")));
       }
       installed.push_back({model, static_cast<int>(installed.size())});
@@ -128,22 +128,22 @@ struct Machine {
       const std::size_t given = parts.size();
       if (given == 0) continue;
       parts.resize(3);
-      const Fault fault{lowered(parts[0]), number(parts[1]).value_or(-1), parts[2]};
+      const Fault fault{toLower(parts[0]), number(parts[1]).value_or(-1), parts[2]};
       const bool onGpu = (given == 2 && std::ranges::contains(gpuFaults, fault.kind)) ||
                          (given == 3 && fault.kind == "fail");
       const bool global = (given == 1 && (fault.kind == "no-driver" || fault.kind == "no-p2p")) ||
                           (given == 2 && fault.kind == "fail-call" && fault.number > 0);
       if (!global && (!onGpu || fault.number < 0)) {
-        refuse(fmt::format("--fault has '{}', but takes {}:GPU, fail:GPU:CALL, fail-call:N or no-driver",
+        reportAndExit(fmt::format("--fault has '{}', but takes {}:GPU, fail:GPU:CALL, fail-call:N or no-driver",
                            entry, fmt::join(gpuFaults, ":GPU, ")));
       }
       if (onGpu && fault.number >= std::ssize(installed)) {
-        refuse(fmt::format("--fault {} names GPU {}, but there are only {}", entry, fault.number,
+        reportAndExit(fmt::format("--fault {} names GPU {}, but there are only {}", entry, fault.number,
                            installed.size()));
       }
       if (fault.kind == "fail" && fault.call != "context" && !dlsym(RTLD_DEFAULT, fault.call.c_str()) &&
           !dlsym(RTLD_DEFAULT, (fault.call + "_v2").c_str())) {
-        refuse(fmt::format("--fault {} names '{}', but CUDA has no such call", entry, fault.call));
+        reportAndExit(fmt::format("--fault {} names '{}', but CUDA has no such call", entry, fault.call));
       }
       faults.push_back(fault);
     }
@@ -175,10 +175,10 @@ bool Gpu::has(std::string_view kind, std::string_view call) const { return machi
 const std::vector<Gpu>& gpus() { return machine().visible; }
 bool visibleListIsInvalid() { return machine().invalidList; }
 bool driverIsMissing() { return machine().has("no-driver", 0); }
-bool callIsDoomed(const char* name) {
-  const bool doomed = machine().has("fail-call", ++machine().calls);
-  if (doomed) machine().failedCall = name;
-  return doomed;
+bool callShouldFail(const char* name) {
+  const bool fails = machine().has("fail-call", ++machine().calls);
+  if (fails) machine().failedCall = name;
+  return fails;
 }
 
 const char* failedCall() { return machine().failedCall; }

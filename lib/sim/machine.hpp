@@ -23,7 +23,7 @@ struct Model {
 
 struct Gpu {
   const Model* model;
-  int slot;  ///< its place in the machine, before CUDA_VISIBLE_DEVICES; faults and UUIDs follow it
+  int slot;  ///< its index in the machine, before CUDA_VISIBLE_DEVICES; faults and UUIDs follow it
 
   std::string uuid() const;
   std::size_t totalBytes() const { return static_cast<std::size_t>(model->memoryGiB) << 30; }
@@ -38,8 +38,8 @@ const std::vector<Gpu>& gpus();
 bool visibleListIsInvalid();
 bool driverIsMissing();
 /// Counts a call; true for the one that "fail-call" names.
-bool callIsDoomed(const char* name);
-/// The call that was, since the faults were set; null if none.
+bool callShouldFail(const char* name);
+/// The call that "fail-call" has failed since the faults were set, or null.
 const char* failedCall();
 
 /// Replaces the faults with those of a comma-separated list.

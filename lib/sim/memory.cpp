@@ -8,7 +8,7 @@
 #include <deque>
 #include <utility>
 
-#include "census.hpp"
+#include "counters.hpp"
 
 namespace gpuctx::sim {
 namespace {
@@ -16,10 +16,10 @@ namespace {
 constexpr std::size_t alignment = 256;
 constexpr std::size_t largeBytes = std::size_t{1} << 20;
 constexpr std::size_t tileBytes = std::size_t{8} << 20;
-/// Freed addresses are held back, so that a late use is seen for what it is.
+/// Freed addresses are not reused at once, so that a use after free can be reported.
 constexpr std::size_t quarantineLength = 512;
 /// Each tile is a mapping, and Linux allows a process about 65,000.
-constexpr std::size_t mostQuarantinedBytes = 16'000 * tileBytes;
+constexpr std::size_t maxQuarantinedBytes = 16'000 * tileBytes;
 
 struct Heap {
   std::map<std::uintptr_t, std::shared_ptr<Allocation>> byAddress;
@@ -55,15 +55,15 @@ void* mapPoisoned(std::size_t bytes) {
   return base;
 }
 
-void* takePoisoned(std::size_t bytes) {
+void* allocatePoisoned(std::size_t bytes) {
   if (bytes >= largeBytes) return mapPoisoned(bytes);
   void* base = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
   require(base, cudaErrorMemoryAllocation);
   return std::memset(base, 0xff, bytes);
 }
 
-/// Freed or not.
-std::shared_ptr<Allocation> holderOf(std::uintptr_t address) {
+/// The allocation that contains an address, even if it was freed.
+std::shared_ptr<Allocation> allocationAt(std::uintptr_t address) {
   auto next = heap().byAddress.upper_bound(address);
   if (next == heap().byAddress.begin()) return nullptr;
   const auto& [base, allocation] = *--next;
@@ -72,11 +72,11 @@ std::shared_ptr<Allocation> holderOf(std::uintptr_t address) {
 
 }  // namespace
 
-Allocation::Allocation(Context& owner, Place where, std::size_t size, void* registered)
-    : Owned(owner), place(where), bytes(size), base(registered ? registered : takePoisoned(size)) {}
+Allocation::Allocation(Context& owner, MemoryKind where, std::size_t size, void* registered)
+    : ContextObject(owner), kind(where), bytes(size), base(registered ? registered : allocatePoisoned(size)) {}
 
 Allocation::~Allocation() {
-  if (place == Place::registered) return;
+  if (kind == MemoryKind::registered) return;
   if (bytes >= largeBytes) {
     munmap(base, bytes);
   } else {
@@ -92,14 +92,14 @@ void Allocation::poison() const {
   }
 }
 
-std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t bytes,
+std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, std::size_t bytes,
                                      const std::shared_ptr<Pool>& pool) {
-  require(place != Place::device || bytes <= context.gpu().totalBytes(), cudaErrorMemoryAllocation);
-  auto allocation = std::make_shared<Allocation>(context, place, bytes, nullptr);
+  require(kind != MemoryKind::device || bytes <= context.gpu().totalBytes(), cudaErrorMemoryAllocation);
+  auto allocation = std::make_shared<Allocation>(context, kind, bytes, nullptr);
   if (pool) {
     allocation->offsetInPool = pool->allocate(bytes);
-  } else if (place == Place::device) {
-    context.charge(bytes);
+  } else if (kind == MemoryKind::device) {
+    context.reserveMemory(bytes);
   }
   allocation->pool = pool;
   return heap().byAddress[addressOf(allocation->base)] = allocation;
@@ -108,47 +108,47 @@ std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t 
 void registerHost(Context& context, void* base, std::size_t bytes) {
   require(base && bytes > 0);
   const auto next = heap().byAddress.lower_bound(addressOf(base));
-  require(!holderOf(addressOf(base)) &&
+  require(!allocationAt(addressOf(base)) &&
               (next == heap().byAddress.end() || next->first - addressOf(base) >= bytes),
           cudaErrorHostMemoryAlreadyRegistered);
-  heap().byAddress[addressOf(base)] = std::make_shared<Allocation>(context, Place::registered, bytes, base);
+  heap().byAddress[addressOf(base)] = std::make_shared<Allocation>(context, MemoryKind::registered, bytes, base);
 }
 
 std::shared_ptr<Allocation> find(const void* address) {
-  auto allocation = holderOf(addressOf(address));
+  auto allocation = allocationAt(addressOf(address));
   return allocation && !allocation->freed ? allocation : nullptr;
 }
 
 std::shared_ptr<Allocation> findToFree(const void* base, bool onHost) {
   auto allocation = copyAccess({base, 1}, true).allocation;
   if (!allocation || allocation->base != base || allocation->onHost() != onHost) {
-    misuse(fmt::format("{} is not the start of {} memory", base, onHost ? "pinned" : "device"));
+    reportAndFail(fmt::format("{} is not the start of {} memory", base, onHost ? "pinned" : "device"));
   }
   return allocation;
 }
 
-void retire(const std::shared_ptr<Allocation>& allocation) {
+void release(const std::shared_ptr<Allocation>& allocation) {
   allocation->freed = true;
   if (allocation->pool) {
     allocation->pool->free(allocation->offsetInPool);
-  } else if (allocation->place == Place::device) {
+  } else if (allocation->kind == MemoryKind::device) {
     allocation->context->usedBytes -= allocation->bytes;
   }
-  if (allocation->place == Place::registered) {
+  if (allocation->kind == MemoryKind::registered) {
     heap().byAddress.erase(addressOf(allocation->base));
     return;
   }
   auto& quarantine = heap().quarantine;
   quarantine.push_back(allocation);
   heap().quarantinedBytes += allocation->bytes;
-  while (quarantine.size() > quarantineLength || heap().quarantinedBytes > mostQuarantinedBytes) {
+  while (quarantine.size() > quarantineLength || heap().quarantinedBytes > maxQuarantinedBytes) {
     heap().quarantinedBytes -= quarantine.front()->bytes;
     heap().byAddress.erase(addressOf(quarantine.front()->base));
     quarantine.pop_front();
   }
-  // Give back the pages of all that queued work has let go of: only the map and the quarantine hold those.
+  // Release the pages of allocations that no queued work uses: only the map and the quarantine own those.
   for (const auto& held : quarantine) {
-    if (held->bytes >= largeBytes && held.use_count() == 2 && !std::exchange(held->dropped, true)) {
+    if (held->bytes >= largeBytes && held.use_count() == 2 && !std::exchange(held->pagesReleased, true)) {
       held->poison();
     }
   }
@@ -156,7 +156,7 @@ void retire(const std::shared_ptr<Allocation>& allocation) {
 
 void freeAllIn(const Context& context) {
   for (const auto& [base, allocation] : std::map(heap().byAddress)) {
-    if (allocation->context == &context && !allocation->freed && !allocation->pool) retire(allocation);
+    if (allocation->context == &context && !allocation->freed && !allocation->pool) release(allocation);
   }
 }
 
@@ -168,22 +168,22 @@ std::size_t allocationsOn(int ordinal) {
 
 Access copyAccess(Region region, bool writes) {
   if (region.empty()) return {nullptr, region, writes};
-  if (region.begin == 0) misuse("a pointer is null");
-  const auto allocation = holderOf(region.begin);
+  if (region.begin == 0) reportAndFail("a pointer is null");
+  const auto allocation = allocationAt(region.begin);
   if (allocation && allocation->freed) {
-    misuse(fmt::format("memory of GPU {} at {:#x} is used after its end", allocation->context->ordinal,
+    reportAndFail(fmt::format("memory of GPU {} at {:#x} is used after it was freed", allocation->context->ordinal,
                        region.begin));
   }
   if (allocation && region.extent() > allocation->bytes - (region.begin - addressOf(allocation->base))) {
-    misuse(fmt::format("{} bytes at offset {} run past the end of an allocation of {}", region.extent(),
+    reportAndFail(fmt::format("{} bytes at offset {} run past the end of an allocation of {}", region.extent(),
                        region.begin - addressOf(allocation->base), allocation->bytes));
   }
   return {allocation, region, writes};
 }
 
-bool reaches(const Context& context, const Allocation& allocation) {
-  if (allocation.place != Place::device || allocation.context->ordinal == context.ordinal) return true;
-  return allocation.pool ? allocation.pool->readers.contains(context.ordinal)
+bool canAccess(const Context& context, const Allocation& allocation) {
+  if (allocation.kind != MemoryKind::device || allocation.context->ordinal == context.ordinal) return true;
+  return allocation.pool ? allocation.pool->peers.contains(context.ordinal)
                          : context.peers.contains(allocation.context);
 }
 
@@ -191,17 +191,17 @@ Access deviceAccess(const Context& context, Region region, bool writes) {
   Access access = copyAccess(region, writes);
   if (region.empty()) return access;
   if (!access.allocation) {
-    misuse(fmt::format("GPU {} is given pageable host memory at {:#x}", context.ordinal, region.begin));
+    reportAndFail(fmt::format("GPU {} is given pageable host memory at {:#x}", context.ordinal, region.begin));
   }
-  if (!reaches(context, *access.allocation)) {
-    misuse(fmt::format("memory of GPU {} is used on the wrong device: GPU {} has no access to it",
+  if (!canAccess(context, *access.allocation)) {
+    reportAndFail(fmt::format("memory of GPU {} is used on the wrong device: GPU {} has no access to it",
                        access.allocation->context->ordinal, context.ordinal));
   }
-  if (access.allocation->place == Place::registered && context.gpu().has("no-host-address"))
-    misuse(fmt::format("GPU {} is given registered memory by the host's address", context.ordinal));
-  const Context* holder = access.allocation->onHost() ? nullptr : access.allocation->context;
-  writes ? countTraffic(holder, &context, region.width * region.rows)
-         : countTraffic(&context, holder, region.width * region.rows);
+  if (access.allocation->kind == MemoryKind::registered && context.gpu().has("no-host-address"))
+    reportAndFail(fmt::format("GPU {} is given registered memory by the host's address", context.ordinal));
+  const Context* owner = access.allocation->onHost() ? nullptr : access.allocation->context;
+  writes ? countTraffic(owner, &context, region.width * region.rows)
+         : countTraffic(&context, owner, region.width * region.rows);
   return access;
 }
 

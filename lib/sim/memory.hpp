@@ -12,13 +12,13 @@
 
 namespace gpuctx::sim {
 
-/// How far along each stream, by its id, something has come.
+/// A vector clock: a position in each stream, by the stream's id.
 using Clock = std::map<std::uint64_t, std::uint64_t>;
 
-enum class Place { device, managed, pinned, registered };
+enum class MemoryKind { device, managed, pinned, registered };
 
 /// An access by queued work that has not run yet.
-struct Use {
+struct PendingAccess {
   std::uint64_t stream;
   std::uint64_t position;
   Region region;
@@ -26,24 +26,24 @@ struct Use {
   const char* call;
 };
 
-struct Allocation : Owned {
-  Allocation(Context& owner, Place where, std::size_t size, void* registered);
+struct Allocation : ContextObject {
+  Allocation(Context& owner, MemoryKind where, std::size_t size, void* registered);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation();
 
-  Place place;
+  MemoryKind kind;
   std::size_t bytes;
   void* base;
   std::shared_ptr<Pool> pool;
   std::size_t offsetInPool = 0;
   bool freed = false;
-  bool dropped = false;  ///< its pages went back to the system
-  std::vector<Use> uses;
+  bool pagesReleased = false;  ///< its pages were returned to the system
+  std::vector<PendingAccess> pendingAccesses;
 
-  /// Makes its bytes what fresh memory's are.
+  /// Sets every bit, as in newly allocated memory.
   void poison() const;
-  bool onHost() const { return place == Place::pinned || place == Place::registered; }
+  bool onHost() const { return kind == MemoryKind::pinned || kind == MemoryKind::registered; }
 };
 
 /// A checked access to memory that the simulator knows; without an allocation, to pageable memory.
@@ -53,23 +53,23 @@ struct Access {
   bool writes;
 };
 
-/// Fresh memory with every bit set: NaN as a float, -1 as an integer.
-std::shared_ptr<Allocation> allocate(Context& context, Place place, std::size_t bytes,
+/// New memory with every bit set: NaN as a float, -1 as an integer.
+std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, std::size_t bytes,
                                      const std::shared_ptr<Pool>& pool = nullptr);
 void registerHost(Context& context, void* base, std::size_t bytes);
-/// The live allocation that holds an address, or null.
+/// The live allocation that contains an address, or null.
 std::shared_ptr<Allocation> find(const void* address);
 /// The allocation that `base` must be the start of.
 std::shared_ptr<Allocation> findToFree(const void* base, bool onHost);
-/// From now on a use of it is reported. Work that is already queued keeps the bytes.
-void retire(const std::shared_ptr<Allocation>& allocation);
+/// Marks it as freed, so that a later use is reported. Work that is already queued can still use it.
+void release(const std::shared_ptr<Allocation>& allocation);
 void freeAllIn(const Context& context);
 std::size_t allocationsOn(int ordinal);
 
-/// An access by a copy, which may reach any memory.
+/// An access by a copy, which may access any memory.
 Access copyAccess(Region region, bool writes);
-/// An access by a GPU's cores, which reach only its own memory, its peers' and pinned memory.
+/// An access by a GPU's SMs, which may access only its own memory, its peers' and pinned memory.
 Access deviceAccess(const Context& context, Region region, bool writes);
-bool reaches(const Context& context, const Allocation& allocation);
+bool canAccess(const Context& context, const Allocation& allocation);
 
 }  // namespace gpuctx::sim

@@ -20,7 +20,7 @@ preload = {
 simulator = shared_library(
   'gpuctx-sim',
   files(
-    'call.cpp', 'census.cpp', 'context.cpp', 'cublas_handle.cpp', 'cublas_math.cpp', 'cudart_copy.cpp',
+    'call.cpp', 'context.cpp', 'counters.cpp', 'cublas_handle.cpp', 'cublas_math.cpp', 'cudart_copy.cpp',
     'cudart_device.cpp', 'cudart_memory.cpp', 'cudart_per_thread.cpp', 'cudart_stream.cpp', 'cusparse.cpp',
     'driver.cpp', 'machine.cpp', 'memory.cpp', 'module.cpp', 'pool.cpp', 'report.cpp', 'stream.cpp',
   ),

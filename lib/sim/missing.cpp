@@ -7,21 +7,21 @@
 
 namespace {
 
-[[noreturn]] void lackKernels() {
-  gpuctx::sim::refuse("a kernel launch cannot be simulated; cudaLaunchHostFunc can stand in for one");
+[[noreturn]] void reportKernelLaunch() {
+  gpuctx::sim::reportAndExit("a kernel launch cannot be simulated; cudaLaunchHostFunc can stand in for one");
 }
 
-[[noreturn]] void lack(std::string_view name) {
-  if (name.starts_with("cudaLaunch") || name.starts_with("cuLaunch")) lackKernels();
-  gpuctx::sim::refuse(fmt::format("{} is not simulated", name));
+[[noreturn]] void reportMissing(std::string_view name) {
+  if (name.starts_with("cudaLaunch") || name.starts_with("cuLaunch")) reportKernelLaunch();
+  gpuctx::sim::reportAndExit(fmt::format("{} is not simulated", name));
 }
 
 }  // namespace
 
 #define MISSING(name) \
-  extern "C" [[gnu::weak]] void name() { lack(#name); }
+  extern "C" [[gnu::weak]] void name() { reportMissing(#name); }
 
 #include "missing.inc"
 
 // The first call in what nvcc makes of <<<...>>>.
-extern "C" void __cudaPushCallConfiguration() { lackKernels(); }  // NOLINT(bugprone-reserved-identifier)
+extern "C" void __cudaPushCallConfiguration() { reportKernelLaunch(); }  // NOLINT(bugprone-reserved-identifier)

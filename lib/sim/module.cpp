@@ -13,13 +13,13 @@ using namespace gpuctx::sim;
 
 namespace {
 
-auto& modules = *new Registry<Owned, CUmodule>("module");
+auto& modules = *new Registry<ContextObject, CUmodule>("module");
 
 /// A function's handle is its module's.
-const Owned& moduleAt(const void* handle) {
-  const Owned& module = *modules.at(handle);
+const ContextObject& moduleAt(const void* handle) {
+  const ContextObject& module = *modules.at(handle);
   module.requireAlive("module");
-  if (module.context != &currentContext()) misuse("a module is used while another GPU is current");
+  if (module.context != &currentContext()) reportAndFail("a module is used while another GPU is current");
   return module;
 }
 
@@ -44,7 +44,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     require(!contextStack().empty(), cudaErrorDeviceUninitialized);
     Context& context = currentContext();
     require(runsOn(*context.gpu().model, static_cast<const char*>(image)), cudaErrorNoKernelImageForDevice);
-    *module = modules.add(std::make_shared<Owned>(context));
+    *module = modules.add(std::make_shared<ContextObject>(context));
   });
 }
 

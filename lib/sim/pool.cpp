@@ -33,7 +33,7 @@ std::size_t Pool::allocate(std::size_t bytes) {
     throw Failure{cudaErrorMemoryAllocation};
   }
   chunks_ = chunks;
-  mostUsedBytes_ = std::max(mostUsedBytes_, usedBytes_);
+  peakUsedBytes_ = std::max(peakUsedBytes_, usedBytes_);
   return offset;
 }
 

@@ -8,15 +8,15 @@
 
 namespace gpuctx::sim {
 
-/// A memory pool's use of its GPU. Allocations lie first-fit in one address range, and memory is taken and
-/// given back in chunks, so a chunk with any allocation in it stays. A pool and its allocations outlive a
+/// A memory pool's use of its GPU. Allocations lie first-fit in one address range, and memory is reserved and
+/// released in chunks, so a chunk with any allocation in it is kept. A pool and its allocations outlive a
 /// reset.
 class Pool {
  public:
   explicit Pool(int gpuOrdinal) : ordinal(gpuOrdinal) {}
 
   const int ordinal;
-  std::set<int> readers;  ///< the other GPUs that were granted access
+  std::set<int> peers;  ///< the other GPUs that were granted access
   cudaMemPool_t handle = nullptr;
   std::uint64_t releaseThreshold = 0;
 
@@ -25,7 +25,7 @@ class Pool {
   void free(std::size_t offset);
   void trimTo(std::uint64_t bytes);
   std::uint64_t usedBytes() const { return usedBytes_; }
-  std::uint64_t mostUsedBytes() const { return mostUsedBytes_; }
+  std::uint64_t peakUsedBytes() const { return peakUsedBytes_; }
   std::uint64_t reservedBytes() const;
 
  private:
@@ -33,12 +33,12 @@ class Pool {
 
   std::map<std::size_t, std::size_t> sizes_;  ///< by offset
   std::uint64_t usedBytes_ = 0;
-  std::uint64_t mostUsedBytes_ = 0;
+  std::uint64_t peakUsedBytes_ = 0;
   std::size_t chunks_ = 0;  ///< one that is not in use can be mapped anywhere
 };
 
 Registry<Pool, cudaMemPool_t>& pools();
-/// What the host's waits do: each pool of the GPU gives back what is above its threshold.
+/// Called when the host synchronizes: each pool of the GPU releases the memory above its threshold.
 void releaseAboveThresholds(int ordinal);
 
 }  // namespace gpuctx::sim

@@ -12,16 +12,16 @@ namespace gpuctx::sim {
 namespace {
 
 constexpr int reportedStatus = 70;
-constexpr int refusedStatus = 69;
+constexpr int unsupportedStatus = 69;
 std::atomic<bool> reported = false;
 
-[[noreturn]] void leave(int status) {
+[[noreturn]] void exitNow(int status) {
   std::fflush(nullptr);
   _exit(status);
 }
 
 /// Looks in the executable, which comes first, for two strings that only a copy of the runtime has together.
-int holdsStaticRuntime(dl_phdr_info* program, std::size_t /*size*/, void* found) {
+int findStaticRuntime(dl_phdr_info* program, std::size_t /*size*/, void* found) {
   constexpr std::string_view mark = "cudaErrorStreamCaptureWrongThread";
   constexpr std::string_view driver = "libcuda.so.1";
   for (std::size_t i = 0; i < program->dlpi_phnum; ++i) {
@@ -37,17 +37,17 @@ int holdsStaticRuntime(dl_phdr_info* program, std::size_t /*size*/, void* found)
   return 1;
 }
 
-[[gnu::constructor]] void watchProcess() {
+[[gnu::constructor]] void initializeProcess() {
   bool isStatic = false;
-  dl_iterate_phdr(holdsStaticRuntime, &isStatic);
+  dl_iterate_phdr(findStaticRuntime, &isStatic);
   if (isStatic) {
-    refuse(fmt::format(
+    reportAndExit(fmt::format(
         "{} has a static CUDA runtime, whose calls cannot be simulated; link it with -cudart shared",
         program_invocation_name));
   }
   on_exit(
       [](int status, void* /*unused*/) {
-        if (status == 0 && reported) leave(reportedStatus);
+        if (status == 0 && reported) exitNow(reportedStatus);
       },
       nullptr);
 }
@@ -59,9 +59,9 @@ void report(std::string_view message) {
   fmt::print(stderr, "gpuctx simulator: {}\n", message);
 }
 
-void refuse(std::string_view message) {
+void reportAndExit(std::string_view message) {
   report(message);
-  leave(refusedStatus);
+  exitNow(unsupportedStatus);
 }
 
 }  // namespace gpuctx::sim

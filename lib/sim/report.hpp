@@ -4,10 +4,10 @@
 
 namespace gpuctx::sim {
 
-/// Prints a mistake of the program under test. It runs on, but its exit status will not be 0.
+/// Prints an error in the program under test. The program continues, but its exit status will not be 0.
 void report(std::string_view message);
 
 /// Prints what the simulator cannot do, and ends the process.
-[[noreturn]] void refuse(std::string_view message);
+[[noreturn]] void reportAndExit(std::string_view message);
 
 }  // namespace gpuctx::sim

@@ -6,7 +6,7 @@
 #include <condition_variable>
 #include <csignal>
 
-#include "census.hpp"
+#include "counters.hpp"
 #include "report.hpp"
 
 namespace gpuctx::sim {
@@ -27,30 +27,30 @@ bool covers(const Clock& clock, std::uint64_t stream, std::uint64_t position) {
   return found != clock.end() && found->second >= position;
 }
 
-/// What the next operation on a legacy default stream comes after: all blocking streams of its context.
+/// What the next operation on a legacy default stream must wait for: all blocking streams of its context.
 Clock pendingOnBlockingStreams(const Context& context) {
   Clock clock;
   for (const auto& [id, other] : byId()) {
     if (other->context != &context || !other->blocking) continue;
-    if (other->capture) other->capture->spoilt = true;
+    if (other->capture) other->capture->invalidated = true;
     require(!other->capture, cudaErrorStreamCaptureImplicit);
     merge(clock, other->clock);
   }
   return clock;
 }
 
-/// Adds what the legacy default stream and the blocking streams of a context owe each other.
-void followDefaultRules(Stream& stream) {
+/// Adds the implicit synchronization between the legacy default stream and the context's blocking streams.
+void addImplicitSynchronization(Stream& stream) {
   if (stream.isDefault()) return merge(stream.clock, pendingOnBlockingStreams(*stream.context));
   if (stream.blocking) merge(stream.clock, stream.context->defaultStream->clock);
 }
 
-/// It is a blocking stream like any other, made on first use.
+/// It is a blocking stream like any other, created on first use.
 Stream& perThreadStream(Context& context) {
   auto& all = context.perThreadStreams;
   if (!all.contains(gettid())) {
     std::erase_if(all, [](const auto& entry) { return tgkill(getpid(), entry.first, 0) != 0; });
-    all.emplace(gettid(), Stream::make(context, true));
+    all.emplace(gettid(), Stream::create(context, true));
   }
   return *all[gettid()];
 }
@@ -63,22 +63,22 @@ void reportRace(const Access& access, const char* otherCall, bool otherWrites) {
       access.region.begin, otherWrites ? "write" : "read", otherCall));
 }
 
-void noteUse(const Stream& stream, const Access& access) {
-  auto& uses = access.allocation->uses;
-  std::erase_if(uses, [&](const Use& use) {
+void recordAccess(const Stream& stream, const Access& access) {
+  auto& pendingAccesses = access.allocation->pendingAccesses;
+  std::erase_if(pendingAccesses, [&](const PendingAccess& use) {
     if (hasRun(use.stream, use.position)) return true;
     if (covers(stream.clock, use.stream, use.position)) {
-      return use.region == access.region && (access.writes || !use.writes);  // the new use stands for it
+      return use.region == access.region && (access.writes || !use.writes);  // the new access replaces it
     }
     if ((use.writes || access.writes) && use.region.overlaps(access.region))
       reportRace(access, use.call, use.writes);
     return false;
   });
-  uses.push_back({stream.id, stream.clock.at(stream.id), access.region, access.writes, callName()});
+  pendingAccesses.push_back({stream.id, stream.clock.at(stream.id), access.region, access.writes, callName()});
 }
 
 void capture(Stream& stream, Work work) {
-  require(!stream.capture->spoilt, cudaErrorStreamCaptureInvalidated);
+  require(!stream.capture->invalidated, cudaErrorStreamCaptureInvalidated);
   for (const Graph::Node& node : stream.capture->nodes) {
     if (covers(stream.captureClock, node.stream, node.position)) continue;
     for (const Access& old : node.work.accesses) {
@@ -117,9 +117,9 @@ void runUpTo(const std::shared_ptr<Stream>& stream, std::uint64_t position) {
   }
 }
 
-/// Work that has run cannot be caught in a race, so a thread that is about to run some first gives the
-/// other threads a moment to queue theirs. Past one second, these pauses take at most a fifth of the time.
-void letOthersQueue() {
+/// Races are found only among queued work, so a thread that is about to run work first gives the other
+/// threads a moment to queue theirs. After the first second, these pauses take at most a fifth of the time.
+void waitForOtherThreads() {
   using namespace std::chrono_literals;
   using Time = std::chrono::steady_clock;
   static const Time::time_point began = Time::now();
@@ -127,10 +127,10 @@ void letOthersQueue() {
   static int pausing = 0;
   static auto& arrival = *new std::condition_variable_any;
   const Time::time_point now = Time::now();
-  if (threadsSeen() < 2 || paused > 1s + (now - began) / 5) return;
+  if (liveThreadCount() < 2 || paused > 1s + (now - began) / 5) return;
   const bool first = pausing++ == 0;
   static int round = 0;
-  if (const int mine = round; pausing < threadsSeen())
+  if (const int mine = round; pausing < liveThreadCount())
     arrival.wait_for(stateLock(), 5ms, [&] { return round != mine; });
   else {
     ++round;
@@ -148,8 +148,8 @@ bool touchesMemory(const Clock& clock) {
   });
 }
 
-void spoil(Graph& graph) {
-  graph.spoilt = true;
+void invalidate(Graph& graph) {
+  graph.invalidated = true;
   throw Failure{cudaErrorStreamCaptureUnsupported};
 }
 
@@ -158,7 +158,7 @@ void spoil(Graph& graph) {
 thread_local bool nullIsPerThread = false;
 thread_local cudaStreamCaptureMode threadCaptureMode = cudaStreamCaptureModeGlobal;
 
-std::shared_ptr<Stream> Stream::make(Context& context, bool blocking) {
+std::shared_ptr<Stream> Stream::create(Context& context, bool blocking) {
   std::erase_if(
       byId(), [](const auto& entry) { return entry.second.use_count() == 1 && entry.second->queue.empty(); });
   static std::uint64_t lastId = 0;
@@ -198,7 +198,7 @@ bool capturesBlockingStream(const Context& context) {
 }
 
 Clock pendingOn(Stream& stream) {
-  forbidCaptured(stream);
+  requireNotCapturing(stream);
   return stream.isDefault() ? pendingOnBlockingStreams(*stream.context) : stream.clock;
 }
 
@@ -217,12 +217,12 @@ bool isDone(const Clock& clock) {
 void enqueue(Stream& stream, Work work) {
   std::erase_if(work.accesses, [](const Access& access) { return !access.allocation; });
   if (stream.capture) return capture(stream, std::move(work));
-  followDefaultRules(stream);
+  addImplicitSynchronization(stream);
   std::erase_if(stream.clock, [](const auto& entry) { return hasRun(entry.first, entry.second); });
   if (!work.run && work.accesses.empty() && stream.clock.empty()) return;
   Clock after = stream.clock;
   stream.clock[stream.id] = stream.done + stream.queue.size() + 1;
-  for (const Access& access : work.accesses) noteUse(stream, access);
+  for (const Access& access : work.accesses) recordAccess(stream, access);
   stream.queue.push_back({std::move(work), std::move(after)});
 }
 
@@ -235,10 +235,10 @@ void wait(const Clock& clock) {
 
 void synchronize(const Context& context, const Clock& clock, bool polling) {
   if (!polling && !isDone(clock)) countWait(context);
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the lock is let go, and `clock` may move on
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `clock` may change while the lock is released
   const Clock target = clock;
 
-  if (touchesMemory(target)) letOthersQueue();
+  if (touchesMemory(target)) waitForOtherThreads();
   wait(target);
   releaseAboveThresholds(context.ordinal);
   require(context.fatal == cudaSuccess, context.fatal);
@@ -252,20 +252,20 @@ void poll(const Context& context, const Clock& clock, Clock& polled) {
   synchronize(context, clock, true);
 }
 
-void forbidDuringCapture() {
+void requireNoCapture() {
   if (threadCaptureMode == cudaStreamCaptureModeRelaxed) return;
   for (const auto& [id, stream] : byId()) {
     Graph* graph = stream->capture.get();
     if (!graph || graph->mode == cudaStreamCaptureModeRelaxed) continue;
     if (graph->thread == std::this_thread::get_id() ||
         (graph->mode == cudaStreamCaptureModeGlobal && threadCaptureMode == cudaStreamCaptureModeGlobal)) {
-      spoil(*graph);
+      invalidate(*graph);
     }
   }
 }
 
-void forbidCaptured(const Stream& stream) {
-  if (stream.capture) spoil(*stream.capture);
+void requireNotCapturing(const Stream& stream) {
+  if (stream.capture) invalidate(*stream.capture);
 }
 
 }  // namespace gpuctx::sim

@@ -32,23 +32,23 @@ struct Graph {
   std::uint64_t origin = 0;
   unsigned long long id = 0;
   bool open = true;
-  bool spoilt = false;
+  bool invalidated = false;
 };
 
-struct Stream : Owned {
+struct Stream : ContextObject {
   struct Queued {
     Work work;
     Clock after;
   };
 
-  using Owned::Owned;
-  static std::shared_ptr<Stream> make(Context& context, bool blocking);
+  using ContextObject::ContextObject;
+  static std::shared_ptr<Stream> create(Context& context, bool blocking);
 
   std::uint64_t id = 0;
   bool blocking = true;
   int priority = 0;
   std::shared_ptr<void> greenContext;
-  Clock clock;  ///< what the next piece of work comes after
+  Clock clock;  ///< what the next piece of work must wait for
   std::deque<Queued> queue;
   std::uint64_t done = 0;
   bool running = false;
@@ -60,7 +60,7 @@ struct Stream : Owned {
 };
 
 Registry<Stream, cudaStream_t>& streams();
-/// Set while this thread is in the form of a call that the per-thread default stream selects.
+/// Set while this thread is in the _ptsz or _ptds variant of a call.
 extern thread_local bool nullIsPerThread;
 /// The stream of a handle; null means a default stream of the current context.
 Stream& streamAt(cudaStream_t handle);
@@ -68,26 +68,26 @@ Stream& streamAt(cudaStream_t handle);
 std::vector<std::shared_ptr<Stream>> allStreams();
 
 void merge(Clock& into, const Clock& other);
-/// Whether a blocking stream of the context is being captured, which puts its legacy stream out of use.
+/// Whether a blocking stream of the context is being captured, which forbids the use of its legacy stream.
 bool capturesBlockingStream(const Context& context);
-/// What a wait for the stream waits for. Asking orders nothing.
+/// The work that synchronizing the stream waits for. This adds no ordering.
 Clock pendingOn(Stream& stream);
 Clock pendingIn(const Context& context);
 bool isDone(const Clock& clock);
 
-/// Queues work, or captures it, and reports the races that it brings.
+/// Queues work, or captures it, and reports its races with earlier work.
 void enqueue(Stream& stream, Work work);
-/// Runs all the work within a clock. The lock is let go meanwhile.
+/// Runs all the work within a clock. The lock is released meanwhile.
 void wait(const Clock& clock);
-/// A wait by the program: it fails if the context has met a fatal error.
+/// A wait by the program: it fails if the context has a sticky error.
 void synchronize(const Context& context, const Clock& clock, bool polling = false);
 /// Says "not ready" the first time that it is asked about unfinished work, and runs that work the second.
 void poll(const Context& context, const Clock& clock, Clock& polled);
 
-/// Fails, and spoils the capture, if a capture forbids this thread to allocate or wait.
-void forbidDuringCapture();
-/// Fails, and spoils the capture, if the stream is being captured.
-void forbidCaptured(const Stream& stream);
+/// Fails, and invalidates the capture, if a capture forbids this thread to allocate or wait.
+void requireNoCapture();
+/// Fails, and invalidates the capture, if the stream is being captured.
+void requireNotCapturing(const Stream& stream);
 extern thread_local cudaStreamCaptureMode threadCaptureMode;
 
 }  // namespace gpuctx::sim

@@ -24,7 +24,7 @@ std::shared_ptr<CUevent_st> makeEvent(unsigned flags = cudaEventDefault) {
 
 }  // namespace
 
-TEST_CASE("asking makes no context, and cudaSetDevice does", "[conformance]") {
+TEST_CASE("queries create no context, and cudaSetDevice does", "[conformance]") {
   if (passesAlone({})) return;
   const int count = needGpus(1);
   cudaDeviceProp properties{};
@@ -174,7 +174,7 @@ TEST_CASE("a strided copy moves only its rows", "[conformance]") {
         cudaErrorInvalidPitchValue);
 }
 
-TEST_CASE("memory is aligned, counted, and can be had in stream order", "[conformance]") {
+TEST_CASE("memory is aligned, counted, and can be allocated in stream order", "[conformance]") {
   start();
   std::size_t before = 0;
   std::size_t after = 0;
@@ -196,7 +196,7 @@ TEST_CASE("memory is aligned, counted, and can be had in stream order", "[confor
   CHECK(value == 0x02020202);
 }
 
-TEST_CASE("captured work runs only at a launch, and allocating spoils a capture", "[conformance]") {
+TEST_CASE("captured work runs only at a launch, and allocating invalidates a capture", "[conformance]") {
   start();
   const auto stream = makeStream();
   const Array data(std::vector{0});
@@ -327,7 +327,7 @@ TEST_CASE("a wait for an idle blocking stream leaves out the legacy stream, but 
   check(cudaDeviceSynchronize());
 }
 
-TEST_CASE("the legacy stream tells that a blocking stream is captured, and asking spoils nothing",
+TEST_CASE("the legacy stream tells that a blocking stream is captured, and the query does not invalidate the capture",
           "[conformance]") {
   start();
   const auto blocking = makeStream(cudaStreamDefault);

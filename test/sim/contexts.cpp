@@ -70,7 +70,7 @@ TEST_CASE("the GPUs divide the free memory, and one's allocations take none of a
   CHECK(first.memory().freeBytes + 2000 * mebi < before.freeBytes);
 }
 
-TEST_CASE("peer links are kept account of, and peer copies arrive", "[contexts]") {
+TEST_CASE("peer links are recorded, and peer copies arrive", "[contexts]") {
   needContexts();
   allGpus().shutdown();
   check(cudaSetDevice(1));

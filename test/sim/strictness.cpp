@@ -77,7 +77,7 @@ TEST_CASE("a race within a captured graph is reported", "[simulated]") {
 }
 
 TEST_CASE("freeing what another GPU has yet to read is reported", "[simulated]") {
-  if (isReported("is freed while a queued cudaMemcpyAsync still needs it")) return;
+  if (isReported("is freed while a queued cudaMemcpyAsync still uses it")) return;
   void* source = nullptr;
   cudaMalloc(&source, 4);
   cudaSetDevice(1);
@@ -117,14 +117,14 @@ TEST_CASE("a pointer on the wrong device is reported", "[simulated]") {
   cublasSscal(makeBlas(), 1, &twice, data.data(), 1);
 }
 
-TEST_CASE("memory used after its end is reported", "[simulated]") {
-  if (isReported("is used after its end")) return;
+TEST_CASE("a use after free is reported", "[simulated]") {
+  if (isReported("is used after it was freed")) return;
   int* freed = Array<int>(1).data();
   cudaMemset(freed, 0, 4);
 }
 
-TEST_CASE("a stream used after its end is reported", "[simulated]") {
-  if (isReported("is used after its end")) return;
+TEST_CASE("the use of a destroyed stream is reported", "[simulated]") {
+  if (isReported("was destroyed or never created")) return;
   cudaStream_t destroyed = makeStream().get();
   cudaStreamSynchronize(destroyed);
 }

@@ -44,7 +44,7 @@ int currentOrdinal();
 /// The GPU that has allocated some memory.
 int ownerOf(const void* pointer);
 
-/// Contexts of one GPU can always reach each other's memory, so peer links are only kept account of.
+/// Contexts of one GPU can always reach each other's memory, so peer links are only recorded.
 bool canAccessPeer(int from, int to);
 cudaError_t setPeerAccess(int to, bool enabled);
 

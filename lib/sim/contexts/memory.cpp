@@ -1,4 +1,4 @@
-// Whose memory is, how much of it each GPU has, and the runtime's calls on memory that name a GPU.
+// Which GPU owns an allocation, how much memory each GPU has, and the runtime's calls on memory that name a GPU.
 
 #include <algorithm>
 #include <array>
@@ -123,7 +123,7 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
   return REAL(cudaMemPoolDestroy)(pool);
 }
 
-/// Each GPU's is a pool of its own, so that its memory tells whose it is.
+/// Each GPU's is a pool of its own, so that its memory identifies its GPU.
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
   if (const cudaError_t status = REAL(cudaDeviceGetDefaultMemPool)(pool, realOrdinal(device))) return status;
   const std::lock_guard lock(memory().mutex);

@@ -1,6 +1,6 @@
-// What a test may ask of the simulator itself. Programs find these by dlsym.
+// The simulator's counters, and the functions through which tests read them and set faults. Tests use dlsym.
 
-#include "census.hpp"
+#include "counters.hpp"
 
 #include <algorithm>
 
@@ -18,8 +18,8 @@ long& countOf(const std::string& kind, unsigned long long contextId) {
 
 }  // namespace
 
-Counted::Counted(const char* kind, const Context& context) : count_(++countOf(kind, context.id)) {}
-Counted::~Counted() { --count_; }
+InstanceCounter::InstanceCounter(const char* kind, const Context& context) : count_(++countOf(kind, context.id)) {}
+InstanceCounter::~InstanceCounter() { --count_; }
 
 void countTraffic(const Context* to, const Context* from, std::size_t bytes) {
   if (to == from) return;
@@ -29,11 +29,11 @@ void countTraffic(const Context* to, const Context* from, std::size_t bytes) {
 
 void countWait(const Context& context) { ++countOf("wait", context.id); }
 
-/// How many objects of a kind a GPU has now, or how much of something it has done since it started.
+/// How many objects of a kind a GPU has now, or a running total since its context was created.
 extern "C" long gpuctxSimCount(const char* what, int ordinal) {
   const std::lock_guard lock(stateLock());
   if (ordinal < 0 || ordinal >= std::ssize(gpus()))
-    refuse(fmt::format("there is no GPU {} to count on", ordinal));
+    reportAndExit(fmt::format("there is no GPU {} to count on", ordinal));
   const Context& context = primaryContext(ordinal);
   const std::string kind = what;
   if (kind == "green") return context.greenContexts;
@@ -42,7 +42,7 @@ extern "C" long gpuctxSimCount(const char* what, int ordinal) {
   if (kind == "peak-pool-bytes") {
     std::uint64_t bytes = 0;
     for (const auto& [handle, pool] : pools().live)
-      bytes += pool->ordinal == ordinal ? pool->mostUsedBytes() : 0;
+      bytes += pool->ordinal == ordinal ? pool->peakUsedBytes() : 0;
     return static_cast<long>(bytes);
   }
   if (kind == "stream") {
@@ -52,7 +52,7 @@ extern "C" long gpuctxSimCount(const char* what, int ordinal) {
   if (!std::set<std::string>{"event", "cublas", "cusparse", "wait", "bytes-from-host", "bytes-to-host",
                              "bytes-from-peers", "bytes-to-peers"}
            .contains(kind))
-    refuse(fmt::format("'{}' is not counted", kind));
+    reportAndExit(fmt::format("'{}' is not counted", kind));
   return countOf(kind, context.id);
 }
 
