@@ -4,8 +4,6 @@
 #include <driver_types.h>
 #include <fmt/format.h>
 #include <functional>
-#include <map>
-#include <memory>
 #include <mutex>
 
 // The simulator's state is guarded by one lock. Every call holds it, except while queued work runs.
@@ -46,37 +44,5 @@ inline void require(bool condition, cudaError_t otherwise = cudaErrorInvalidValu
 
 /// A handle value that was never used before, so that the use of a destroyed object is always detected.
 void* newHandle();
-
-/// The live objects of one kind, by handle.
-template <class Object, class Handle>
-class Registry {
- public:
-  explicit Registry(const char* kind) : kind_(kind) {}
-
-  Handle add(std::shared_ptr<Object> object) {
-    const auto handle = static_cast<Handle>(newHandle());
-    live.emplace(handle, std::move(object));
-    return handle;
-  }
-
-  const std::shared_ptr<Object>& at(const void* handle) const {
-    const auto found = live.find(handle);
-    if (found == live.end()) {
-      reportAndFail(fmt::format("the {} {} was destroyed or never created", kind_, handle),
-             cudaErrorInvalidResourceHandle);
-    }
-    return found->second;
-  }
-
-  void remove(const void* handle) {
-    at(handle);
-    live.erase(handle);
-  }
-
-  std::map<const void*, std::shared_ptr<Object>> live;
-
- private:
-  const char* kind_;
-};
 
 }  // namespace gpuctx::sim

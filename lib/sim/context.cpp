@@ -75,7 +75,7 @@ void Context::disablePeer(const Context& peer) {
 void ContextObject::requireAlive(const char* kind) const {
   if (alive()) return;
   reportAndFail(fmt::format("the {} no longer exists, because GPU {} was reset", kind, context->ordinal),
-         cudaErrorContextIsDestroyed);
+                cudaErrorContextIsDestroyed);
 }
 
 std::vector<Context*>& contextStack() {

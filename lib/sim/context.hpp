@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "call.hpp"
 #include "machine.hpp"
+#include "registry.hpp"
 
 namespace gpuctx::sim {
 

@@ -18,7 +18,8 @@ long& countOf(const std::string& kind, unsigned long long contextId) {
 
 }  // namespace
 
-InstanceCounter::InstanceCounter(const char* kind, const Context& context) : count_(++countOf(kind, context.id)) {}
+InstanceCounter::InstanceCounter(const char* kind, const Context& context)
+    : count_(++countOf(kind, context.id)) {}
 InstanceCounter::~InstanceCounter() { --count_; }
 
 void countTraffic(const Context* to, const Context* from, std::size_t bytes) {

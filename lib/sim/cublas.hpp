@@ -2,7 +2,7 @@
 
 #include <cublas_v2.h>
 
-#include "library_handle.hpp"
+#include "library_call.hpp"
 
 namespace gpuctx::sim {
 

@@ -29,8 +29,8 @@ auto vectorOf(LibraryCall& libraryCall, T* data, Int n, Int step) {
 
 /// An operand as its operation shows it: `rows` by `columns` after any transposing.
 template <class T>
-auto operandOf(LibraryCall& libraryCall, cublasOperation_t op, const T* data, Int rows, Int columns, Int leading,
-               bool read) {
+auto operandOf(LibraryCall& libraryCall, cublasOperation_t op, const T* data, Int rows, Int columns,
+               Int leading, bool read) {
   const bool plain = op == CUBLAS_OP_N;
   require(op >= CUBLAS_OP_N && op <= CUBLAS_OP_C && rows >= 0 && columns >= 0 &&
           leading >= std::max<Int>(1, plain ? rows : columns));
@@ -69,11 +69,11 @@ void scal(LibraryCall libraryCall, Int n, const Scale* alpha, T* x, Int incx) {
 
 template <class T>
 void axpy(LibraryCall libraryCall, Int n, const T* alpha, const T* x, Int incx, T* y, Int incy) {
-  libraryCall.submit(
-      [n, a = libraryCall.scalar(alpha), u = vectorOf(libraryCall, x, n, incx), v = vectorOf(libraryCall, y, n, incy)] {
-        const auto factor = a();
-        for (Int i = 0; i < n; ++i) v[i] += factor * u[i];
-      });
+  libraryCall.submit([n, a = libraryCall.scalar(alpha), u = vectorOf(libraryCall, x, n, incx),
+                      v = vectorOf(libraryCall, y, n, incy)] {
+    const auto factor = a();
+    for (Int i = 0; i < n; ++i) v[i] += factor * u[i];
+  });
 }
 
 template <class T>
@@ -86,11 +86,13 @@ void copy(LibraryCall libraryCall, Int n, const T* x, Int incx, T* y, Int incy) 
 template <bool conjugate, class T>
 void dot(LibraryCall libraryCall, Int n, const T* x, Int incx, const T* y, Int incy, T* result) {
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::complex<double>>;
-  libraryCall.submit(result, [n, u = vectorOf(libraryCall, x, n, incx), v = vectorOf(libraryCall, y, n, incy)] {
-    Wide sum = 0;
-    for (Int i = 0; i < n; ++i) sum += Wide(conjugate ? Eigen::numext::conj(u[i]) : u[i]) * Wide(v[i]);
-    return static_cast<Value<T>>(sum);
-  });
+  libraryCall.submit(result,
+                     [n, u = vectorOf(libraryCall, x, n, incx), v = vectorOf(libraryCall, y, n, incy)] {
+                       Wide sum = 0;
+                       for (Int i = 0; i < n; ++i)
+                         sum += Wide(conjugate ? Eigen::numext::conj(u[i]) : u[i]) * Wide(v[i]);
+                       return static_cast<Value<T>>(sum);
+                     });
 }
 
 template <bool squares, class T, class Real>
@@ -108,15 +110,16 @@ void norm(LibraryCall libraryCall, Int n, const T* x, Int incx, Real* result) {
 }
 
 template <class T>
-void gemv(LibraryCall libraryCall, cublasOperation_t op, Int m, Int n, const T* alpha, const T* a, Int lda, const T* x,
-          Int incx, const T* beta, T* y, Int incy) {
+void gemv(LibraryCall libraryCall, cublasOperation_t op, Int m, Int n, const T* alpha, const T* a, Int lda,
+          const T* x, Int incx, const T* beta, T* y, Int incy) {
   if (op != CUBLAS_OP_N) std::swap(m, n);
   const bool read = !libraryCall.isZero(alpha);
   const auto matrix = operandOf(libraryCall, op, a, m, n, lda, read);
   require(incx != 0 && incy != 0);
   if (m == 0 || n == 0) return;
   libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta),
-                 u = vectorOf(libraryCall, x, read ? n : 0, incx), v = vectorOf(libraryCall, y, m, incy)] {
+                      u = vectorOf(libraryCall, x, read ? n : 0, incx),
+                      v = vectorOf(libraryCall, y, m, incy)] {
     std::vector<Value<T>> sums(m);
     if (al() != Value<T>(0)) {
       for (Int j = 0; j < n; ++j) {
@@ -144,7 +147,8 @@ void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m,
     }
     return loaded;
   };
-  libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta), out = libraryCall.matrix(c, m, n, ldc)] {
+  libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta),
+                      out = libraryCall.matrix(c, m, n, ldc)] {
     const auto factor = al();
     const auto keep = be();
     Matrix product = Matrix::Zero(m, n);
@@ -161,7 +165,8 @@ void geam(LibraryCall libraryCall, cublasOperation_t opA, cublasOperation_t opB,
   const auto left = operandOf(libraryCall, opA, a, m, n, lda, !libraryCall.isZero(alpha));
   const auto right = operandOf(libraryCall, opB, b, m, n, ldb, !libraryCall.isZero(beta));
   require(ldc >= std::max<Int>(1, m));
-  libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta), out = libraryCall.matrix(c, m, n, ldc)] {
+  libraryCall.submit([=, al = libraryCall.scalar(alpha), be = libraryCall.scalar(beta),
+                      out = libraryCall.matrix(c, m, n, ldc)] {
     const Value<T> zero = 0;
     const auto first = al();
     const auto second = be();
@@ -175,21 +180,22 @@ void geam(LibraryCall libraryCall, cublasOperation_t opA, cublasOperation_t opB,
 }
 
 template <class T>
-void dgmm(LibraryCall libraryCall, cublasSideMode_t side, Int m, Int n, const T* a, Int lda, const T* x, Int incx, T* c,
-          Int ldc) {
+void dgmm(LibraryCall libraryCall, cublasSideMode_t side, Int m, Int n, const T* a, Int lda, const T* x,
+          Int incx, T* c, Int ldc) {
   const auto matrix = operandOf(libraryCall, CUBLAS_OP_N, a, m, n, lda, true);
   const bool left = side == CUBLAS_SIDE_LEFT;
   require(ldc >= std::max<Int>(1, m));
-  libraryCall.submit([=, u = vectorOf(libraryCall, x, left ? m : n, incx), out = libraryCall.matrix(c, m, n, ldc)] {
-    for (Int j = 0; j < n; ++j) {
-      for (Int i = 0; i < m; ++i) out[i + j * ldc] = matrix(i, j) * u[left ? i : j];
-    }
-  });
+  libraryCall.submit(
+      [=, u = vectorOf(libraryCall, x, left ? m : n, incx), out = libraryCall.matrix(c, m, n, ldc)] {
+        for (Int j = 0; j < n; ++j) {
+          for (Int i = 0; i < m; ++i) out[i + j * ldc] = matrix(i, j) * u[left ? i : j];
+        }
+      });
 }
 
 template <class T>
-void trsv(LibraryCall libraryCall, cublasFillMode_t fill, cublasOperation_t op, cublasDiagType_t diagonal, Int n,
-          const T* a, Int lda, T* x, Int incx) {
+void trsv(LibraryCall libraryCall, cublasFillMode_t fill, cublasOperation_t op, cublasDiagType_t diagonal,
+          Int n, const T* a, Int lda, T* x, Int incx) {
   const auto matrix = operandOf(libraryCall, op, a, n, n, lda, true);
   const bool forward = (fill == CUBLAS_FILL_MODE_LOWER) == (op == CUBLAS_OP_N);
   libraryCall.submit([=, v = vectorOf(libraryCall, x, n, incx)] {
@@ -204,17 +210,17 @@ void trsv(LibraryCall libraryCall, cublasFillMode_t fill, cublasOperation_t op, 
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define SCAL(name, T, Scale, I)                                                           \
-  cublasStatus_t name(cublasHandle_t h, I n, const Scale* alpha, T* x, I incx) {          \
+#define SCAL(name, T, Scale, I)                                                                \
+  cublasStatus_t name(cublasHandle_t h, I n, const Scale* alpha, T* x, I incx) {               \
     return blasCall(h, [&](BlasHandle& blas) { scal(LibraryCall(blas), n, alpha, x, incx); }); \
   }
-#define DOT(name, T, conjugate, I)                                                                         \
-  cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, const T* y, I incy, T* result) {          \
-    return blasCall(h,                                                                                     \
-                    [&](BlasHandle& blas) { dot<conjugate>(LibraryCall(blas), n, x, incx, y, incy, result); }); \
+#define DOT(name, T, conjugate, I)                                                                     \
+  cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, const T* y, I incy, T* result) {      \
+    return blasCall(                                                                                   \
+        h, [&](BlasHandle& blas) { dot<conjugate>(LibraryCall(blas), n, x, incx, y, incy, result); }); \
   }
-#define NORM(name, T, Real, squares, I)                                                             \
-  cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, Real* result) {                    \
+#define NORM(name, T, Real, squares, I)                                                                  \
+  cublasStatus_t name(cublasHandle_t h, I n, const T* x, I incx, Real* result) {                         \
     return blasCall(h, [&](BlasHandle& blas) { norm<squares>(LibraryCall(blas), n, x, incx, result); }); \
   }
 #define FOR_TYPE(letter, normLetters, T, Real, I, size)                                                     \
@@ -223,16 +229,17 @@ void trsv(LibraryCall libraryCall, cublasFillMode_t fill, cublasOperation_t op, 
   NORM(cublas##normLetters##asum_v2##size, T, Real, false, I)                                               \
   cublasStatus_t cublas##letter##axpy_v2##size(cublasHandle_t h, I n, const T* alpha, const T* x, I incx,   \
                                                T* y, I incy) {                                              \
-    return blasCall(h, [&](BlasHandle& blas) { axpy(LibraryCall(blas), n, alpha, x, incx, y, incy); });          \
+    return blasCall(h, [&](BlasHandle& blas) { axpy(LibraryCall(blas), n, alpha, x, incx, y, incy); });     \
   }                                                                                                         \
   cublasStatus_t cublas##letter##copy_v2##size(cublasHandle_t h, I n, const T* x, I incx, T* y, I incy) {   \
-    return blasCall(h, [&](BlasHandle& blas) { copy(LibraryCall(blas), n, x, incx, y, incy); });                 \
+    return blasCall(h, [&](BlasHandle& blas) { copy(LibraryCall(blas), n, x, incx, y, incy); });            \
   }                                                                                                         \
   cublasStatus_t cublas##letter##gemv_v2##size(cublasHandle_t h, cublasOperation_t op, I m, I n,            \
                                                const T* alpha, const T* a, I lda, const T* x, I incx,       \
                                                const T* beta, T* y, I incy) {                               \
-    return blasCall(                                                                                        \
-        h, [&](BlasHandle& blas) { gemv(LibraryCall(blas), op, m, n, alpha, a, lda, x, incx, beta, y, incy); }); \
+    return blasCall(h, [&](BlasHandle& blas) {                                                              \
+      gemv(LibraryCall(blas), op, m, n, alpha, a, lda, x, incx, beta, y, incy);                             \
+    });                                                                                                     \
   }                                                                                                         \
   cublasStatus_t cublas##letter##gemm_v2##size(                                                             \
       cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, I m, I n, I k, const T* alpha,        \
@@ -242,19 +249,20 @@ void trsv(LibraryCall libraryCall, cublasFillMode_t fill, cublasOperation_t op, 
   }                                                                                                         \
   cublasStatus_t cublas##letter##dgmm##size(cublasHandle_t h, cublasSideMode_t side, I m, I n, const T* a,  \
                                             I lda, const T* x, I incx, T* c, I ldc) {                       \
-    return blasCall(h, [&](BlasHandle& blas) { dgmm(LibraryCall(blas), side, m, n, a, lda, x, incx, c, ldc); }); \
+    return blasCall(                                                                                        \
+        h, [&](BlasHandle& blas) { dgmm(LibraryCall(blas), side, m, n, a, lda, x, incx, c, ldc); });        \
   }                                                                                                         \
   cublasStatus_t cublas##letter##trsv_v2##size(cublasHandle_t h, cublasFillMode_t fill,                     \
                                                cublasOperation_t op, cublasDiagType_t diagonal, I n,        \
                                                const T* a, I lda, T* x, I incx) {                           \
-    return blasCall(h,                                                                                      \
-                    [&](BlasHandle& blas) { trsv(LibraryCall(blas), fill, op, diagonal, n, a, lda, x, incx); }); \
+    return blasCall(                                                                                        \
+        h, [&](BlasHandle& blas) { trsv(LibraryCall(blas), fill, op, diagonal, n, a, lda, x, incx); });     \
   }                                                                                                         \
   cublasStatus_t cublas##letter##geam##size(cublasHandle_t h, cublasOperation_t opA, cublasOperation_t opB, \
                                             I m, I n, const T* alpha, const T* a, I lda, const T* beta,     \
                                             const T* b, I ldb, T* c, I ldc) {                               \
     return blasCall(h, [&](BlasHandle& blas) {                                                              \
-      geam(LibraryCall(blas), opA, opB, m, n, alpha, a, lda, beta, b, ldb, c, ldc);                              \
+      geam(LibraryCall(blas), opA, opB, m, n, alpha, a, lda, beta, b, ldb, c, ldc);                         \
     });                                                                                                     \
   }
 #define FOR_SIZE(I, size)                                 \

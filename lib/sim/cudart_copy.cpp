@@ -106,7 +106,7 @@ void requireOn(int ordinal, const void* pointer, size_t bytes) {
   const Access access = copyAccess({pointer, bytes}, false);
   if (onDevice(access) && access.allocation->context->ordinal != ordinal) {
     reportAndFail(fmt::format("memory of GPU {} is used on the wrong device: it is passed as GPU {}'s",
-                       access.allocation->context->ordinal, ordinal));
+                              access.allocation->context->ordinal, ordinal));
   }
 }
 

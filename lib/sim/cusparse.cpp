@@ -2,7 +2,7 @@
 
 #include <cusparse.h>
 
-#include "library_handle.hpp"
+#include "library_call.hpp"
 #include "report.hpp"
 
 using namespace gpuctx::sim;
@@ -84,13 +84,14 @@ struct Product {
 
   template <class T, class I>
   void submit(LibraryCall& libraryCall) const {
-    const I* starts = libraryCall.matrix(static_cast<const I*>(a.rowPointers), a.rows > 0 ? a.rows + 1 : 0, 1, 0);
+    const I* starts =
+        libraryCall.matrix(static_cast<const I*>(a.rowPointers), a.rows > 0 ? a.rows + 1 : 0, 1, 0);
     const I* columns = libraryCall.matrix(static_cast<const I*>(a.columnIndices), a.nonZeros, 1, 0);
     const T* values = libraryCall.matrix(static_cast<const T*>(a.values), a.nonZeros, 1, 0);
     const T* in = libraryCall.matrix(static_cast<const T*>(x.values), x.size, 1, 0);
     T* out = libraryCall.matrix(static_cast<T*>(y.values), y.size, 1, 0);
     libraryCall.submit([=, *this, al = libraryCall.scalar(static_cast<const T*>(alpha)),
-                   be = libraryCall.scalar(static_cast<const T*>(beta))] {
+                        be = libraryCall.scalar(static_cast<const T*>(beta))] {
       if (a.rows > 0 && (starts[0] != a.base || starts[a.rows] - a.base != a.nonZeros)) {
         return report("cusparseSpMV: the row pointers do not run from the base to the count of non-zeros");
       }

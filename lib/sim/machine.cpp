@@ -134,12 +134,13 @@ struct Machine {
       const bool global = (given == 1 && (fault.kind == "no-driver" || fault.kind == "no-p2p")) ||
                           (given == 2 && fault.kind == "fail-call" && fault.number > 0);
       if (!global && (!onGpu || fault.number < 0)) {
-        reportAndExit(fmt::format("--fault has '{}', but takes {}:GPU, fail:GPU:CALL, fail-call:N or no-driver",
-                           entry, fmt::join(gpuFaults, ":GPU, ")));
+        reportAndExit(
+            fmt::format("--fault has '{}', but takes {}:GPU, fail:GPU:CALL, fail-call:N or no-driver", entry,
+                        fmt::join(gpuFaults, ":GPU, ")));
       }
       if (onGpu && fault.number >= std::ssize(installed)) {
         reportAndExit(fmt::format("--fault {} names GPU {}, but there are only {}", entry, fault.number,
-                           installed.size()));
+                                  installed.size()));
       }
       if (fault.kind == "fail" && fault.call != "context" && !dlsym(RTLD_DEFAULT, fault.call.c_str()) &&
           !dlsym(RTLD_DEFAULT, (fault.call + "_v2").c_str())) {

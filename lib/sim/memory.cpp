@@ -73,7 +73,10 @@ std::shared_ptr<Allocation> allocationAt(std::uintptr_t address) {
 }  // namespace
 
 Allocation::Allocation(Context& owner, MemoryKind where, std::size_t size, void* registered)
-    : ContextObject(owner), kind(where), bytes(size), base(registered ? registered : allocatePoisoned(size)) {}
+    : ContextObject(owner),
+      kind(where),
+      bytes(size),
+      base(registered ? registered : allocatePoisoned(size)) {}
 
 Allocation::~Allocation() {
   if (kind == MemoryKind::registered) return;
@@ -111,7 +114,8 @@ void registerHost(Context& context, void* base, std::size_t bytes) {
   require(!allocationAt(addressOf(base)) &&
               (next == heap().byAddress.end() || next->first - addressOf(base) >= bytes),
           cudaErrorHostMemoryAlreadyRegistered);
-  heap().byAddress[addressOf(base)] = std::make_shared<Allocation>(context, MemoryKind::registered, bytes, base);
+  heap().byAddress[addressOf(base)] =
+      std::make_shared<Allocation>(context, MemoryKind::registered, bytes, base);
 }
 
 std::shared_ptr<Allocation> find(const void* address) {
@@ -171,12 +175,13 @@ Access copyAccess(Region region, bool writes) {
   if (region.begin == 0) reportAndFail("a pointer is null");
   const auto allocation = allocationAt(region.begin);
   if (allocation && allocation->freed) {
-    reportAndFail(fmt::format("memory of GPU {} at {:#x} is used after it was freed", allocation->context->ordinal,
-                       region.begin));
+    reportAndFail(fmt::format("memory of GPU {} at {:#x} is used after it was freed",
+                              allocation->context->ordinal, region.begin));
   }
   if (allocation && region.extent() > allocation->bytes - (region.begin - addressOf(allocation->base))) {
-    reportAndFail(fmt::format("{} bytes at offset {} run past the end of an allocation of {}", region.extent(),
-                       region.begin - addressOf(allocation->base), allocation->bytes));
+    reportAndFail(fmt::format("{} bytes at offset {} run past the end of an allocation of {}",
+                              region.extent(), region.begin - addressOf(allocation->base),
+                              allocation->bytes));
   }
   return {allocation, region, writes};
 }
@@ -191,11 +196,12 @@ Access deviceAccess(const Context& context, Region region, bool writes) {
   Access access = copyAccess(region, writes);
   if (region.empty()) return access;
   if (!access.allocation) {
-    reportAndFail(fmt::format("GPU {} is given pageable host memory at {:#x}", context.ordinal, region.begin));
+    reportAndFail(
+        fmt::format("GPU {} is given pageable host memory at {:#x}", context.ordinal, region.begin));
   }
   if (!canAccess(context, *access.allocation)) {
     reportAndFail(fmt::format("memory of GPU {} is used on the wrong device: GPU {} has no access to it",
-                       access.allocation->context->ordinal, context.ordinal));
+                              access.allocation->context->ordinal, context.ordinal));
   }
   if (access.allocation->kind == MemoryKind::registered && context.gpu().has("no-host-address"))
     reportAndFail(fmt::format("GPU {} is given registered memory by the host's address", context.ordinal));

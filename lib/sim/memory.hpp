@@ -12,9 +12,6 @@
 
 namespace gpuctx::sim {
 
-/// A vector clock: a position in each stream, by the stream's id.
-using Clock = std::map<std::uint64_t, std::uint64_t>;
-
 enum class MemoryKind { device, managed, pinned, registered };
 
 /// An access by queued work that has not run yet.

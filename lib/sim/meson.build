@@ -21,8 +21,10 @@ simulator = shared_library(
   'gpuctx-sim',
   files(
     'call.cpp', 'context.cpp', 'counters.cpp', 'cublas_handle.cpp', 'cublas_math.cpp', 'cudart_copy.cpp',
-    'cudart_device.cpp', 'cudart_memory.cpp', 'cudart_per_thread.cpp', 'cudart_stream.cpp', 'cusparse.cpp',
-    'driver.cpp', 'machine.cpp', 'memory.cpp', 'module.cpp', 'pool.cpp', 'report.cpp', 'stream.cpp',
+    'cudart_device.cpp', 'cudart_event.cpp', 'cudart_graph.cpp', 'cudart_memory.cpp', 'cudart_per_thread.cpp',
+    'cudart_pool.cpp', 'cudart_stream.cpp', 'cusparse.cpp', 'driver_context.cpp', 'driver_entry_point.cpp',
+    'driver_module.cpp', 'machine.cpp', 'memory.cpp', 'pointer_attributes.cpp', 'pool.cpp', 'report.cpp',
+    'stream.cpp',
   ),
   include_directories: private_headers,
   dependencies: [cuda_headers, eigen, fmt, threads],

@@ -24,4 +24,6 @@ namespace {
 #include "missing.inc"
 
 // The first call in what nvcc makes of <<<...>>>.
-extern "C" void __cudaPushCallConfiguration() { reportKernelLaunch(); }  // NOLINT(bugprone-reserved-identifier)
+extern "C" void __cudaPushCallConfiguration() {
+  reportKernelLaunch();
+}  // NOLINT(bugprone-reserved-identifier)

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "call.hpp"
+#include "registry.hpp"
 
 namespace gpuctx::sim {
 

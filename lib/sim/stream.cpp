@@ -22,11 +22,6 @@ bool hasRun(std::uint64_t stream, std::uint64_t position) {
   return found == byId().end() || found->second->done >= position;
 }
 
-bool covers(const Clock& clock, std::uint64_t stream, std::uint64_t position) {
-  const auto found = clock.find(stream);
-  return found != clock.end() && found->second >= position;
-}
-
 /// What the next operation on a legacy default stream must wait for: all blocking streams of its context.
 Clock pendingOnBlockingStreams(const Context& context) {
   Clock clock;
@@ -74,7 +69,8 @@ void recordAccess(const Stream& stream, const Access& access) {
       reportRace(access, use.call, use.writes);
     return false;
   });
-  pendingAccesses.push_back({stream.id, stream.clock.at(stream.id), access.region, access.writes, callName()});
+  pendingAccesses.push_back(
+      {stream.id, stream.clock.at(stream.id), access.region, access.writes, callName()});
 }
 
 void capture(Stream& stream, Work work) {
@@ -181,14 +177,19 @@ Stream& streamAt(cudaStream_t handle) {
   return stream;
 }
 
+cudaError_t streamCall(cudaStream_t handle, const std::function<void(Stream&)>& body, const char* name) {
+  return runtimeCall(
+      [&] {
+        currentContext();
+        body(streamAt(handle));
+      },
+      name);
+}
+
 std::vector<std::shared_ptr<Stream>> allStreams() {
   std::vector<std::shared_ptr<Stream>> all;
   for (const auto& [id, stream] : byId()) all.push_back(stream);
   return all;
-}
-
-void merge(Clock& into, const Clock& other) {
-  for (const auto& [stream, position] : other) into[stream] = std::max(into[stream], position);
 }
 
 bool capturesBlockingStream(const Context& context) {
@@ -235,7 +236,8 @@ void wait(const Clock& clock) {
 
 void synchronize(const Context& context, const Clock& clock, bool polling) {
   if (!polling && !isDone(clock)) countWait(context);
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `clock` may change while the lock is released
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `clock` may change while the lock is
+  // released
   const Clock target = clock;
 
   if (touchesMemory(target)) waitForOtherThreads();

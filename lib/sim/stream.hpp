@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <functional>
-#include <thread>
 
-#include "memory.hpp"
+#include "clock.hpp"
+#include "graph.hpp"
 
 // Note [What happens before what]
 // Work runs only when the host waits for it, so work that has run is known to the host, and comes before all
@@ -13,27 +13,6 @@
 // writes, and the earlier is not within the clock of the later.
 
 namespace gpuctx::sim {
-
-struct Work {
-  std::function<void()> run = {};
-  std::vector<Access> accesses = {};
-};
-
-/// A graph, while it is captured and afterwards.
-struct Graph {
-  struct Node {
-    Work work;
-    std::uint64_t stream;
-    std::uint64_t position;
-  };
-  std::vector<Node> nodes;
-  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
-  std::thread::id thread;
-  std::uint64_t origin = 0;
-  unsigned long long id = 0;
-  bool open = true;
-  bool invalidated = false;
-};
 
 struct Stream : ContextObject {
   struct Queued {
@@ -64,10 +43,12 @@ Registry<Stream, cudaStream_t>& streams();
 extern thread_local bool nullIsPerThread;
 /// The stream of a handle; null means a default stream of the current context.
 Stream& streamAt(cudaStream_t handle);
+/// A runtime call on a stream: runs `body` under the lock.
+cudaError_t streamCall(cudaStream_t handle, const std::function<void(Stream&)>& body,
+                       const char* name = __builtin_FUNCTION());
 /// Every stream that has a handle, a context or work.
 std::vector<std::shared_ptr<Stream>> allStreams();
 
-void merge(Clock& into, const Clock& other);
 /// Whether a blocking stream of the context is being captured, which forbids the use of its legacy stream.
 bool capturesBlockingStream(const Context& context);
 /// The work that synchronizing the stream waits for. This adds no ordering.

@@ -327,8 +327,10 @@ TEST_CASE("a wait for an idle blocking stream leaves out the legacy stream, but 
   check(cudaDeviceSynchronize());
 }
 
-TEST_CASE("the legacy stream tells that a blocking stream is captured, and the query does not invalidate the capture",
-          "[conformance]") {
+TEST_CASE(
+    "the legacy stream tells that a blocking stream is captured, and the query does not invalidate the "
+    "capture",
+    "[conformance]") {
   start();
   const auto blocking = makeStream(cudaStreamDefault);
   capture(blocking.get(), [] {

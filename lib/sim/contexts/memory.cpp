@@ -1,4 +1,5 @@
-// Which GPU owns an allocation, how much memory each GPU has, and the runtime's calls on memory that name a GPU.
+// Which GPU owns an allocation, how much memory each GPU has, and the runtime's calls on memory that name a
+// GPU.
 
 #include <algorithm>
 #include <array>

@@ -1,12 +1,9 @@
 // The driver's contexts, and the green contexts that slices are made of.
 
 #include <cuda.h>
-#include <cuda_runtime_api.h>
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
-#include "report.hpp"
 #include "stream.hpp"
 
 using namespace gpuctx::sim;
@@ -33,15 +30,6 @@ Context& contextAt(CUcontext handle) {
 
 /// The smallest SM group of a resource is stored in the driver's private padding.
 unsigned char& smallestGroup(CUdevResource& resource) { return resource._internal_padding[0]; }
-
-CUresult createContext(CUcontext* context, unsigned /*flags*/, CUdevice device) {
-  return driverCall([&] { *context = handleOf(contextStack().emplace_back(&newContext(device))); },
-                    "cuCtxCreate");
-}
-
-CUresult createContextWith(CUcontext* context, void* /*parameters*/, unsigned flags, CUdevice device) {
-  return createContext(context, flags, device);
-}
 
 }  // namespace
 
@@ -147,9 +135,10 @@ CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* gree
     const Stream& found = streamAt(stream);
     if (context) *context = handleOf(found.context);
     if (!green) return;
-    const auto entry =
-        std::ranges::find_if(greenContexts.live, [&](const auto& e) { return e.second == found.greenContext; });
-    *green = entry == greenContexts.live.end() ? nullptr : static_cast<CUgreenCtx>(const_cast<void*>(entry->first));
+    const auto entry = std::ranges::find_if(greenContexts.live,
+                                            [&](const auto& e) { return e.second == found.greenContext; });
+    *green = entry == greenContexts.live.end() ? nullptr
+                                               : static_cast<CUgreenCtx>(const_cast<void*>(entry->first));
   });
 }
 
@@ -211,72 +200,5 @@ CUresult cuGreenCtxStreamCreate(CUstream* handle, CUgreenCtx green, unsigned fla
     const auto stream = Stream::create(contextAt(handleOf(greenContexts.at(green)->context)), false);
     stream->greenContext = greenContexts.at(green);
     *handle = streams().add(stream);
-  });
-}
-
-namespace {
-
-CUresult contextOfStream(CUstream stream, CUcontext* context) {
-  return cuStreamGetCtx_v2(stream, context, nullptr);
-}
-
-void* entryPoint(std::string_view name, unsigned version) {
-  const auto address = [](auto* function) { return reinterpret_cast<void*>(function); };
-#define ENTRY(function)          \
-  {                              \
-    #function, address(function) \
-  }
-  const std::map<std::string_view, void*> entries{
-      ENTRY(cuInit),
-      ENTRY(cuDeviceGet),
-      ENTRY(cuDevicePrimaryCtxRetain),
-      ENTRY(cuDevicePrimaryCtxRelease),
-      ENTRY(cuDevicePrimaryCtxGetState),
-      ENTRY(cuCtxDestroy),
-      ENTRY(cuCtxGetCurrent),
-      ENTRY(cuCtxSetCurrent),
-      ENTRY(cuCtxPushCurrent),
-      ENTRY(cuCtxPopCurrent),
-      ENTRY(cuCtxGetId),
-      ENTRY(cuCtxGetFlags),
-      ENTRY(cuCtxSetFlags),
-      ENTRY(cuThreadExchangeStreamCaptureMode),
-      ENTRY(cuCtxEnablePeerAccess),
-      ENTRY(cuCtxDisablePeerAccess),
-      ENTRY(cuPointerGetAttributes),
-      ENTRY(cuDeviceGetDevResource),
-      ENTRY(cuDevSmResourceSplitByCount),
-      ENTRY(cuDevResourceGenerateDesc),
-      ENTRY(cuGreenCtxCreate),
-      ENTRY(cuGreenCtxDestroy),
-      ENTRY(cuGreenCtxStreamCreate),
-      ENTRY(cuModuleLoadData),
-      ENTRY(cuModuleUnload),
-      ENTRY(cuModuleGetFunction),
-      ENTRY(cuFuncGetAttribute),
-      // These three end the program when they are called.
-      ENTRY(cuModuleGetGlobal),
-      ENTRY(cuFuncSetAttribute),
-      ENTRY(cuLaunchKernel),
-      {"cuCtxGetDevice", version < 13000 ? address(cuCtxGetDevice) : nullptr},
-      {"cuCtxCreate", version >= 12050  ? address(createContextWith)
-                      : version < 11040 ? address(createContext)
-                                        : nullptr},
-      {"cuStreamGetCtx", version >= 12050 ? address(cuStreamGetCtx_v2) : address(contextOfStream)},
-  };
-#undef ENTRY
-  const auto found = entries.find(name);
-  if (found != entries.end() && found->second) return found->second;
-  reportAndExit(fmt::format("{} of CUDA version {} is not simulated", name, version));
-}
-
-}  // namespace
-
-cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
-                                             unsigned long long /*flags*/,
-                                             cudaDriverEntryPointQueryResult* result) {
-  return runtimeCall([&] {
-    *function = entryPoint(name, version);
-    if (result) *result = cudaDriverEntryPointSuccess;
   });
 }
