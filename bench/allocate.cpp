@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "support/harness.hpp"
 
 using namespace gpuctx;
@@ -26,10 +28,19 @@ void measure(Bench& bench) {
                                          }});
     bench.add({"pinned, " + bytesText(bytes), "us", samples[0] * 1e6, "cudaMallocHost", samples[1] * 1e6});
   }
+  // The time per buffer should not depend on how many are allocated.
+  for (const int count : {100, 100'000}) {
+    const Action allocateAll = [&] {
+      std::deque<DeviceBuffer<char>> buffers;
+      for (int i = 0; i < count; ++i) buffers.emplace_back(device, 1000 + i % 777);
+    };
+    bench.add({fmt::format("device, one of {} live buffers", count), "us",
+               timeInTurns(3, {allocateAll})[0] * (1e6 / count)});
+  }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  return Bench::main(argc, argv, "What does it cost to make and end a buffer?", measure);
+  return Bench::main(argc, argv, "What does it cost to allocate and free a buffer?", measure);
 }

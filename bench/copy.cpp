@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t mebi = std::size_t{1} << 20;
 constexpr std::size_t largest = 4096 * mebi;
 
-/// `rows` rows of `width` bytes, half a row apart if there are several.
+/// Copies `rows` rows of `width` bytes, with a gap of half a row between them.
 void compare(Bench& bench, const std::string& what, void* to, const void* from, std::size_t width,
              std::size_t rows = 1) {
   const std::size_t bytes = width * rows;
@@ -32,8 +32,8 @@ void compare(Bench& bench, const std::string& what, void* to, const void* from, 
              fmt::format("{:.1f} against {:.1f} GB/s", rate(samples[1]), rate(samples[0]))});
 }
 
-/// Holds this thread and gpuctx's to the first of the process's CPUs.
-void holdTo(GpuContext& gpus, const cpu_set_t& given, int count) {
+/// Binds this thread and gpuctx's workers to the first `count` of the given CPUs.
+void bindToCpus(GpuContext& gpus, const cpu_set_t& given, int count) {
   std::vector<int> cpus;
   cpu_set_t set{};
   for (int cpu = 0; std::ssize(cpus) < count; ++cpu) {
@@ -68,7 +68,7 @@ void measure(Bench& bench) {
   cpu_set_t given{};
   sched_getaffinity(0, sizeof given, &given);
   for (const int cores : {CPU_COUNT(&given), 2, 1}) {
-    holdTo(gpus, given, std::min(cores, CPU_COUNT(&given)));
+    bindToCpus(gpus, given, std::min(cores, CPU_COUNT(&given)));
     for (const std::size_t bytes : {std::size_t{8}, mebi / 256, mebi / 4, mebi, 3 * mebi + 77, 16 * mebi,
                                     100 * mebi, 1024 * mebi, largest}) {
       compare(bench, fmt::format("up, cores: {}", cores), buffer.data(), values.data(), bytes);

@@ -2,7 +2,7 @@
 #include <ctime>
 #include <thread>
 
-#include "support/harness.hpp"
+#include "support/graph.hpp"
 #include "support/kernels.hpp"
 
 using namespace gpuctx;
@@ -11,8 +11,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Microseconds per call for ours and the peer's, taking turns. The pause before each turn lets the other's
-/// threads fall asleep.
+/// Microseconds per call for gpuctx and its peer, which alternate. The pause before each batch lets the
+/// other's threads stop spinning.
 std::array<Sample, 2> compare(const std::array<Action, 2>& ways, int turns, int callsPerTurn) {
   std::array<Sample, 2> samples;
   for (int turn = 0; turn < turns; ++turn) {
@@ -66,16 +66,19 @@ void measureOn(Bench& bench, GpuContext& gpus, int count) {
   add("run, back to back,", "an OpenMP thread each", compare({run, openMp}, 9, 500));
   add("run, after a pause of 20 ms,", "an OpenMP thread each", compare({run, openMp}, 15, 1));
   add("enqueue and synchronize", "a plain loop", compare({enqueue, loop}, 9, 500));
+  const Graph graph(streams.front(), [&] { gpus.enqueue(split, body); });
+  add("enqueue and synchronize", "one graph over all devices",
+      compare({enqueue, [&] { graph.launchAndWait(); }}, 9, 500));
   check(cudaGetLastError());
 }
 
-/// Leaves the process on one CPU, as plain `mpirun` does.
+/// Binds the process to one CPU, as plain `mpirun` does.
 void measureOnOneCpu(Bench& bench, GpuContext& gpus, int count) {
   const int cpu = sched_getcpu();
   cpu_set_t mask{};
   CPU_SET(cpu, &mask);
   gpus.setWorkerCPUs({cpu});
-  verify(sched_setaffinity(0, sizeof mask, &mask) == 0, "keeping to one CPU");
+  verify(sched_setaffinity(0, sizeof mask, &mask) == 0, "binding to one CPU");
   const Split split = gpus.split(count, {.weights = std::vector(count, 1.0)});
   const auto body = [](Device& device, Range) { launchDelay(3'000'000, device.stream()); };
   const Action loop = [&] {

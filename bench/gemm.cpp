@@ -27,7 +27,7 @@ struct Product : Case {
   Index lda = transA == 'N' ? m : k;
   Index ldb = transB == 'N' ? k : n;
 
-  /// Calls a function of cuBLAS's, for float or for double.
+  /// Calls the float or the double variant of a cuBLAS function.
   void call(auto forFloat, auto forDouble, auto handle, const T* left, const T* right, T* result) const {
     const auto op = [](char letter) { return letter == 'N' ? CUBLAS_OP_N : CUBLAS_OP_T; };
     const T one = 1;
@@ -36,15 +36,15 @@ struct Product : Case {
         handle, op(transA), op(transB), m, n, k, &one, left, lda, right, ldb, &factor, result, m));
   }
   void byXt(cublasXtHandle_t xt) const { call(cublasXtSgemm, cublasXtDgemm, xt, a, b, c); }
-  void byUs() const {
+  void byGpuctx() const {
     gemm(transA, transB, m, n, k, 1, a, lda, b, ldb, static_cast<T>(beta), c, m, {budgetBytes});
   }
 
-  /// Against the host, at some elements all over C.
-  void verifyUs() const {
+  /// Compares elements all over C with sums computed on the host.
+  void verifyGpuctx() const {
     const Index step = m * n / 97 + 1;
     for (Index at = m * n - 1; at >= 0; at -= step) c[at] = 3;
-    byUs();
+    byGpuctx();
     for (Index at = m * n - 1; at >= 0; at -= step) {
       long double sum = 3 * beta;
       for (Index l = 0, i = at % m, j = at / m; l < k; ++l)
@@ -55,7 +55,7 @@ struct Product : Case {
   }
 };
 
-/// Leaves the handle at its fastest tile and pinning mode, and names them.
+/// Sets the handle to its fastest tile size and pinning mode, and returns a description of them.
 template <class T>
 std::string tune(cublasXtHandle_t xt, const Product<T>& product) {
   const auto set = [&](int tile, bool pins) {
@@ -65,15 +65,15 @@ std::string tune(cublasXtHandle_t xt, const Product<T>& product) {
   std::tuple best(std::numeric_limits<double>::infinity(), 0, false);
   const Index side = std::min<Index>(16384, std::max({product.m, product.n, product.k}));
   for (const bool pins : {false, true}) {
-    // From the largest tile down, until it is clear that smaller ones only lose.
-    double least = std::numeric_limits<double>::infinity();
+    // Try smaller and smaller tiles, until they get slower.
+    double shortest = std::numeric_limits<double>::infinity();
     for (int tile = static_cast<int>(std::bit_ceil<std::size_t>(side));
          tile >= 64 && !(pins && product.pinned); tile /= 2) {
       set(tile, pins);
       const double seconds = timeInTurns(1, {[&] { product.byXt(xt); }})[0].median();
       best = std::min(best, {seconds, tile, pins});
-      least = std::min(least, seconds);
-      if (seconds > 1.1 * least) break;
+      shortest = std::min(shortest, seconds);
+      if (seconds > 1.1 * shortest) break;
     }
   }
   const auto [seconds, tile, pins] = best;
@@ -85,9 +85,9 @@ template <class T>
 void compare(Bench& bench, Device& device, cublasXtHandle_t xt, const Case& shape) {
   const auto [m, n, k, pinned, transA, transB, beta, budgetBytes] = shape;
   std::vector<T> pageable = randomValues<T>(m * k + k * n + m * n);
-  const PinnedBuffer<T> locked(pinned ? std::ssize(pageable) : 0);
-  copyBytes(locked.data(), pageable.data(), locked.bytes());
-  T* first = pinned ? locked.data() : pageable.data();
+  const PinnedBuffer<T> pinnedCopy(pinned ? std::ssize(pageable) : 0);
+  copyBytes(pinnedCopy.data(), pageable.data(), pinnedCopy.bytes());
+  T* first = pinned ? pinnedCopy.data() : pageable.data();
   const Product<T> product{shape, first, first + m * k, first + m * k + k * n};
 
   const DeviceBuffer<T> a(device, m * k);
@@ -104,17 +104,22 @@ void compare(Bench& bench, Device& device, cublasXtHandle_t xt, const Case& shap
   };
   const std::string xtName = tune(xt, product);
   const int repeats = static_cast<int>(std::clamp<Index>(100'000'000 / std::ssize(pageable), 3, 101));
-  // Each in a run of its own, since cuBLASXt leaves the caches and the driver cold for the next.
+  // The three do not alternate, since cuBLASXt leaves the caches and the driver cold for the next call.
   const auto time = [&](const Action& action) { return timeInTurns(repeats, {action})[0] * 1e3; };
   const Sample byXt = time([&] { product.byXt(xt); });
   const Sample byPlain = time(plain);
-  const Sample ours = time([&] { product.byUs(); });
-  product.verifyUs();
+  const Sample ours = time([&] { product.byGpuctx(); });
+  product.verifyGpuctx();
+  const Sample resident = time([&] {
+    product.call(cublasSgemm_64, cublasDgemm_64, device.cublas(), a.data(), b.data(), c.data());
+    check(cudaStreamSynchronize(device.stream()));
+  });
   const bool xtWins = byXt.median() < byPlain.median();
   bench.add({fmt::format("{} {}{} {} x {} x {}{}{}{}", sizeof(T) == 4 ? "float" : "double", transA, transB, m,
                          n, k, pinned ? ", pinned" : "", beta != 0 ? ", beta" : "",
                          budgetBytes > 0 ? ", in " + bytesText(budgetBytes) : ""),
-             "ms", ours, xtWins ? xtName : "copy, multiply, copy", xtWins ? byXt : byPlain});
+             "ms", ours, xtWins ? xtName : "copy, multiply, copy", xtWins ? byXt : byPlain,
+             fmt::format("{:.3g} ms with the matrices already on one device", resident.median())});
 }
 
 void measure(Bench& bench) {
@@ -131,10 +136,8 @@ void measure(Bench& bench) {
   const std::string& only = bench.option("--only");
   if (only != "large") {
     for (const bool pinned : {false, true}) {
-      for (const Index n : {64, 129, 200, 256, 300, 500, 1024, 2047})
-        compare<double>(bench, device, xt, {n, n, n, pinned});
+      for (const Index n : {300, 500, 1024, 2047}) compare<double>(bench, device, xt, {n, n, n, pinned});
       for (const Case& shape : {Case{3001, 2999, 3003, pinned, 'T', 'T', 0.5},
-                                {100, 90, 110, pinned, 'N', 'T', 0.5},
                                 {500'000, 64, 64, pinned},
                                 {64, 500'000, 64, pinned, 'T'},
                                 {5000, 5000, 16, pinned, 'N', 'N', 0.5},

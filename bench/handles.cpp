@@ -13,7 +13,7 @@ namespace {
 
 constexpr long calls = 2'000'000;
 
-/// The slowest thread's time per call, with all of them asking at once.
+/// The slowest thread's time per call, with all threads calling at once.
 Sample fromThreads(int count, const auto& call) {
   std::vector<Sample> samples(count);
   std::latch start(count);
@@ -49,18 +49,19 @@ void measure(Bench& bench) {
 
   device.makeCurrent();
   const Sample guard = timeEach(calls / 10, [&] { const auto current = device.activate(); });
-  row("guard", "activate() and its end, already current", guard);
+  row("guard", "activate and restore, already current", guard);
   const Sample byHand = timeEach(calls / 10, [&] {
     int previous = 0;
     cudaGetDevice(&previous);
     cudaSetDevice(device.ordinal());
     cudaSetDevice(previous);
   });
-  bench.add({"the same", "ns", guard * 1e9, "cudaGetDevice, and cudaSetDevice twice", byHand * 1e9});
+  bench.add({"activate and restore, already current", "ns", guard * 1e9,
+             "cudaGetDevice, and cudaSetDevice twice", byHand * 1e9});
   const PerDevice<int> objects;
   bench.add({"PerDevice lookup", "ns", timeEach(calls / 10, [&] { keep(objects[device]); }) * 1e9});
   bench.add(
-      {"lease() and its end", "ns", timeEach(calls / 100, [&] { keep(device.lease().cublas()); }) * 1e9});
+      {"take and return a lease", "ns", timeEach(calls / 100, [&] { keep(device.lease().cublas()); }) * 1e9});
 
   cudaStream_t bound = nullptr;
   check(cublasGetStream(device.cublas(), &bound));

@@ -25,9 +25,9 @@ std::string withOthers(int count) {
   return source;
 }
 
-/// From the text to a kernel that is ready on the device.
+/// Times everything from source text to a kernel that is ready on the device.
 void timeLoads(Bench& bench, Device& device, const std::string& what, const std::string& source) {
-  std::vector<jit::Kernel> kernels;  // their end is no part of a load
+  std::vector<jit::Kernel> kernels;  // kept, so that unloading is not timed
   const auto load = [&](const jit::CompileOptions& options) {
     kernels.emplace_back(jit::Module::fromSource(source, options).kernel("light")).function(device);
   };
@@ -68,7 +68,7 @@ void measure(Bench& bench) {
   const DeviceBuffer x(device, std::vector(n, 3.0F));
   const DeviceBuffer<float> y(device, n);
   kernel(device, n, n, x.data(), y.data());
-  verify(y.toVector() == std::vector(n, 7.0F), "the kernel's");
+  verify(y.toVector() == std::vector(n, 7.0F), "the kernel's output");
   float* const from = x.data();
   float* const to = y.data();
   const auto native = [&] { launchLight(n, from, to, device.stream()); };

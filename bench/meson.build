@@ -2,7 +2,8 @@ benchmarks = []
 if has_nvcc
   support = static_library(
     'support',
-    files('support/chart.cpp', 'support/harness.cpp', 'support/kernels.cu', 'support/workload.cpp'),
+    files('support/chart.cpp', 'support/harness.cpp', 'support/kernels.cu', 'support/sparse_kernels.cu',
+          'support/workload.cpp'),
     dependencies: [gpuctx, cli11, fmt, json],
     build_by_default: false,
     # Timed kernels are optimized for each architecture.
@@ -16,12 +17,12 @@ if has_nvcc
     extras += {'bindings': declare_dependency(link_whole: calls, dependencies: [gpuctx_fortran, runtime])}
   endif
   extras += openmp.found() ? {'dispatch': openmp} : {}
-  extras += has_jit ? {'command': declare_dependency(include_directories: test_headers), 'jit': gpuctx_jit} : {}
+  extras += has_jit ? {'jit': gpuctx_jit} : {}
   if has_mpi
     extras += {'ranks': declare_dependency(include_directories: [private_headers, test_headers], link_with: arithmetic,
                                            dependencies: gpuctx_mpi)}
   endif
-  foreach name : extras.keys() + ['allocate', 'arrays', 'copy', 'corners', 'frames', 'gemm', 'handles', 'known', 'repeated',
+  foreach name : extras.keys() + ['allocate', 'arrays', 'copy', 'frames', 'gemm', 'handles', 'known', 'repeated',
                                   'scaling', 'sparse', 'split', 'startup', 'stream', 'unknown']
     benchmarks += executable(
       name,
@@ -32,6 +33,5 @@ if has_nvcc
       build_by_default: false,
     )
   endforeach
-  alias_target('benchmarks', benchmarks, command,
-               executable('list-gpus', 'support/list_gpus.c', dependencies: cudart, build_by_default: false))
+  alias_target('benchmarks', benchmarks, command)
 endif

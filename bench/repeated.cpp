@@ -5,7 +5,7 @@ using namespace gpuctx::bench;
 
 namespace {
 
-/// The part of the items that have another owner.
+/// The fraction of the items that have changed their device.
 double moved(const Split& before, const Split& after) {
   Index kept = 0;
   for (const auto [device, range] : before) {
@@ -17,18 +17,18 @@ double moved(const Split& before, const Split& after) {
 
 void measure(Bench& bench) {
   GpuContext& gpus = bench.devices({64, 32, 16, 8});
-  Sample thinking;
+  Sample rebalanceTimes;
   forEachWorkload([&](const Workload& work) {
     work.verify([&] { gpus.run(gpus.split(work.n), work); });
     Balancer balancer(work.n);
     std::vector<double> seconds;
-    double mostMoved = 0;
+    double maxMoved = 0;
     for (int run = 1; run <= 20; ++run) {
       const Split before = balancer.split();
       seconds.push_back(secondsOf([&] { balancer.run(work); }));
       const double time = secondsOf([&] { balancer.rebalance(); });
-      if (balancer.split() != before) thinking.values.push_back(time);
-      if (run >= 15) mostMoved = std::max(mostMoved, moved(before, balancer.split()));
+      if (balancer.split() != before) rebalanceTimes.values.push_back(time);
+      if (run >= 15) maxMoved = std::max(maxMoved, moved(before, balancer.split()));
     }
     work.verify([&] { balancer.run(work); });
     const Sample ideal = work.ideal();
@@ -36,9 +36,10 @@ void measure(Bench& bench) {
     bench.add({work.name + ", runs 15 to 20", "ms", Sample{{seconds.begin() + 14, seconds.end()}} * 1e3,
                "ideal", ideal * 1e3,
                fmt::format("run 1: {:.3f}, 6: {:.3f}, 15: {:.3f}; then moves at most {:.2f}%", at(1), at(6),
-                           at(15), 100 * mostMoved)});
+                           at(15), 100 * maxMoved)});
   });
-  if (!thinking.values.empty()) bench.add({"a rebalance() that moves the split", "us", thinking * 1e6});
+  if (!rebalanceTimes.values.empty())
+    bench.add({"a rebalance() that moves the split", "us", rebalanceTimes * 1e6});
 }
 
 }  // namespace

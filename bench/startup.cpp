@@ -17,12 +17,12 @@ struct Cost {
   double mebibytes;
 };
 
-/// What the contexts that exist hold, over all GPUs.
-double mebibytesHeld(int count) {
+/// The device memory in use on all GPUs that have a context.
+double mebibytesInUse(int count) {
   void* address = nullptr;
   check(cudaGetDriverEntryPointByVersion("cuDevicePrimaryCtxGetState", &address, 7000, cudaEnableDefault,
                                          nullptr));
-  double held = 0;
+  double used = 0;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     unsigned flags = 0;
     int active = 0;
@@ -32,12 +32,12 @@ double mebibytesHeld(int count) {
     std::size_t total = 0;
     check(cudaSetDevice(ordinal));
     check(cudaMemGetInfo(&free, &total));
-    held += static_cast<double>(total - free) / (1 << 20);
+    used += static_cast<double>(total - free) / (1 << 20);
   }
-  return held;
+  return used;
 }
 
-/// Starts in a fresh process. Loading the driver, which every program pays, is left out.
+/// Times `start` in a new process. It excludes loading the driver, which every program must do.
 Cost costOf(const std::function<void(int)>& start) {
   auto* cost = static_cast<Cost*>(
       mmap(nullptr, sizeof(Cost), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
@@ -46,7 +46,7 @@ Cost costOf(const std::function<void(int)>& start) {
     int count = 0;
     if (cudaGetDeviceCount(&count) != cudaSuccess) _exit(1);
     cost->seconds = secondsOf([&] { start(count); });
-    cost->mebibytes = mebibytesHeld(count);
+    cost->mebibytes = mebibytesInUse(count);
     _exit(0);
   }
   int status = 0;
@@ -55,13 +55,13 @@ Cost costOf(const std::function<void(int)>& start) {
   return *cost;
 }
 
-void ask(int /*count*/) {
+void listAndSplit(int /*count*/) {
   GpuContext& gpus = GpuContext::instance();
   for (const Device& device : gpus.devices()) keep(device.computePerf());
   verify(gpus.split(1'000'000).range().size() == 1'000'000, "the split");
 }
 
-void makeEverything(int count) {
+void createEverything(int count) {
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     cudaStream_t stream = nullptr;
     cublasHandle_t blas = nullptr;
@@ -74,7 +74,7 @@ void makeEverything(int count) {
 }
 
 void measure(Bench& bench) {
-  const std::vector<std::function<void(int)>> ways{ask, makeEverything,
+  const std::vector<std::function<void(int)>> ways{listAndSplit, createEverything,
                                                    [](int) { GpuContext::instance().warmUp(); }};
   std::vector<Sample> times(ways.size());
   std::vector<Sample> memory(ways.size());
@@ -86,9 +86,9 @@ void measure(Bench& bench) {
     }
   }
   bench.devices({});
-  const std::string peer = "making everything at start";
+  const std::string peer = "creating all streams and handles at start";
   bench.add({"list, score and split", "ms", times[0], peer, times[1]});
-  bench.add({"device memory held after that", "MiB", memory[0], peer, memory[1]});
+  bench.add({"device memory in use after that", "MiB", memory[0], peer, memory[1]});
   bench.add({"warmUp()", "ms", times[2], peer, times[1]});
 }
 

@@ -40,7 +40,7 @@ void measure(Bench& bench) {
   const DeviceBuffer<float> out(device, largest);
   const auto x = randomValues<float>(largest);
   std::vector<float> y(largest);
-  for (const Index n : {Index{1000}, Index{300'001}, Index{5'000'000}, Index{50'000'000}, largest}) {
+  for (const Index n : {Index{300'001}, Index{5'000'000}, Index{50'000'000}, largest}) {
     compare(bench, "pageable", std::span(x).first(n), std::span(y).first(n), "copy, run, copy", [&] {
       check(cudaMemcpy(in.data(), x.data(), n * sizeof(float), cudaMemcpyHostToDevice));
       launchLight(n, in.data(), out.data(), nullptr);

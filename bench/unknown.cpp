@@ -51,7 +51,6 @@ void measure(Bench& bench) {
   againstRun(bench, gpus, "a 1 ms job", 30'000, 1e-3);
   againstRun(bench, gpus, "a 1 ms job of coarser items", 10'000, 1e-3);
   againstRun(bench, gpus, "a 10 ms job", 100'000, 1e-2);
-  againstRun(bench, gpus, "a 10 us job", 1000, 1e-5);
   gpus.setActiveGPUs({gpus.fastest().id()});
   againstRun(bench, gpus, "one device, 100 ms", 1'000'000, 0.1);
   againstRun(bench, gpus, "one device, 1 ms", 10'000, 1e-3);

@@ -13,14 +13,6 @@
 namespace gpuctx::bench {
 namespace {
 
-double quantile(std::vector<double> values, double part) {
-  std::ranges::sort(values);
-  const double position = part * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<std::size_t>(position);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
-                   position - static_cast<double>(below));
-}
-
 std::string cell(const Sample& sample, const std::string& unit) {
   return sample.values.empty()
              ? ""
@@ -31,10 +23,16 @@ bool hasRatio(const Row& row) { return !row.peer.values.empty() && row.ours.medi
 
 }  // namespace
 
-double Sample::median() const { return quantile(values, 0.5); }
-double Sample::spread() const {
-  return median() > 0 ? (quantile(values, 0.75) - quantile(values, 0.25)) / median() : 0;
+double Sample::quantile(double fraction) const {
+  std::vector<double> sorted = values;
+  std::ranges::sort(sorted);
+  const double position = fraction * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<std::size_t>(position);
+  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
+                   position - static_cast<double>(below));
 }
+
+double Sample::spread() const { return median() > 0 ? (quantile(0.75) - quantile(0.25)) / median() : 0; }
 
 Sample Sample::operator*(double factor) const {
   Sample scaled = *this;
@@ -94,7 +92,7 @@ GpuContext& Bench::devices(std::vector<int> slices) {
 }
 
 void Bench::add(Row row) {
-  constexpr auto format = "{:<44} {:>17} {:>17} {:>8}  {}\n";
+  constexpr auto format = "{:<52} {:>17} {:>17} {:>8}  {}\n";
   if (rows_.empty()) fmt::print(format, "", "ours", "peer", "ratio", "the peer; notes");
   fmt::print(format, row.what, cell(row.ours, row.unit), cell(row.peer, row.unit),
              hasRatio(row) ? fmt::format("{:.3f}", row.peer.median() / row.ours.median()) : "",

@@ -14,8 +14,9 @@ namespace gpuctx::bench {
 struct Sample {
   std::vector<double> values = {};
 
-  double median() const;
-  /// The range of the middle half, over the median.
+  double quantile(double fraction) const;
+  double median() const { return quantile(0.5); }
+  /// The interquartile range, divided by the median.
   double spread() const;
   Sample operator*(double factor) const;
 };
@@ -24,8 +25,8 @@ using Action = std::function<void()>;
 
 double secondsOf(const Action& action);
 
-/// Seconds per call for each action, after one call to warm up. They take turns, so that a drift of the
-/// clocks hits all alike.
+/// Seconds per call for each action, after one call to warm up. The actions alternate, so that a drift in
+/// clock speed affects all alike.
 std::vector<Sample> timeInTurns(int repeats, const std::vector<Action>& actions);
 
 /// Seconds per call of something too short to time alone.
@@ -51,7 +52,7 @@ std::vector<T> randomValues(Index count, unsigned seed = 1) {
   return values;
 }
 
-/// "8 B", "64 KiB".
+/// Formats a size, such as "8 B" or "64 KiB".
 std::string bytesText(std::size_t bytes);
 
 /// Throws unless a result is right.
@@ -68,14 +69,14 @@ struct Row {
 
 class Bench {
  public:
-  /// The context, warmed up. A lone GPU is cut into these slices unless GPUCTX_SLICES is set, even to
-  /// nothing.
+  /// Returns the context, warmed up. A single GPU is divided into these slices, unless GPUCTX_SLICES is set
+  /// (even if it is empty).
   GpuContext& devices(std::vector<int> slices);
   /// Prints a row. Its ratio is the peer's time over ours.
   void add(Row row);
   /// The value of one of the benchmark's own options; empty if it was not given.
   const std::string& option(const std::string& name) const { return values_.at(name); }
-  /// What was measured on, in words.
+  /// A description of the devices.
   const std::string& machine() const { return machine_; }
 
   /// A benchmark's `main`. `options` maps the names of its own options to their help.

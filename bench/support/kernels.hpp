@@ -8,7 +8,7 @@ namespace gpuctx::bench {
 using Count = unsigned long long;
 
 void launchNothing(cudaStream_t stream);
-/// One thread that watches the GPU's clock for so long.
+/// Launches one thread that spins for this long.
 void launchDelay(Count nanoseconds, cudaStream_t stream);
 
 /// y = 2 x + 1.
@@ -19,8 +19,8 @@ void launchLight(Index n, const float* x, float* y, cudaStream_t stream);
 constexpr int threadsPerItem = 256;
 void launchSteps(Range items, const int* steps, Count* counts, cudaStream_t stream);
 
-/// The upper half of the Mandelbrot set, heavy rows last. Adds a row's cost to `counts[row]`: the steps of
-/// the slowest pixel in each warp.
+/// The upper half of the Mandelbrot set, expensive rows last. Adds a row's cost to `counts[row]`: the steps
+/// of the slowest pixel in each warp.
 constexpr int mandelbrotRows = 8192;
 void launchMandelbrot(Range rows, Count* counts, cudaStream_t stream);
 

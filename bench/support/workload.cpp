@@ -31,10 +31,10 @@ std::vector<int> stepsOf(const Shape& shape, Index n, double seconds) {
   return steps;
 }
 
-/// `height` in a random `part` of `cells` equal cells, and 1 elsewhere.
-Shape spikes(std::string name, int cells, double part, double height) {
+/// `height` in a random `fraction` of `cells` equal cells, and 1 elsewhere.
+Shape spikes(std::string name, int cells, double fraction, double height) {
   std::vector<double> levels(cells, 1.0);
-  std::fill_n(levels.begin(), static_cast<int>(cells * part), height);
+  std::fill_n(levels.begin(), static_cast<int>(cells * fraction), height);
   std::ranges::shuffle(levels, std::mt19937(cells));
   return {std::move(name), [=](double x) { return levels[static_cast<std::size_t>(x * cells)]; }};
 }
@@ -53,9 +53,9 @@ std::vector<Shape> usualShapes() {
           spikes("finely spiky", 4000, 0.05, 16)};
 }
 
-std::vector<Shape> harshShapes() {
-  return {{"first fifth dear", [](double x) { return x < 0.2 ? 1 : 0.002; }},
-          {"middle 5% dear", [](double x) { return std::abs(x - 0.5) < 0.025 ? 1 : 0.002; }},
+std::vector<Shape> extremeShapes() {
+  return {{"first fifth expensive", [](double x) { return x < 0.2 ? 1 : 0.002; }},
+          {"middle 5% expensive", [](double x) { return std::abs(x - 0.5) < 0.025 ? 1 : 0.002; }},
           {"last 1% half the cost", [](double x) { return x < 0.99 ? 1.0 : 99.0; }}};
 }
 
@@ -116,9 +116,9 @@ void forEachWorkload(const std::function<void(const Workload&)>& action) {
   for (const Shape& shape : usualShapes()) {
     action(Workload({shape.name + ", 100,000 items", shape.density}, items / 10, seconds));
   }
-  action(Workload({"harsh: uniform, 10,000 items", uniform().density}, items / 100, seconds));
-  for (const Shape& shape : harshShapes())
-    action(Workload({"harsh: " + shape.name, shape.density}, items, seconds));
+  action(Workload({"extreme: uniform, 10,000 items", uniform().density}, items / 100, seconds));
+  for (const Shape& shape : extremeShapes())
+    action(Workload({"extreme: " + shape.name, shape.density}, items, seconds));
 }
 
 }  // namespace gpuctx::bench

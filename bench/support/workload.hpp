@@ -16,11 +16,10 @@ struct Shape {
 Shape uniform();
 /// Uniform, rising, falling and spiky: no 1% of the items holds over 5% of the cost.
 std::vector<Shape> usualShapes();
-/// Cliffs and peaks at that bound or beyond it.
-std::vector<Shape> harshShapes();
+/// Shapes whose cost is concentrated in a small part of the items.
+std::vector<Shape> extremeShapes();
 
-/// A job bound by arithmetic that any device can do any part of, and whose result can be checked. It is a
-/// Body.
+/// A compute-bound job whose result can be checked. It is a Body, and any device can run any of its items.
 class Workload {
  public:
   /// Sized so that the active devices at their peak would take about `seconds`.
@@ -28,9 +27,9 @@ class Workload {
   static Workload mandelbrot();
 
   void operator()(Device& device, Range range) const;
-  /// Does the job in this way once, and throws unless each item was done exactly once.
+  /// Runs the job once by calling `way`, and throws unless each item was done exactly once.
   void verify(const Action& way) const;
-  /// The time alone on the fastest active device, times its part of their speed.
+  /// The time on the fastest active device alone, multiplied by that device's fraction of the total speed.
   Sample ideal() const;
 
   std::string name;
@@ -50,7 +49,7 @@ class Workload {
   PerDevice<OnDevice> data_;
 };
 
-/// The usual shapes and the Mandelbrot image, then coarser items and harsher shapes; about 100 ms each.
+/// The usual shapes and the Mandelbrot image, then coarser items and extreme shapes. Each takes about 100 ms.
 void forEachWorkload(const std::function<void(const Workload&)>& action);
 
 }  // namespace gpuctx::bench
