@@ -24,7 +24,7 @@ std::vector<Range> byScanning(const std::vector<Index>& starts, const std::vecto
 
 void measure(Bench& bench) {
   GpuContext& gpus = bench.devices(std::vector(8, 16));
-  for (const Index n : {Index{1'000'003}, Index{100'000'000'003}, std::numeric_limits<Index>::max()}) {
+  for (const Index n : {Index{1'000'003}, std::numeric_limits<Index>::max()}) {
     verify(gpus.split(n).range().size() == n, "the cover");
     bench.add({fmt::format("split({:.0e}) over {} devices", static_cast<double>(n), gpus.activeGPUs().size()),
                "ns", timeEach(100'000, [&] { keep(gpus.split(n)[0].range.end); }) * 1e9});

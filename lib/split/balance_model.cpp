@@ -31,8 +31,9 @@ CostOf ownedCosts(Index n, const SplitOptions& options) {
   for (Index i = 0; !options.runningCosts.empty() && i < n; ++i) {
     differences.push_back(options.runningCosts.cost({i, i + 1}));
   }
-  CostOf cost = knownCosts(differences.empty() ? options.costs : ItemCosts(differences), options.granularity);
-  if (!cost) return [](Range range) { return static_cast<double>(range.size()); };
+  CostOf cost =
+      summedCosts(differences.empty() ? options.costs : ItemCosts(differences), options.granularity);
+  if (!cost) return uniformCost;
   const double trace = 1e-6 * cost({0, n}) / static_cast<double>(n);
   return [cost = std::move(cost), trace](Range range) {
     return cost(range) + trace * static_cast<double>(range.size());

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
+#include "core/bytes.hpp"
 #include "core/errors.hpp"
 
 namespace gpuctx::detail {
 
-double largestOf(std::span<const double> values, const char* what) {
+double checkedMax(std::span<const double> values, const char* what) {
   double largest = 0;
   for (const double& value : values) {
     if (!std::isfinite(value) || value < 0) {
@@ -19,47 +21,22 @@ double largestOf(std::span<const double> values, const char* what) {
   return largest;
 }
 
-CostSums::CostSums(std::span<const double> costs, Index step)
-    : costs_(costs), step_(step), sums_(static_cast<std::size_t>((std::ssize(costs) - 1) / step) + 2) {
-  if (addUp() && sums_.back() > 0x1p-64 && sums_.back() < 0x1p64) return;
-  const double largest = largestOf(costs, "cost");
-  if (largest == 0) return;
-  // Scaling by a power of two rounds nothing, and keeps sums and times finite.
-  scale_ = std::ldexp(1.0, -std::max(std::ilogb(largest), -1000));
-  addUp();
-}
-
-double CostSums::before(Index item) const {
-  if (item == std::ssize(costs_)) return sums_.back();
-  double sum = sums_[item / step_];
-  for (Index i = item - item % step_; i < item; ++i) sum += costs_[i] * scale_;
-  return sum;
-}
-
-/// False if a cost is negative.
-bool CostSums::addUp() {
-  const double scale = scale_;
+CostOf summedCosts(std::span<const double> costs, Index granularity) {
+  const double largest = checkedMax(costs, "cost");
+  if (largest == 0) return {};
+  // Scaling by a power of two is exact, and keeps the sums finite.
+  const double scale = std::ldexp(1.0, -std::max(std::ilogb(largest), -1000));
+  const Index n = std::ssize(costs);
+  std::vector<double> sums(divideUp(n, granularity) + 1);
   double sum = 0;
-  bool negative = false;
-  Index i = 0;
-  for (double& kept : std::span(sums_).subspan(1)) {
-    for (const Index end = i + std::min(step_, std::ssize(costs_) - i); i < end; ++i) {
-      sum += costs_[i] * scale;
-      negative |= costs_[i] < 0;
-    }
-    kept = sum;
+  for (Index item = 0; double& sumAfterGranule : std::span(sums).subspan(1)) {
+    for (const Index end = item + std::min(granularity, n - item); item < end; ++item)
+      sum += costs[item] * scale;
+    sumAfterGranule = sum;
   }
-  return !negative;
-}
-
-CostOf costOfRanges(CostSums sums) {
-  return [sums = std::move(sums)](Range range) { return sums.before(range.end) - sums.before(range.begin); };
-}
-
-CostOf knownCosts(std::span<const double> costs, Index granularity) {
-  if (costs.empty()) return {};
-  CostSums sums(costs, granularity);
-  return sums.sums().back() > 0 ? costOfRanges(std::move(sums)) : CostOf{};
+  return [sums = std::move(sums), granularity](Range range) {
+    return sums[divideUp(range.end, granularity)] - sums[divideUp(range.begin, granularity)];
+  };
 }
 
 }  // namespace gpuctx::detail
