@@ -1,5 +1,4 @@
 split_sources = files(
   'balance_model.cpp', 'binding.cpp', 'chunk_scheduler.cpp', 'cost_fit.cpp', 'cost_sums.cpp', 'divide.cpp',
-  'fit_equations.cpp', 'least_time.cpp', 'memory_limit.cpp', 'owners.cpp', 'proportional.cpp',
-  'run_times.cpp', 'split.cpp',
+  'least_time.cpp', 'memory_limit.cpp', 'owners.cpp', 'proportional.cpp', 'run_times.cpp', 'split.cpp',
 )
