@@ -13,7 +13,7 @@
 // That speaks for small chunks. But each chunk ends with a tail in which SMs idle, about as long as one item
 // takes alone: microseconds for some kernels, milliseconds for others. So the fastest device now and then
 // times a single granule. Where that latency is negligible, chunks are careful; where it is not they grow
-// bolder, the less so the more the costs have jumped about. Sizes are fractions of a device's fair part of
+// bolder. Sizes are fractions of a device's fair part of
 // the items.
 
 namespace gpuctx::detail {
@@ -37,7 +37,7 @@ constexpr double longestSeconds = 0.05;
 
 /// A bold chunk lasts this many latencies, if that is no more than this part of what remains.
 constexpr double latenciesPerChunk = 60;
-constexpr double boldPart = 0.7;
+constexpr double boldPart = 0.25;
 constexpr double fewestLatencies = 6;
 /// The latency is timed again when the run has grown this much longer or the items this much dearer, if that
 /// is a small loss.
@@ -49,9 +49,6 @@ constexpr double latenciesToMeasure = 2;
 
 /// How much of the earlier chunks the total rate remembers.
 constexpr double memory = 0.5;
-/// How much of a surprise is left after each device has finished a chunk, and the largest that counts.
-constexpr double surpriseMemory = 0.93;
-constexpr double largestSurprise = 8;
 
 /// A comparison counts by its seconds. The scores count as this many of the shortest chunk, and old
 /// comparisons fade by this factor with each new one.
@@ -113,10 +110,9 @@ double ChunkScheduler::wantedItems(const Player& player) const {
       const double longest = (player.busy + left() / totalRate_ * trustInForecast) * longestPart * caution;
       items = std::min(items, rate * std::min(longest, longestSeconds));
     }
-    const double nerve = caution / std::pow(surprise_, 3);
     const double boldSeconds =
         watched_ ? std::min(latency_ * latenciesPerChunk, longestSeconds) : latency_ * latenciesPerChunk;
-    const double bold = std::min(rate * boldSeconds, share * left() * boldPart * nerve);
+    const double bold = std::min(rate * boldSeconds, share * left() * boldPart * caution);
     items = std::max({items, bold, rate * latency_ * fewestLatencies});
   }
   items = std::min(items, share * n * std::min(largestPart, firstPart * std::pow(growth, player.timings)));
@@ -176,9 +172,6 @@ void ChunkScheduler::finished(std::size_t device, double seconds) {
 
   const auto items = static_cast<double>(chunk.range.size());
   player.rate = items / seconds;
-  // A surprise fades with each chunk, and with the part of the run that has passed since.
-  const double kept = surpriseMemory * std::max(0.01, 1 - seconds / player.busy);
-  surprise_ = std::pow(surprise_, std::pow(kept, 1 / static_cast<double>(players_.size())));
   const bool measured = seconds >= latenciesToMeasure * std::max(latency_, shortest_);
   compareWithNeighbours({device, chunk.range, measured ? seconds : 0, items / (seconds - latency_ / 2)});
   // A chunk far behind the front shows an old rate.
@@ -189,9 +182,6 @@ void ChunkScheduler::finished(std::size_t device, double seconds) {
 
 void ChunkScheduler::followRate(Range range, double total, bool measured) {
   if (!measured && total < totalRate_) return;  // a short chunk shows only a least rate
-  // Only a fall in cost surprises: it ends a spike or foretells a cliff, while a rise leaves more to balance
-  // with.
-  if (measured && wasMeasured_) surprise_ = std::clamp(total / totalRate_, surprise_, largestSurprise);
   totalRate_ = wasMeasured_ ? 1 / std::lerp(1 / total, 1 / totalRate_, memory) : total;
   ratedUpTo_ = range.begin;
   wasMeasured_ = measured;

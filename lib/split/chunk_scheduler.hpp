@@ -78,7 +78,6 @@ class ChunkScheduler {
   double latency_ = 0;              ///< of one granule among the recent items
   std::optional<double> probedAt_;  ///< how long its device had been busy
   double probedRate_ = 0;
-  double surprise_ = 1;  ///< by what factor recent chunks were cheaper than foreseen
 };
 
 /// Rejects a largest chunk that holds no granule.
