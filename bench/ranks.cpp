@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "split/balance_model.hpp"
-#include "split/play.hpp"
+#include "split/run_policies.hpp"
 #include "support/harness.hpp"
 
 using namespace gpuctx;

@@ -8,24 +8,12 @@
 #include "core/floating_point_scope.hpp"
 #include "split/cost_sums.hpp"
 #include "split/divide.hpp"
+#include "split/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-constexpr std::size_t splitsKept = 8;
-/// No timing is trusted beyond this, and each move since adds as much doubt again: costs and speeds drift.
-constexpr double leastError = 0.002;
-constexpr double errorPerMove = 0.004;
-/// A smaller gain is not worth moving data for.
-constexpr double leastGain = 0.005;
-/// An imbalance up to this may be noise, as long as the noise is not known.
-constexpr double plausibleNoise = 0.15;
-
-constexpr int longestBetweenTrials = 256;
-
-double largest(const std::vector<double>& values) { return *std::ranges::max_element(values); }
-
-/// The options' costs, owned, and with a trace of cost on every item so that no range is free.
+/// A copy of the options' costs. A tiny cost is added to every item, so that no range costs nothing.
 CostOf ownedCosts(Index n, const SplitOptions& options) {
   std::vector<double> differences;
   for (Index i = 0; !options.runningCosts.empty() && i < n; ++i) {
@@ -34,9 +22,9 @@ CostOf ownedCosts(Index n, const SplitOptions& options) {
   CostOf cost =
       summedCosts(differences.empty() ? options.costs : ItemCosts(differences), options.granularity);
   if (!cost) return uniformCost;
-  const double trace = 1e-6 * cost({0, n}) / static_cast<double>(n);
-  return [cost = std::move(cost), trace](Range range) {
-    return cost(range) + trace * static_cast<double>(range.size());
+  const double minCost = 1e-6 * cost({0, n}) / static_cast<double>(n);
+  return [cost = std::move(cost), minCost](Range range) {
+    return cost(range) + minCost * static_cast<double>(range.size());
   };
 }
 
@@ -49,10 +37,10 @@ BalanceModel::BalanceModel(Index n, const SplitOptions& options)
       capacities_(options.capacities),
       ranges_(gpuctx::divide(n, options)),
       speeds_(weights_),
-      benched_(weights_.size()) {
+      excluded_(weights_.size()) {
   const FloatingPointScope noTraps;
-  known_ = ownedCosts(n, options);
-  for (const double fastest = largest(weights_); double& speed : speeds_) speed /= fastest;
+  knownCost_ = ownedCosts(n, options);
+  for (const double fastest = std::ranges::max(weights_); double& speed : speeds_) speed /= fastest;
 }
 
 void BalanceModel::observe(std::span<const double> seconds) {
@@ -63,42 +51,44 @@ void BalanceModel::observe(std::span<const double> seconds) {
     if (!std::isnormal(seconds[d]) || seconds[d] < 0) return;
     run[d] = seconds[d];
   }
-  // A change on the same items is put down to the device, so what earlier runs told of the costs still holds.
+  // A change of time on the same items is attributed to the device. Scaling its earlier times keeps what they
+  // show about the costs.
   const std::vector<double> factors = times_.add(run);
-  for (Past& past : past_) {
-    for (std::size_t d = 0; d < factors.size(); ++d) past.seconds[d] *= factors[d];
+  for (TimedSplit& old : history_) {
+    for (std::size_t d = 0; d < factors.size(); ++d) old.seconds[d] *= factors[d];
   }
   if (!factors.empty()) movesSinceChange_ = 0;
-  hasNews_ = n_ > 0;
-  runsSinceTrial_ = std::min(runsSinceTrial_ + 1, longestBetweenTrials);
+  hasNewTimes_ = n_ > 0;
+  runsSinceTrial_ = std::min(runsSinceTrial_ + 1, tuning::maxRunsBetweenTrials);
 }
 
-/// How far past the mean the slowest device may be by chance alone.
+/// By what fraction noise alone can make the slowest device exceed the mean.
 double BalanceModel::tolerance() const {
-  return std::max(leastGain,
+  return std::max(tuning::minGain,
                   times_.error() * (1.5 + std::sqrt(2 * std::log(static_cast<double>(ranges_.size())))));
 }
 
 bool BalanceModel::rebalance() {
   const FloatingPointScope noTraps;
-  if (!std::exchange(hasNews_, false)) return false;
-  Past now{ranges_, times_.typical(), times_.error()};
+  if (!std::exchange(hasNewTimes_, false)) return false;
+  TimedSplit now{ranges_, times_.typical(), times_.error()};
   if (const auto tried = std::exchange(onTrial_, std::nullopt); tried && endTrial(*tried, now)) return true;
   auto next = improve(now);
   if (!next) next = tryIdleDevice();
   if (!next) return false;
-  past_.push_back(std::move(now));
-  unbeaten_ = 0;
+  history_.push_back(std::move(now));
+  settledSeconds_ = 0;
   ++movesSinceChange_;
-  if (past_.size() > splitsKept) {
-    // Costs can be too jagged to learn. If all the moves remembered have gained nothing, settle on the best.
-    const auto time = [](const Past& past) { return largest(past.seconds); };
-    const Past& best = *std::ranges::min_element(past_, {}, time);
-    if (!onTrial_ && movesSinceChange_ > splitsKept && time(past_.front()) < time(best) * (1 + leastGain)) {
+  if (history_.size() > tuning::splitsKept) {
+    // Costs can be too irregular to fit. If none of the recorded splits gained anything, keep the best.
+    const auto time = [](const TimedSplit& old) { return std::ranges::max(old.seconds); };
+    const TimedSplit& best = *std::ranges::min_element(history_, {}, time);
+    if (!onTrial_ && movesSinceChange_ > tuning::splitsKept &&
+        time(history_.front()) < time(best) * (1 + tuning::minGain)) {
       next = best.ranges;
-      unbeaten_ = time(best);
+      settledSeconds_ = time(best);
     }
-    past_.pop_front();
+    history_.pop_front();
   }
   const bool moved = *next != ranges_;
   ranges_ = std::move(*next);
@@ -110,21 +100,21 @@ void BalanceModel::adopt(std::vector<Range> ranges) {
   if (ranges == ranges_) return;
   ranges_ = std::move(ranges);
   times_.clear();
-  hasNews_ = false;
+  hasNewTimes_ = false;
 }
 
-std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
+std::optional<std::vector<Range>> BalanceModel::improve(const TimedSplit& now) {
   double work = 0;
   double speed = 0;
   for (std::size_t d = 0; d < ranges_.size(); ++d) {
     work += now.seconds[d] * speeds_[d];
-    speed += benched_[d] ? 0 : speeds_[d];
+    speed += excluded_[d] ? 0 : speeds_[d];
   }
-  const double time = largest(now.seconds);
+  const double time = std::ranges::max(now.seconds);
   const double imbalance = time * speed / work - 1;
-  if (imbalance < tolerance() || std::abs(time / unbeaten_ - 1) < tolerance()) return {};
-  // If the last move did little good, what is left may be noise. Timing the same split again tells.
-  if (!times_.knowsNoise() && imbalance < plausibleNoise && !past_.empty() &&
+  if (imbalance < tolerance() || std::abs(time / settledSeconds_ - 1) < tolerance()) return {};
+  // If the last move gained little, the rest may be noise. Timing the same split again will show that.
+  if (!times_.knowsNoise() && imbalance < tuning::plausibleNoise && !history_.empty() &&
       imbalance > lastImbalance_ * 0.7)
     return {};
   lastImbalance_ = imbalance;
@@ -136,7 +126,7 @@ std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
   }
   const auto worst = static_cast<std::size_t>(std::ranges::max_element(now.seconds) - now.seconds.begin());
   if (onlySlowsTheJob(worst, now, model)) {
-    benched_[worst] = true;
+    excluded_[worst] = true;
     runsSinceTrial_ = 0;
   }
   std::vector<Range> next = divideBy(model.cost, speeds_);
@@ -146,33 +136,34 @@ std::optional<std::vector<Range>> BalanceModel::improve(const Past& now) {
       latest = std::max(latest, model.cost(ranges[d]) / model.speeds[d]);
     return latest;
   };
-  if (next != ranges_ && (benched_[worst] || finish(next) * (1 + leastGain / 2) < finish(ranges_)))
+  if (next != ranges_ && (excluded_[worst] || finish(next) * (1 + tuning::minGain / 2) < finish(ranges_)))
     return next;
-  unbeaten_ = time;
+  settledSeconds_ = time;
   return {};
 }
 
-/// True of the slowest device if less work twice failed to make it faster, and the others could take all that
-/// it has in less time than they now wait for it.
-bool BalanceModel::onlySlowsTheJob(std::size_t device, const Past& now, const CostFit& fit) const {
-  if (past_.size() < 2) return false;
-  // Once may mean that its range closed in on a peak of cost.
-  for (const Past* after = &now; const Past* before : {&past_.back(), &past_[past_.size() - 2]}) {
+/// Whether the slowest device should be excluded. That is so if less work twice failed to make it faster, and
+/// the others could finish the whole job before it finishes its share.
+bool BalanceModel::onlySlowsTheJob(std::size_t device, const TimedSplit& now, const CostFit& fit) const {
+  if (history_.size() < 2) return false;
+  // A single failure may only mean that its range shrank around a peak of cost.
+  for (const TimedSplit* after = &now;
+       const TimedSplit* before : {&history_.back(), &history_[history_.size() - 2]}) {
     if (before->ranges[device].empty()) return false;
-    const double shrunk = known_(after->ranges[device]) / known_(before->ranges[device]);
-    if (shrunk > 0.95 || after->seconds[device] / before->seconds[device] < std::pow(shrunk, 0.25))
+    const double costRatio = knownCost_(after->ranges[device]) / knownCost_(before->ranges[device]);
+    if (costRatio > 0.95 || after->seconds[device] / before->seconds[device] < std::pow(costRatio, 0.25))
       return false;
     after = before;
   }
   std::vector<double> others = speeds_;
   for (std::size_t d = 0; d < others.size(); ++d) {
-    if (d == device || benched_[d]) others[d] = 0;
+    if (d == device || excluded_[d]) others[d] = 0;
   }
   if (mostThatFits(n_, granularity_, others, capacities_) < n_) return false;
-  const double without = fit.cost({0, n_}) / std::reduce(others.begin(), others.end());
-  const double part = known_(now.ranges[device]) / known_({0, n_});
-  const double fairPart = weights_[device] / std::reduce(weights_.begin(), weights_.end());
-  return part < fairPart / 8 && without * (1 + tolerance()) < now.seconds[device];
+  const double secondsWithout = fit.cost({0, n_}) / std::reduce(others.begin(), others.end());
+  const double fraction = knownCost_(now.ranges[device]) / knownCost_({0, n_});
+  const double fairFraction = weights_[device] / std::reduce(weights_.begin(), weights_.end());
+  return fraction < fairFraction / 8 && secondsWithout * (1 + tolerance()) < now.seconds[device];
 }
 
 std::optional<std::vector<Range>> BalanceModel::tryIdleDevice() {
@@ -183,59 +174,59 @@ std::optional<std::vector<Range>> BalanceModel::tryIdleDevice() {
       continue;
     lastTried_ = d;
     runsSinceTrial_ = 0;
-    const bool wasBenched = benched_[d];
-    benched_[d] = false;
-    // A small share, so that a trial costs little: a sixteenth of its weight's, or as much more as holds a
-    // granule.
+    const bool wasExcluded = excluded_[d];
+    excluded_[d] = false;
+    // A trial should cost little, so the device gets a sixteenth of its normal share, or at least a granule.
     const CostFit model = fit({ranges_, times_.typical(), times_.error()});
     std::vector<double> speeds = speeds_;
-    speeds[d] = std::max(weights_[d] / largest(weights_), 1e-6) * largest(speeds_) / 16;
+    speeds[d] = std::max(weights_[d] / std::ranges::max(weights_), 1e-6) * std::ranges::max(speeds_) / 16;
     for (int doubling = 0; doubling < 32; ++doubling, speeds[d] *= 2) {
       std::vector<Range> next = divideBy(model.cost, speeds);
       if (next[d].empty()) continue;
       onTrial_ = d;
       return next;
     }
-    benched_[d] = wasBenched;
+    excluded_[d] = wasExcluded;
     break;
   }
   return {};
 }
 
-/// Goes back to the split before the trial, and returns true, if the device on trial held the others up.
-bool BalanceModel::endTrial(std::size_t device, const Past& now) {
-  runsBetweenTrials_ = std::min(2 * runsBetweenTrials_, longestBetweenTrials);
-  if (now.seconds[device] < largest(past_.back().seconds)) {
-    for (Past& past : past_) past.seconds[device] = 0;  // it has changed since
-    speeds_[device] = largest(speeds_) * weights_[device] / largest(weights_);
+/// If the device on trial delayed the others, restores the split from before the trial and returns true.
+bool BalanceModel::endTrial(std::size_t device, const TimedSplit& now) {
+  runsBetweenTrials_ = std::min(2 * runsBetweenTrials_, tuning::maxRunsBetweenTrials);
+  if (now.seconds[device] < std::ranges::max(history_.back().seconds)) {
+    for (TimedSplit& old : history_) old.seconds[device] = 0;  // these times are outdated
+    speeds_[device] = std::ranges::max(speeds_) * weights_[device] / std::ranges::max(weights_);
     return false;
   }
-  benched_[device] = true;
-  ranges_ = std::move(past_.back().ranges);
-  past_.pop_back();
+  excluded_[device] = true;
+  ranges_ = std::move(history_.back().ranges);
+  history_.pop_back();
   times_.clear();
   return true;
 }
 
-CostFit BalanceModel::fit(const Past& now) const {
+CostFit BalanceModel::fit(const TimedSplit& now) const {
   std::vector<Timing> timings;
-  for (std::size_t age = past_.size() + 1; age-- > 0;) {
-    const Past& split = age == 0 ? now : past_[past_.size() - age];
-    // A single run's error was not known if it came before the noise was.
+  for (std::size_t age = history_.size() + 1; age-- > 0;) {
+    const TimedSplit& split = age == 0 ? now : history_[history_.size() - age];
+    // A split that was timed before the noise was known has no error yet, and counts as a single run.
     const double noise =
         split.error > 0 ? split.error : times_.error() * std::sqrt(static_cast<double>(times_.count()));
-    const double error = std::hypot(noise, leastError + errorPerMove * static_cast<double>(age));
+    const double error =
+        std::hypot(noise, tuning::minTimingError + tuning::timingErrorPerSplit * static_cast<double>(age));
     for (std::size_t d = 0; d < split.ranges.size(); ++d) {
-      if (split.seconds[d] > 0 && (age == 0 || !benched_[d]))
+      if (split.seconds[d] > 0 && (age == 0 || !excluded_[d]))
         timings.push_back({d, split.ranges[d], split.seconds[d], error});
     }
   }
-  return fitCosts(n_, granularity_, weights_, known_, timings);
+  return fitCosts(n_, granularity_, weights_, knownCost_, timings);
 }
 
 std::vector<Range> BalanceModel::divideBy(const CostOf& cost, std::vector<double> speeds) const {
   for (std::size_t d = 0; d < speeds.size(); ++d) {
-    if (benched_[d]) speeds[d] = 0;
+    if (excluded_[d]) speeds[d] = 0;
   }
   std::vector<Index> ends(speeds.size());
   divideForLeastTime(n_, granularity_, speeds, capacities_, cost, ends);
@@ -247,9 +238,10 @@ std::vector<double> BalanceModel::weights() const {
   if (n_ == 0) return weights_;
   std::vector<double> weights(ranges_.size());
   for (std::size_t d = 0; d < weights.size(); ++d) {
-    // An idle device keeps a trace of weight, so that a Balancer which starts from these will try it.
-    weights[d] =
-        weights_[d] == 0 ? 0 : std::max(known_(ranges_[d]) / known_({0, n_}), 1e-3 / static_cast<double>(n_));
+    // An idle device keeps a tiny weight, so that a Balancer that starts from these weights will try it.
+    weights[d] = weights_[d] == 0
+                     ? 0
+                     : std::max(knownCost_(ranges_[d]) / knownCost_({0, n_}), 1e-3 / static_cast<double>(n_));
   }
   return weights;
 }

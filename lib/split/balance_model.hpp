@@ -10,35 +10,34 @@
 
 namespace gpuctx::detail {
 
-/// The policy of `Balancer`: it is told how long each share took, and moves the split. It has no clock.
+/// The policy of `Balancer`: it is given the time of each share, and updates the split. It reads no clock.
 class BalanceModel {
  public:
-  /// Begins at `divide(n, options)`, and copies what it needs of the options.
+  /// Starts from `divide(n, options)`, and copies what it needs of the options.
   BalanceModel(Index n, const SplitOptions& options);
 
   const std::vector<Range>& ranges() const { return ranges_; }
-  /// The times of one run of `ranges()`. If any share with items has no finite positive time, it is ignored.
+  /// Records one run of `ranges()`, unless a share with items has a time that is not finite and positive.
   void observe(std::span<const double> seconds);
-  /// True if `ranges()` changed.
+  /// Returns true if `ranges()` changed.
   bool rebalance();
-  /// Goes on from these ranges, where copies of the model have to agree.
+  /// Replaces the ranges. The ranks of an MPI job use it to keep their models equal.
   void adopt(std::vector<Range> ranges);
-  /// Weights with which `divide` gives about the present ranges.
+  /// Weights with which `divide` gives about the current ranges.
   std::vector<double> weights() const;
 
  private:
-  /// A split that was left, and its times.
-  struct Past {
+  struct TimedSplit {
     std::vector<Range> ranges;
     std::vector<double> seconds;
     double error;
   };
 
-  std::optional<std::vector<Range>> improve(const Past& now);
+  std::optional<std::vector<Range>> improve(const TimedSplit& now);
   std::optional<std::vector<Range>> tryIdleDevice();
-  bool endTrial(std::size_t device, const Past& now);
-  bool onlySlowsTheJob(std::size_t device, const Past& now, const CostFit& fit) const;
-  CostFit fit(const Past& now) const;
+  bool endTrial(std::size_t device, const TimedSplit& now);
+  bool onlySlowsTheJob(std::size_t device, const TimedSplit& now, const CostFit& fit) const;
+  CostFit fit(const TimedSplit& now) const;
   std::vector<Range> divideBy(const CostOf& cost, std::vector<double> speeds) const;
   double tolerance() const;
 
@@ -46,19 +45,19 @@ class BalanceModel {
   Index granularity_;
   std::vector<double> weights_;
   std::vector<Index> capacities_;
-  CostOf known_;
+  CostOf knownCost_;
 
   std::vector<Range> ranges_;
   RunTimes times_;
-  std::deque<Past> past_;
-  bool hasNews_ = false;
-  std::size_t movesSinceChange_ = 0;
+  std::deque<TimedSplit> history_;
+  bool hasNewTimes_ = false;
+  std::size_t movesSinceChange_ = 0;  ///< since a device last changed its speed
   std::vector<double> speeds_;
-  /// The imbalance that the last fit set out to remove, and the time that it found no way to beat.
-  double lastImbalance_ = 0;
-  double unbeaten_ = 0;
+  double lastImbalance_ = 0;   ///< before the last fit
+  double settledSeconds_ = 0;  ///< a run time that no fit could improve, or 0
 
-  std::vector<bool> benched_;
+  /// A device that only slows the job is excluded. Occasionally it gets a trial run on a small share.
+  std::vector<bool> excluded_;
   std::optional<std::size_t> onTrial_;
   std::size_t lastTried_ = 0;
   int runsSinceTrial_ = 0;

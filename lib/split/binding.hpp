@@ -5,12 +5,12 @@
 
 namespace gpuctx::detail {
 
-/// Deals the GPUs of a node, numbered from 0, to its ranks. `seen[r]` lists those that rank r can use, and
-/// the result lists those that it gets, rising.
+/// Assigns the GPUs of a node, numbered from 0, to its ranks. `visible[r]` lists those that rank r can use,
+/// and the result lists those that it gets, in ascending order.
 ///
-/// Every GPU that is seen is dealt, and as few ranks share one as can be. Neighbouring ranks get neighbouring
-/// GPUs where they see them. An exclusive GPU goes to one rank, so a rank that sees no other may get none.
-std::vector<std::vector<int>> bindRanks(std::span<const std::vector<int>> seen,
+/// Every visible GPU is assigned, and is shared by as few ranks as possible. Adjacent ranks get adjacent GPUs
+/// if they see them. An exclusive GPU goes to one rank, so a rank that sees no other GPU may get none.
+std::vector<std::vector<int>> bindRanks(std::span<const std::vector<int>> visible,
                                         const std::vector<bool>& exclusive);
 
 }  // namespace gpuctx::detail

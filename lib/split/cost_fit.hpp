@@ -7,7 +7,7 @@
 
 namespace gpuctx::detail {
 
-/// How long a device took over a range, and the relative error to allow for.
+/// How long a device took for a range, and the relative error of that time.
 struct Timing {
   std::size_t device;
   Range range;
@@ -21,9 +21,9 @@ struct CostFit {
   CostOf cost;
 };
 
-/// The likeliest speeds and costs, given that speeds tend to follow `weights`, and costs to be `known` times
-/// a factor that changes slowly along the items. The newest timings come last, and cover [0, n). The result
-/// refers to `known`.
+/// The most likely speeds and costs, given that speeds tend to follow `weights`, and costs to be `known`
+/// times a factor that changes slowly along the items. The newest timings come last, and cover [0, n). The
+/// result refers to `known`.
 CostFit fitCosts(Index n, Index granularity, std::span<const double> weights, const CostOf& known,
                  std::span<const Timing> timings);
 

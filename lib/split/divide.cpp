@@ -25,14 +25,13 @@ void validateCapacities(Index n, Index granularity, std::span<const double> weig
   throwInvalid("{} items would fit, but with a granularity of {} only {} do", n, granularity, fitting);
 }
 
-bool within(std::span<const Index> capacities, std::span<const Index> ends) {
+bool fitsCapacities(std::span<const Index> capacities, std::span<const Index> ends) {
   for (std::size_t i = 0; i < capacities.size(); ++i) {
     if (ends[i] - (i > 0 ? ends[i - 1] : 0) > capacities[i]) return false;
   }
   return true;
 }
 
-/// Rejects costs that do not match the items.
 void validateCostCount(Index n, const SplitOptions& options) {
   const auto items = static_cast<std::size_t>(n);
   if (const RunningTotal& totals = options.runningCosts; !totals.empty()) {
@@ -71,7 +70,7 @@ void divide(Index n, const SplitOptions& options, std::span<const double> weight
   CostOf cost = givenCosts(n, options);
   if (!cost) {
     divideInProportion(n, options.granularity, weights, ends);
-    if (within(capacities, ends)) return;
+    if (fitsCapacities(capacities, ends)) return;
     cost = uniformCost;
   }
   divideForLeastTime(n, options.granularity, weights, capacities, cost, ends);

@@ -4,10 +4,10 @@
 
 namespace gpuctx::detail {
 
-/// Rejects a count of items, a granularity or weights that no split can follow.
+/// Throws if the number of items, the granularity or the weights are invalid.
 void validate(Index n, Index granularity, std::span<const double> weights);
 
-/// `divide`, with these weights and capacities in place of the options', writing where each share ends.
+/// Like `gpuctx::divide`, but with these weights and capacities. It writes where each share ends.
 void divide(Index n, const SplitOptions& options, std::span<const double> weights,
             std::span<const Index> capacities, std::span<Index> ends);
 

@@ -7,41 +7,32 @@
 #include "core/errors.hpp"
 #include "split/divide.hpp"
 #include "split/least_time.hpp"
+#include "split/tuning.hpp"
 
 namespace gpuctx::detail {
-namespace {
-
-/// A pool grows in steps of this size, and CUDA keeps the last 2 MiB. Measured on an H100 with CUDA 13.0.
-constexpr std::size_t poolStepBytes = std::size_t{32} << 20;
-constexpr std::size_t driverBytes = std::size_t{2} << 20;
-/// For the streams and kernels that are yet to be loaded.
-constexpr std::size_t reserveBytes = std::size_t{16} << 20;
-/// For the alignment of each array, and the small buffers beside them.
-constexpr std::size_t slackBytes = std::size_t{1} << 20;
-
-}  // namespace
 
 std::size_t allocatableBytes(std::size_t freeBytes) {
-  if (freeBytes < poolStepBytes + driverBytes) return 0;
-  return std::max<std::size_t>(1, (freeBytes - reserveBytes) / poolStepBytes) * poolStepBytes - slackBytes;
+  if (freeBytes < tuning::poolStepBytes + tuning::driverReserveBytes) return 0;
+  const std::size_t steps = (freeBytes - tuning::loadReserveBytes) / tuning::poolStepBytes;
+  return std::max<std::size_t>(1, steps) * tuning::poolStepBytes - tuning::alignmentReserveBytes;
 }
 
 std::vector<Index> limitByMemory(Index n, const SplitOptions& options, std::span<const double> weights,
                                  std::span<const Index> capacities, std::span<const MemoryOfShare> memories) {
-  // Shares of one memory divide it by what each would take if there were enough.
+  // Shares on the same GPU divide its memory in proportion to their sizes without a memory limit.
   std::vector<Index> ends(weights.size());
   divide(n, options, weights, capacities, ends);
   const std::vector<Range> wanted = rangesFrom(ends);
-  const auto claim = [&](std::size_t i) { return static_cast<double>(wanted[i].size()) + 1e-3; };
+  const auto demand = [&](std::size_t i) { return static_cast<double>(wanted[i].size()) + 1e-3; };
   struct Memory {
-    double claims = 0;
+    double totalDemand = 0;
     std::size_t freeBytes = std::numeric_limits<std::size_t>::max();
   };
   std::unordered_map<Index, Memory> byGpu;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     if (weights[i] == 0) continue;
     Memory& memory = byGpu[memories[i].gpu];
-    memory = {memory.claims + claim(i), std::min(memory.freeBytes, memories[i].freeBytes)};
+    memory = {memory.totalDemand + demand(i), std::min(memory.freeBytes, memories[i].freeBytes)};
   }
   std::vector<Index> fitting(weights.size(), 0);
   std::size_t freeBytes = 0;
@@ -49,7 +40,7 @@ std::vector<Index> limitByMemory(Index n, const SplitOptions& options, std::span
     if (weights[i] == 0) continue;
     const Memory& memory = byGpu[memories[i].gpu];
     const auto bytes =
-        static_cast<std::size_t>(static_cast<double>(memory.freeBytes) * (claim(i) / memory.claims));
+        static_cast<std::size_t>(static_cast<double>(memory.freeBytes) * (demand(i) / memory.totalDemand));
     const std::size_t usable = allocatableBytes(bytes);  // the share may be a rank with a pool of its own
     freeBytes += usable;
     fitting[i] = static_cast<Index>(usable / options.bytesPerItem);

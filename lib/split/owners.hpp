@@ -7,7 +7,7 @@
 
 namespace gpuctx::detail {
 
-/// Who has the true value of each item of an array with halos: the shares of a node, or the ranks of a job.
+/// Finds the owner of each item of an array with halos. The owners are the shares of a node, or MPI ranks.
 class Owners {
  public:
   /// The ranges are contiguous, and may be empty.
@@ -15,12 +15,13 @@ class Owners {
       : ranges_(std::move(ranges)), halo_(halo), periodic_(periodic) {}
 
   Range all() const { return ranges_.empty() ? Range{} : Range{ranges_.front().begin, ranges_.back().end}; }
-  /// Its range. If the halos beyond the two ends do not wrap, they belong to the owners there.
+  /// The owner's range. Halos beyond the array's two ends belong to the first and last owner, unless they
+  /// wrap.
   Range owned(std::size_t owner) const;
 
-  /// Cuts items, which may reach into the halos, into runs of one owner. `real` is where the run begins among
-  /// the owner's items, which differs from `run.begin` where the halos wrap.
-  using Visit = std::function<void(std::size_t owner, Range run, Index real)>;
+  /// Divides `items`, which may include halos, into runs with one owner. `source` is where the run begins
+  /// among the owner's items, which differs from `run.begin` where the halos wrap.
+  using Visit = std::function<void(std::size_t owner, Range run, Index source)>;
   void forEachRun(Range items, const Visit& visit) const;
 
  private:
@@ -29,7 +30,7 @@ class Owners {
   bool periodic_;
 };
 
-/// Rejects moving an array to a split of other items.
-void requireSameItems(Range had, Range given);
+/// Throws if an array is to be moved to a split of different items.
+void requireSameItems(Range current, Range given);
 
 }  // namespace gpuctx::detail

@@ -6,8 +6,8 @@
 
 namespace gpuctx::detail {
 
-/// Divides n like items in proportion to valid weights, and writes where each share ends. Each share is its
-/// ideal size rounded down or up to a granule; those that would finish soonest are the ones rounded up.
+/// Divides n items of equal cost in proportion to valid weights, and writes where each share ends. Each share
+/// is its ideal size rounded down or up to a granule. Those that would finish soonest are rounded up.
 void divideInProportion(Index n, Index granularity, std::span<const double> weights, std::span<Index> ends);
 
 }  // namespace gpuctx::detail

@@ -4,28 +4,21 @@
 #include <cmath>
 #include <numeric>
 
+#include "split/tuning.hpp"
+
 namespace gpuctx::detail {
-namespace {
-
-constexpr std::size_t runsKept = 16;
-constexpr std::size_t scatterKept = 256;
-/// A change is two runs in a row that are off the same way by this many times the noise, and this much.
-constexpr double changeInNoise = 3.5;
-constexpr double smallestChange = 0.02;
-
-}  // namespace
 
 std::vector<double> RunTimes::add(std::span<const double> seconds) {
   for (std::size_t d = 0; !runs_.empty() && d < seconds.size(); ++d) {
-    if (seconds[d] > 0) scatter_.push_back(std::abs(std::log(seconds[d] / runs_.back()[d])));
+    if (seconds[d] > 0) noiseSamples_.push_back(std::abs(std::log(seconds[d] / runs_.back()[d])));
   }
-  while (scatter_.size() > scatterKept) scatter_.pop_front();
+  while (noiseSamples_.size() > tuning::noiseSamplesKept) noiseSamples_.pop_front();
   runs_.emplace_back(seconds.begin(), seconds.end());
-  if (runs_.size() > runsKept) runs_.pop_front();
+  if (runs_.size() > tuning::runsKept) runs_.pop_front();
   if (runs_.size() < 3) return {};
 
   const std::vector<double> before = typicalOf(runs_.size() - 2);
-  const double limit = 1 + std::max(smallestChange, changeInNoise * noise());
+  const double limit = 1 + std::max(tuning::minChange, tuning::changeOverNoise * noise());
   std::vector<double> factors(seconds.size(), 1.0);
   bool changed = false;
   for (std::size_t d = 0; d < seconds.size(); ++d) {
@@ -39,7 +32,7 @@ std::vector<double> RunTimes::add(std::span<const double> seconds) {
   return factors;
 }
 
-/// The mean of the middle half. Of two runs it is the faster, since what disturbs a run slows it.
+/// The mean of the middle half. Of two runs it is the faster, because a disturbance only slows a run.
 std::vector<double> RunTimes::typicalOf(std::size_t oldest) const {
   std::vector<double> typical(runs_.front().size());
   std::vector<double> times(oldest);
@@ -53,10 +46,10 @@ std::vector<double> RunTimes::typicalOf(std::size_t oldest) const {
   return typical;
 }
 
-/// The median difference of two normal values is 0.95 of their deviation.
+/// The median difference of two normally distributed values is 0.95 standard deviations.
 double RunTimes::noise() const {
-  if (scatter_.empty()) return 0;
-  std::vector<double> sorted(scatter_.begin(), scatter_.end());
+  if (noiseSamples_.empty()) return 0;
+  std::vector<double> sorted(noiseSamples_.begin(), noiseSamples_.end());
   const auto middle = sorted.begin() + (std::ssize(sorted) - 1) / 2;
   std::ranges::nth_element(sorted, middle);
   return *middle / 0.95;

@@ -9,18 +9,18 @@ namespace gpuctx::detail {
 /// The recent timings of one split, each a time per device with 0 for an idle one, and how noisy they are.
 class RunTimes {
  public:
-  /// If a device's time has changed for good, forgets the runs before that, and returns each device's new
-  /// time over its old; else returns nothing.
+  /// Records a run. If a device's time has changed lastingly, it drops the earlier runs and returns each
+  /// device's ratio of new to old time. Otherwise the result is empty.
   std::vector<double> add(std::span<const double> seconds);
-  /// For a new split. The noise is remembered.
+  /// Starts a new split, and keeps the noise estimate.
   void clear() { runs_.clear(); }
 
   std::size_t count() const { return runs_.size(); }
-  /// Each device's time, with stray runs left out.
+  /// Each device's time, without outliers.
   std::vector<double> typical() const { return typicalOf(runs_.size()); }
 
   /// The noise is known once any split has been timed twice.
-  bool knowsNoise() const { return !scatter_.empty(); }
+  bool knowsNoise() const { return !noiseSamples_.empty(); }
   /// The relative error of `typical()`.
   double error() const;
 
@@ -29,7 +29,7 @@ class RunTimes {
   double noise() const;
 
   std::deque<std::vector<double>> runs_;
-  std::deque<double> scatter_;
+  std::deque<double> noiseSamples_;  ///< the log ratios of successive times
 };
 
 }  // namespace gpuctx::detail

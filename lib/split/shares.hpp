@@ -6,7 +6,7 @@
 
 namespace gpuctx::detail {
 
-/// Rejects shares that do not make a Split.
+/// Throws unless the shares are contiguous and name different devices.
 void validateShares(std::span<const Share> shares);
 
 }  // namespace gpuctx::detail

@@ -14,7 +14,7 @@ using detail::throwInvalid;
 
 void detail::validateShares(std::span<const Share> shares) {
   const Share* last = nullptr;
-  bool rising = true;
+  bool ascending = true;
   for (const Share& share : shares) {
     const auto [begin, end] = share.range;
     if (share.device < 0) throwInvalid("a share names GPU {}, but ids start at 0", share.device);
@@ -26,10 +26,10 @@ void detail::validateShares(std::span<const Share> shares) {
       throwInvalid("GPU {} begins at item {}, but the share before it ends at {}", share.device, begin,
                    last->range.end);
     }
-    rising = rising && (!last || last->device < share.device);
+    ascending = ascending && (!last || last->device < share.device);
     last = &share;
   }
-  if (rising) return;
+  if (ascending) return;
   std::vector<Share> sorted(shares.begin(), shares.end());
   std::ranges::sort(sorted, {}, &Share::device);
   const auto twice = std::ranges::adjacent_find(sorted, {}, &Share::device);

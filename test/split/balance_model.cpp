@@ -1,4 +1,4 @@
-#include "split/play.hpp"
+#include "split/run_policies.hpp"
 #include "support/errors.hpp"
 
 using namespace gpuctx;
@@ -61,7 +61,7 @@ TEST_CASE("1024 devices whose hidden speeds differ fourfold are balanced by the 
   }
 }
 
-TEST_CASE("a model that is made to adopt another split goes on from there") {
+TEST_CASE("a model that adopts another split continues from it") {
   MadeUpNode node({64, 32, 16, 8}, shapes()[1], items);
   BalanceModel model(items, {.weights = node.speeds});
   steps(model, node, 3);
@@ -72,7 +72,7 @@ TEST_CASE("a model that is made to adopt another split goes on from there") {
   CHECK(steps(model, node, 6).efficiency > 0.95);
 }
 
-TEST_CASE("noise and stray runs do not move a balanced split") {
+TEST_CASE("noise and outliers do not move a balanced split") {
   MadeUpNode node({64, 32, 16, 8}, shapes()[1], items);
   node.noise = 0.03;
   BalanceModel model(items, {.weights = node.speeds});
@@ -96,7 +96,7 @@ TEST_CASE("a first run that was slowed by warming up is soon forgotten") {
   CHECK(steps(model, node, 6).efficiency > 0.95);
 }
 
-TEST_CASE("a narrow peak of cost is found, and costs no device its place") {
+TEST_CASE("a narrow peak of cost is found, and no device is excluded for it") {
   for (const double centre : {0.1, 0.3, 0.5, 0.8, 0.975}) {
     const Shape peak{"", [=](double x) { return std::abs(x - centre) < 0.025 ? 1 : 0.002; }};
     MadeUpNode node({64, 32, 16, 8}, peak, items);

@@ -51,26 +51,27 @@ TEST_CASE("an exclusive GPU has one rank, and the others share the rest") {
   CHECK(bindRanks(Lists(3, {0}), {true}) == Lists{{0}, {}, {}});
 }
 
-TEST_CASE("whatever ranks see, each GPU is dealt to one that sees it, and shared as little as can be") {
+TEST_CASE("whatever ranks see, each GPU is assigned to one that sees it, and shared as little as can be") {
   std::mt19937 random(4);
   for (int trial = 0; trial < 2000; ++trial) {
     const auto gpus = static_cast<int>(1 + random() % 5);
     Lists seen(1 + random() % 6);
-    std::vector<int> seers(gpus);
+    std::vector<int> viewers(gpus);
     for (std::vector<int>& view : seen) {
       for (int gpu = 0; gpu < gpus; ++gpu) {
-        if (random() % 2 == 0) ++seers[view.emplace_back(gpu)];
+        if (random() % 2 == 0) ++viewers[view.emplace_back(gpu)];
       }
     }
-    const Lists dealt = bindRanks(seen, std::vector(gpus, false));
-    CAPTURE(seen, dealt);
+    const Lists assigned = bindRanks(seen, std::vector(gpus, false));
+    CAPTURE(seen, assigned);
     std::vector<int> users(gpus);
     const int least = leastSharing(seen, 0, users);
     for (std::size_t rank = 0; rank < seen.size(); ++rank) {
-      REQUIRE((std::ranges::includes(seen[rank], dealt[rank]) && seen[rank].empty() == dealt[rank].empty()));
-      for (const int gpu : dealt[rank]) ++users[gpu];
+      REQUIRE((std::ranges::includes(seen[rank], assigned[rank]) &&
+               seen[rank].empty() == assigned[rank].empty()));
+      for (const int gpu : assigned[rank]) ++users[gpu];
     }
     REQUIRE(std::ranges::max(users) == least);
-    REQUIRE(std::ranges::count(users, 0) == std::ranges::count(seers, 0));
+    REQUIRE(std::ranges::count(users, 0) == std::ranges::count(viewers, 0));
   }
 }

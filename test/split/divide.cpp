@@ -99,7 +99,7 @@ TEST_CASE("a GPU twice as fast gets twice the rows") {
   CHECK(sizesOf(900, {.weights = {2, 1}}) == Sizes{600, 300});
 }
 
-TEST_CASE("what is left over goes to those who finish it soonest") {
+TEST_CASE("leftover items go to the shares that finish them soonest") {
   CHECK(sizesOf(10, {.weights = {1, 1, 1, 1}}) == Sizes{3, 3, 2, 2});
   CHECK(sizesOf(1, {.weights = {10, 1, 10}}) == Sizes{1, 0, 0});
   CHECK(sizesOf(6, {.weights = {10, 1}}) == Sizes{6, 0});
@@ -201,7 +201,7 @@ TEST_CASE("with costs or binding capacities no split finishes sooner") {
   CHECK(checked > 3000);
 }
 
-TEST_CASE("no split of like items within capacities finishes sooner, at any size") {
+TEST_CASE("no split of equal items within capacities finishes sooner, at any size") {
   std::mt19937_64 random(5);
   int checked = 0;
   for (int trial = 0; trial < 4000; ++trial) {
@@ -226,7 +226,7 @@ TEST_CASE("no split of like items within capacities finishes sooner, at any size
   CHECK(checked > 1000);
 }
 
-TEST_CASE("no split finishes sooner, for long and short shares of lopsided costs") {
+TEST_CASE("no split finishes sooner, for long and short shares of skewed costs") {
   std::mt19937_64 random(6);
   for (int trial = 0; trial < 600; ++trial) {
     std::vector<double> costs(1 + random() % 6000);
@@ -248,7 +248,7 @@ TEST_CASE("no split finishes sooner, for long and short shares of lopsided costs
   }
 }
 
-TEST_CASE("slack is shared out, not left to the last GPU") {
+TEST_CASE("slack is distributed, not left to the last GPU") {
   std::vector<double> costs(31, 1.0);
   costs[0] = 100;
   CHECK(sizesOf(31, {.weights = {1, 1, 1, 1}, .costs = costs}) == Sizes{1, 10, 10, 10});

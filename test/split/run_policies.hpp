@@ -11,28 +11,28 @@
 
 namespace gpuctx::test {
 
-struct Played {
+struct LoopResult {
   double seconds = 0;
-  std::vector<Range> chunks = {};  ///< in the order dealt
+  std::vector<Range> chunks = {};  ///< in the order assigned
   std::vector<Index> items;        ///< per device
 };
 
 /// `onTick(now)` may change the node.
-inline Played play(detail::ChunkScheduler scheduler, MadeUpNode& node,
-                   const std::function<void(double)>& onTick = {}) {
+inline LoopResult runLoop(detail::ChunkScheduler scheduler, MadeUpNode& node,
+                          const std::function<void(double)>& onTick = {}) {
   struct Running {
     double end;
     double seconds;
   };
   const std::size_t count = node.speeds.size();
   std::vector<std::deque<Running>> queues(count);
-  Played played{.items = std::vector<Index>(count)};
+  LoopResult result{.items = std::vector<Index>(count)};
   const auto ask = [&](std::size_t d) {
     for (Range chunk = scheduler.next(d); !chunk.empty(); chunk = scheduler.next(d)) {
       const double seconds = node.seconds(d, chunk);
-      queues[d].push_back({(queues[d].empty() ? played.seconds : queues[d].back().end) + seconds, seconds});
-      played.chunks.push_back(chunk);
-      played.items[d] += chunk.size();
+      queues[d].push_back({(queues[d].empty() ? result.seconds : queues[d].back().end) + seconds, seconds});
+      result.chunks.push_back(chunk);
+      result.items[d] += chunk.size();
     }
   };
   for (;;) {
@@ -42,12 +42,12 @@ inline Played play(detail::ChunkScheduler scheduler, MadeUpNode& node,
     const auto first = std::ranges::min_element(queues, {}, [](const auto& queue) {
       return queue.empty() ? std::numeric_limits<double>::infinity() : queue.front().end;
     });
-    if (first->empty()) return played;
+    if (first->empty()) return result;
     const auto d = static_cast<std::size_t>(first - queues.begin());
-    played.seconds = first->front().end;
+    result.seconds = first->front().end;
     scheduler.finished(d, first->front().seconds);
     first->pop_front();
-    if (onTick) onTick(played.seconds);
+    if (onTick) onTick(result.seconds);
     ask(d);
   }
 }
