@@ -62,5 +62,6 @@ subdir('cli')
 subdir('package')
 
 # What `meson install` needs, without tests and examples.
-alias_target('installed', libgpuctx, has_jit ? libgpuctx_jit : [], has_mpi ? libgpuctx_mpi : [], simulator, contexts,
-             command)
+installed_targets = [libgpuctx, has_jit ? libgpuctx_jit : [], has_mpi ? libgpuctx_mpi : [], simulator, contexts,
+                     command]
+alias_target('installed', installed_targets)

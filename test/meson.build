@@ -201,7 +201,7 @@ foreach way : ['exports', 'pkg-config', 'fortran', 'mpi', 'nvcc', 'cmake', 'meso
     args: [meson.global_build_root(), get_option('prefix'), get_option('bindir'), get_option('libdir'),
            meson.project_source_root() / 'docs/examples', way],
     suite: 'installed',
-    kwargs: common,
+    kwargs: common + {'depends': installed_targets},
   )
 endforeach
 
