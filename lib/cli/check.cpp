@@ -1,37 +1,31 @@
-// The health check: which probes to run, how to judge them, and the report.
+// The health check: which probes to run, how to rate their results, and the report.
 
 #include <gpuctx/context.hpp>
-#include <gpuctx/error.hpp>
 #include <gpuctx/progress_bar.hpp>
 
-#include <fmt/format.h>
 #include <algorithm>
 #include <array>
 
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/probes.hpp"
+#include "cli/tuning.hpp"
 
 namespace gpuctx::cli {
 namespace {
 
+using namespace detail::tuning;
+
 enum class Verdict { healthy, slow, faulty };
 constexpr std::array verdictNames{"healthy", "slow", "faulty"};
 constexpr std::array exitStatuses{0, 2, 1};
-
-/// A sound GPU reaches about three quarters of its peaks in these probes.
-constexpr double leastPartOfPromise = 0.4;
-/// Like GPUs have like links to the host.
-constexpr double leastPartOfBestLink = 0.5;
-/// Just over four lanes of PCIe 3.
-constexpr double leastLinkRate = 4e9;
 
 struct Test {
   std::string name;
   Device* device;
   std::function<double()> probe;
   std::string unit = {};
-  std::optional<Score> promise = {};
+  std::optional<Score> score = {};
   Device* peer = nullptr;
 
   double rate = 0;
@@ -40,24 +34,22 @@ struct Test {
   bool fatal = false;
   std::string note = {};
 
-  double promised() const { return promise ? device->score(*promise) : 0; }
-  bool isLink() const { return unit == "B/s" && !promise; }
+  double expectedRate() const { return score ? device->score(*score) : 0; }
+  bool isLink() const { return unit == "B/s" && !score; }
 };
 
 std::vector<Test> planTests(const DeviceList& devices) {
   std::vector<Test> tests;
   std::vector<Device*> onePerGpu;
   for (Device& device : devices) {
-    const auto start = [&] { return device.warmUp(), 0.0; };
-    const auto sparse = [&] { return probeSparse(device), 0.0; };
     tests.insert(
         tests.end(),
-        {{"start", &device, start},
+        {{"start", &device, [&] { return probeStart(device); }},
          {"cuBLAS float", &device, [&] { return probeDense(device, Score::fp32); }, "FLOP/s", Score::fp32},
          {"cuBLAS double", &device, [&] { return probeDense(device, Score::fp64); }, "FLOP/s", Score::fp64},
-         {"cuSPARSE", &device, sparse},
+         {"cuSPARSE", &device, [&] { return probeSparse(device); }},
          {"memory", &device, [&] { return probeMemory(device); }, "B/s", Score::bandwidth}});
-    // Slices share their GPU's links.
+    // Slices share their GPU's links, so those are tested once.
     if (std::ranges::contains(onePerGpu, device.ordinal(), &Device::ordinal)) continue;
     onePerGpu.push_back(&device);
     tests.push_back({"from host", &device, [&] { return probeHostLink(device, true); }, "B/s"});
@@ -88,7 +80,7 @@ void runTest(Test& test, const std::vector<Test>& all) {
     if (!test.peer) return;
     if (const PeerLink link = test.device->peer(*test.peer); !link.direct())
       test.note = "through the host, because " + link.reason;
-    // A GPU may hold only so many links at once, and releasing it closes them.
+    // A GPU can have a limited number of peers enabled at once. Releasing a device disables its peer access.
     test.device->release();
     test.peer->release();
   } catch (const Error& error) {
@@ -98,18 +90,21 @@ void runTest(Test& test, const std::vector<Test>& all) {
   }
 }
 
-void judgeSpeed(Test& test, const std::vector<Test>& all) {
+void checkSpeed(Test& test, const std::vector<Test>& all) {
   if (test.rate == 0) return;
-  if (test.promise && !test.device->scoreIsEstimate(*test.promise) &&
-      test.rate < leastPartOfPromise * test.promised())
-    test.note = fmt::format("under {:.0f}% of its score; is another job using it?", 100 * leastPartOfPromise);
+  if (test.score && !test.device->scoreIsEstimate(*test.score) &&
+      test.rate < checkMinFractionOfScore * test.expectedRate())
+    test.note =
+        fmt::format("under {:.0f}% of its score; is another job using it?", 100 * checkMinFractionOfScore);
   else if (test.isLink() && !test.peer && std::ranges::any_of(all, [&](const Test& other) {
              return other.name == test.name && other.device->name() == test.device->name() &&
-                    test.rate < leastPartOfBestLink * other.rate;
+                    test.rate < checkMinFractionOfBestLink * other.rate;
            }))
-    test.note = fmt::format("under {:.0f}% of what a like GPU reaches", 100 * leastPartOfBestLink);
-  else if (test.isLink() && test.note.empty() && test.rate < leastLinkRate)
-    test.note = fmt::format("under {:.0f} GB/s; has the link all its lanes?", leastLinkRate / 1e9);
+    test.note =
+        fmt::format("under {:.0f}% of the rate of an identical GPU", 100 * checkMinFractionOfBestLink);
+  else if (test.isLink() && test.note.empty() && test.rate < checkMinLinkBytesPerSecond)
+    test.note =
+        fmt::format("under {:.0f} GB/s; is the link using all its lanes?", checkMinLinkBytesPerSecond / 1e9);
   else
     return;
   test.verdict = Verdict::slow;
@@ -127,16 +122,16 @@ void printTable(const std::vector<Test>& tests) {
     return unit == "B/s" ? fmt::format("{:.1f} GB/s", value / 1e9)
                          : fmt::format("{:.2f} TFLOP/s", value / 1e12);
   };
-  for (const Device* last = nullptr; const Test& test : tests) {
-    if (std::exchange(last, test.device) != test.device) {
+  for (const Device* previous = nullptr; const Test& test : tests) {
+    if (std::exchange(previous, test.device) != test.device) {
       fmt::print("\nGPU {}: {}\n  {:<14}{:>15}{:>15}{:>6}  Result\n", test.device->id(), test.device->name(),
                  "Test", "Measured", "Score", "");
     }
-    const bool both = test.rate > 0 && test.promise;
+    const bool both = test.rate > 0 && test.score;
     fmt::print("  {:<14}{:>15}{:>15}{:>6}  {}{}{}\n", test.name, rate(test.rate, test.unit),
-               (test.promise && test.device->scoreIsEstimate(*test.promise) ? "~" : "") +
-                   rate(test.promised(), test.unit),
-               both ? fmt::format("{:.0f}%", 100 * test.rate / test.promised()) : "", resultOf(test),
+               (test.score && test.device->scoreIsEstimate(*test.score) ? "~" : "") +
+                   rate(test.expectedRate(), test.unit),
+               both ? fmt::format("{:.0f}%", 100 * test.rate / test.expectedRate()) : "", resultOf(test),
                test.note.empty() ? "" : ": ", test.note);
   }
 }
@@ -149,7 +144,7 @@ Json jsonOf(const Test& test) {
           {"peer", test.peer ? Json(test.peer->id()) : Json()},
           {"result", resultOf(test)},
           {"measured", number(test.rate)},
-          {"score", number(test.promised())},
+          {"score", number(test.expectedRate())},
           {"unit", orNull(test.unit)},
           {"note", orNull(test.note)}};
 }
@@ -164,9 +159,9 @@ int checkNode(bool json, bool onlyActive) {
     runTest(test, tests);
     progress(++done, std::ssize(tests));
   }
-  for (Test& test : tests) judgeSpeed(test, tests);
+  for (Test& test : tests) checkSpeed(test, tests);
 
-  // The first of equals, since one fault can fail later tests.
+  // This finds the first test with the worst verdict, since one fault can make later tests fail.
   const auto worst = std::ranges::max_element(tests, {}, &Test::verdict);
   const auto verdict = static_cast<int>(tests.empty() ? Verdict::faulty : worst->verdict);
   const std::string reason =
@@ -183,7 +178,7 @@ int checkNode(bool json, bool onlyActive) {
            {"tests", list}});
   } else {
     printTable(tests);
-    if (isOneGpuAsSeveral())
+    if (isUsingContexts())
       fmt::print("\nThe GPUs are contexts on one real GPU, with no real link between them.");
     if (isSimulated()) fmt::print("\nThe GPUs are simulated, so nothing was timed.");
     fmt::print("\nVerdict: {}{}{}\n", verdictNames[verdict], reason.empty() ? "" : "; ", reason);

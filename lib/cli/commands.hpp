@@ -1,12 +1,13 @@
 #pragma once
 
+#include <gpuctx/ptx.hpp>
 #include <gpuctx/score.hpp>
 
 #include <optional>
 #include <string>
 #include <vector>
 
-// The subcommands. Each prints its answer or throws.
+// The subcommands. Each prints its result or throws.
 
 namespace gpuctx::cli {
 
@@ -29,24 +30,22 @@ struct Simulation {
 };
 /// Replaces this process with the command.
 [[noreturn]] void simulate(Simulation simulation);
+/// Whether this process runs on the simulator.
 bool isSimulated();
-/// Whether the GPUs are contexts on one real GPU.
-bool isOneGpuAsSeveral();
+/// Whether this process runs under `simulate --real`, so that its GPUs are contexts on one GPU.
+bool isUsingContexts();
 
 void demo();
 
-/// Returns the exit status.
+/// Tests all GPUs or the active ones, and returns the exit status.
 int checkNode(bool json, bool onlyActive);
 
 struct PtxRequest {
   std::string source;
-  std::string output;
   std::optional<std::string> architecture;
-  std::vector<std::string> includeFolders;
   std::vector<std::string> macros;
-  std::vector<std::string> instantiate;
-  std::vector<std::string> flags;
+  jit::PtxOptions options;
 };
-void ptx(const PtxRequest& request);
+void ptx(PtxRequest request);
 
 }  // namespace gpuctx::cli

@@ -48,19 +48,19 @@ void runAndTime(const std::function<void()>& product) {
 template <class T>
 void verify(const std::vector<T>& result, const std::function<double(Index)>& exact, double tolerance) {
   double squaredError = 0;
-  double squaredSize = 0;
+  double squaredNorm = 0;
   for (Index row = 0; row < std::ssize(result); ++row) {
     const double expected = exact(row);
     squaredError += std::pow(result[row] - expected, 2);
-    squaredSize += expected * expected;
+    squaredNorm += expected * expected;
   }
-  const double error = std::sqrt(squaredError / squaredSize);
+  const double error = std::sqrt(squaredError / squaredNorm);
   if (!(error <= tolerance))
     detail::throwInvalid("the result is wrong: its relative error is {:.1e}, above {}", error, tolerance);
   fmt::print("Checked against the host: relative error {:.1e}\n", error);
 }
 
-/// One frame of an adaptive-optics control loop.
+/// Computes one frame of an adaptive-optics control loop.
 void denseProduct() {
   constexpr Index rows = 4802;
   constexpr Index columns = 19078;
@@ -82,7 +82,8 @@ void denseProduct() {
   verify(y, [&](Index row) { return exact[row]; }, 2e-5);
 }
 
-/// The first tenth of the rows is 16 times as long as the rest, so equal rows would not be equal work.
+/// The first tenth of the rows have 16 times as many non-zeros as the others, so equal row counts are unequal
+/// work.
 void sparseProduct() {
   constexpr int rows = 2'000'000;
   std::vector<int> starts{0};
@@ -97,7 +98,7 @@ void sparseProduct() {
       rows, columns.size());
   const auto values = randomValues<double>(std::ssize(columns), 3);
   const auto vector = randomValues<double>(rows, 4);
-  SparseOptions options;  // left to itself, so small a matrix would take one device
+  SparseOptions options;  // Without weights, a matrix this small would use only one device.
   for (const Device& device : GpuContext::instance().activeDevices())
     options.weights.push_back(device.score(Score::bandwidth));
   SparseMatrix<double> matrix(rows, rows, starts, columns, values, options);
@@ -119,9 +120,10 @@ void sparseProduct() {
 
 void demo() {
   GpuContext::instance().warmUp();
-  if (isOneGpuAsSeveral())
-    fmt::print("The GPUs are contexts that share one real GPU, so the times tell nothing of a node.\n\n");
-  if (isSimulated()) fmt::print("The GPUs are simulated: the results are real, and there are no times.\n\n");
+  if (isUsingContexts())
+    fmt::print(
+        "The GPUs are contexts that share one real GPU, so the times are not those of a real node.\n\n");
+  if (isSimulated()) fmt::print("The GPUs are simulated: the results are real, but nothing is timed.\n\n");
   denseProduct();
   fmt::print("\n");
   sparseProduct();

@@ -1,6 +1,5 @@
 #include <gpuctx/context.hpp>
 
-#include <fmt/format.h>
 #include <fmt/ostream.h>
 #include <fmt/ranges.h>
 #include <set>
@@ -43,13 +42,12 @@ Json describe(GpuContext& gpus, const Device& device) {
 void printJson(GpuContext& gpus) {
   Json devices = Json::array();
   for (const Device& device : gpus.devices()) devices.push_back(describe(gpus, device));
-  const Json all{{"driverVersion", text(gpus.driverVersion())},
-                 {"runtimeVersion", text(gpus.runtimeVersion())},
-                 {"simulated", isSimulated()},
-                 {"whyNoDevices", orNull(gpus.whyNoDevices())},
-                 {"active", gpus.activeGPUs()},
-                 {"devices", devices}};
-  print(all);
+  print({{"driverVersion", text(gpus.driverVersion())},
+         {"runtimeVersion", text(gpus.runtimeVersion())},
+         {"simulated", isSimulated()},
+         {"whyNoDevices", orNull(gpus.whyNoDevices())},
+         {"active", gpus.activeGPUs()},
+         {"devices", devices}});
 }
 
 void printDevices(GpuContext& gpus) {
@@ -57,10 +55,10 @@ void printDevices(GpuContext& gpus) {
   for (const Device& device : gpus.devices()) width = std::max(width, device.name().size());
   fmt::print("GPU  {:<{}}  {:>4}  {:>4}  {:>9}  {:>12}  {:>12}  {:>7}\n", "Name", width, "CC", "SMs",
              "Memory", "FP32 TFLOP/s", "FP64 TFLOP/s", "GB/s");
-  bool estimates = false;
+  bool hasEstimates = false;
   for (const Device& device : gpus.devices()) {
     const auto score = [&](Score kind, double unit, int digits) {
-      estimates = estimates || device.scoreIsEstimate(kind);
+      hasEstimates = hasEstimates || device.scoreIsEstimate(kind);
       return fmt::format("{}{:.{}f}", device.scoreIsEstimate(kind) ? "~" : "", device.score(kind) / unit,
                          digits);
     };
@@ -70,7 +68,7 @@ void printDevices(GpuContext& gpus) {
                static_cast<double>(device.properties().totalGlobalMem) / (1 << 30),
                score(Score::fp32, 1e12, 1), score(Score::fp64, 1e12, 1), score(Score::bandwidth, 1e9, 0));
   }
-  if (estimates) fmt::print("~ marks an estimate.\n");
+  if (hasEstimates) fmt::print("~ marks an estimate.\n");
   for (const Device& device : gpus.devices()) {
     if (!device.isUsable()) fmt::print("GPU {} cannot be used: {}\n", device.id(), device.whyUnusable());
   }

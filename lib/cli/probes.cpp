@@ -17,8 +17,8 @@ namespace {
 
 using detail::throwInvalid;
 
-/// The best of some calls, after one to warm up.
-double rateOf(double amount, Device& device, const std::function<void()>& work) {
+/// Returns `amount` per second for the fastest of several calls of `work`, after one call to warm up.
+double measureRate(double amount, Device& device, const std::function<void()>& work) {
   using Clock = std::chrono::steady_clock;
   const DeviceGuard guard(device);
   work();
@@ -34,7 +34,7 @@ double rateOf(double amount, Device& device, const std::function<void()>& work) 
   return best;
 }
 
-/// Small enough that a sum of 4096 products of them is exact in float.
+/// Returns values so small that a sum of 4096 products of them is exact in float.
 template <class T>
 std::vector<T> smallIntegers(Index count, unsigned seed) {
   std::minstd_rand random(seed);
@@ -44,7 +44,7 @@ std::vector<T> smallIntegers(Index count, unsigned seed) {
 }
 
 template <class T>
-std::vector<double> times(const std::vector<T>& matrix, const std::vector<double>& x) {
+std::vector<double> multiply(const std::vector<T>& matrix, const std::vector<double>& x) {
   std::vector<double> y(x.size());
   for (std::size_t j = 0; j < x.size(); ++j) {
     for (std::size_t i = 0; i < x.size(); ++i) y[i] += matrix[i + j * x.size()] * x[j];
@@ -62,22 +62,22 @@ double probeGemm(Device& device, const auto gemm) {
   const DeviceBuffer<T> product(device, std::ssize(a));
   const T one = 1;
   const T zero = 0;
-  const double rate = rateOf(2.0 * n * n * n, device, [&] {
+  const double rate = measureRate(2.0 * n * n * n, device, [&] {
     check(gemm(device.cublas(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, left.data(), n, right.data(), n,
                &zero, product.data(), n),
-          "a product on the cuBLAS handle");
+          "running a GEMM with the cuBLAS handle");
   });
-  // C x = A (B x) tests every element of C at a small part of its cost.
+  // Comparing C x with A (B x) tests every element of C, and is much cheaper than computing A B on the host.
   std::vector<double> x(n);
   std::ranges::iota(x, 1);
-  if (times(product.toVector(), x) != times(a, times(b, x))) throwInvalid("the product is wrong");
+  if (multiply(product.toVector(), x) != multiply(a, multiply(b, x))) throwInvalid("the product is wrong");
   return rate;
 }
 
-/// Words that differ from each other, and from those of every other Pattern.
+/// A test pattern in pinned memory. Its words vary with their position and with a random seed.
 class Pattern {
  public:
-  /// It is made with the device current, and is far larger than any cache.
+  /// The device must be current. On a real GPU the pattern is far larger than any cache.
   Pattern() : host_(isSimulated() ? Index{1} << 14 : Index{1} << 26) {
     for (Index i = 0; i < size(); ++i) host_[i] = wordAt(i);
   }
@@ -85,19 +85,19 @@ class Pattern {
   Index size() const { return host_.size(); }
   std::size_t bytes() const { return host_.bytes(); }
   float* data() const { return host_.data(); }
-  DeviceBuffer<float> on(Device& device) const { return {device, std::span<const float>(host_)}; }
+  DeviceBuffer<float> uploadTo(Device& device) const { return {device, std::span<const float>(host_)}; }
 
   void verify(const DeviceBuffer<float>& copy) const {
     std::ranges::fill(host_, 0.0F);
     copy.copyTo(host_);
     for (Index i = 0; i < size(); ++i) {
       if (host_[i] != wordAt(i))
-        throwInvalid("the pattern came back wrong, first at byte {}", i * sizeof(float));
+        throwInvalid("the test pattern was corrupted, first at byte {}", i * sizeof(float));
     }
   }
 
  private:
-  /// Never zero, infinite or NaN.
+  /// The value is never zero, infinite or NaN.
   float wordAt(Index i) const {
     const std::uint32_t bits = (static_cast<std::uint32_t>(i) + seed_) * 0x9e3779b9;
     return std::bit_cast<float>((bits & ~0x60000000U) | 0x20000000U << (bits >> 30 & 1));
@@ -109,12 +109,17 @@ class Pattern {
 
 }  // namespace
 
+double probeStart(Device& device) {
+  device.warmUp();
+  return 0;
+}
+
 double probeDense(Device& device, Score precision) {
   return precision == Score::fp32 ? probeGemm<float>(device, cublasSgemm)
                                   : probeGemm<double>(device, cublasDgemm);
 }
 
-void probeSparse(Device& device) {
+double probeSparse(Device& device) {
   constexpr int n = 10'000;
   constexpr int perRow = 5;
   const auto values = smallIntegers<double>(Index{n} * perRow, 3);
@@ -137,32 +142,34 @@ void probeSparse(Device& device) {
   given.scatter(x);
   matrix.multiply(1, given, 0, product);
   if (product.toVector() != expected) throwInvalid("the product is wrong");
+  return 0;
 }
 
 double probeMemory(Device& device) {
   const DeviceGuard guard(device);
   const Pattern pattern;
-  const DeviceBuffer<float> source = pattern.on(device);
+  const DeviceBuffer<float> source = pattern.uploadTo(device);
   const DeviceBuffer<float> target(device, pattern.size());
-  // A kernel, so that a slice uses its own SMs alone; there and back, to outweigh the wait.
+  // A kernel copies, so that a slice uses only its own SMs. Several copies hide the cost of synchronizing.
   constexpr int copies = 5;
-  const double rate = rateOf(2.0 * copies * static_cast<double>(pattern.bytes()), device, [&] {
+  const double rate = measureRate(2.0 * copies * static_cast<double>(pattern.bytes()), device, [&] {
     for (int i = 0; i < copies; ++i) {
       check(cublasScopy_64(device.cublas(), pattern.size(), (i % 2 ? target : source).data(), 1,
                            (i % 2 ? source : target).data(), 1),
-            "copying within its memory");
+            "copying within device memory");
     }
   });
   pattern.verify(target);
   return rate;
 }
 
-double probeHostLink(Device& device, bool upward) {
+double probeHostLink(Device& device, bool toDevice) {
   const DeviceGuard guard(device);
   const Pattern pattern;
-  const DeviceBuffer<float> copy = pattern.on(device);
-  const double rate = rateOf(static_cast<double>(pattern.bytes()), device, [&] {
-    copyBytes(upward ? copy.data() : pattern.data(), upward ? pattern.data() : copy.data(), pattern.bytes());
+  const DeviceBuffer<float> copy = pattern.uploadTo(device);
+  const double rate = measureRate(static_cast<double>(pattern.bytes()), device, [&] {
+    copyBytes(toDevice ? copy.data() : pattern.data(), toDevice ? pattern.data() : copy.data(),
+              pattern.bytes());
   });
   pattern.verify(copy);
   return rate;
@@ -172,10 +179,10 @@ double probePeerLink(Device& from, Device& to) {
   if (const PeerLink link = from.openPeer(to); link.corrupts) throwInvalid("{}", link.reason);
   const DeviceGuard guard(from);
   const Pattern pattern;
-  const DeviceBuffer<float> source = pattern.on(from);
+  const DeviceBuffer<float> source = pattern.uploadTo(from);
   const DeviceBuffer<float> target(to, pattern.size());
-  const double rate = rateOf(static_cast<double>(pattern.bytes()), from,
-                             [&] { copyBytes(target.data(), source.data(), pattern.bytes()); });
+  const double rate = measureRate(static_cast<double>(pattern.bytes()), from,
+                                  [&] { copyBytes(target.data(), source.data(), pattern.bytes()); });
   pattern.verify(target);
   return rate;
 }

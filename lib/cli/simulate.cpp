@@ -14,9 +14,9 @@
 namespace gpuctx::cli {
 namespace {
 
-constexpr int mostContexts = 64;
+constexpr int maxContexts = 64;
 
-std::filesystem::path folderOf(const char* library) {
+std::filesystem::path findPreloadFolder(const char* library) {
   const auto here = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   for (const char* relative : {GPUCTX_INSTALLED_SIMULATOR, "../sim"}) {
     if (exists(here / relative / library)) return canonical(here / relative);
@@ -30,10 +30,10 @@ void prepend(const char* variable, const std::string& entry) {
   setenv(variable, (old && *old ? entry + ":" + old : entry).c_str(), 1);
 }
 
-/// It comes before any other, so contexts can be made on a simulated GPU too.
+/// Puts the library before any other preloaded one, so that `--real` also works on top of the simulator.
 void preload(const char* library) {
   // LD_PRELOAD cannot hold a path with a space, so it gets the name and the search path gets the folder.
-  const std::string folder = folderOf(library);
+  const std::string folder = findPreloadFolder(library);
   if (folder.find_first_of(":;") != folder.npos)
     detail::throwInvalid("the loader cannot search {}: it has a colon or semicolon", folder);
   prepend("LD_LIBRARY_PATH", folder);
@@ -43,12 +43,12 @@ void preload(const char* library) {
 
 void useContexts(const Simulation& simulation) {
   const int count = detail::wholeNumber(simulation.gpus).value_or(0);
-  if (count < 1 || count > mostContexts)
+  if (count < 1 || count > maxContexts)
     detail::throwInvalid("--gpus is '{}', but with --real takes a count from 1 to {}", simulation.gpus,
-                         mostContexts);
+                         maxContexts);
   if (const char* slices = std::getenv("GPUCTX_SLICES");
       slices && !detail::listEntries(slices).empty() && !detail::meansOff(slices))
-    detail::throwInvalid("GPUCTX_SLICES is set, but the contexts of --real cannot be cut into slices");
+    detail::throwInvalid("GPUCTX_SLICES is set, but the contexts of --real cannot be divided into slices");
   if (GpuContext::instance().deviceCount() == 0)
     detail::throwInvalid("--real needs a GPU, but {}", GpuContext::instance().whyNoDevices());
   preload("libgpuctx-contexts.so");
@@ -77,6 +77,6 @@ void simulate(Simulation simulation) {
 }
 
 bool isSimulated() { return std::getenv("GPUCTX_SIM_GPUS") != nullptr; }
-bool isOneGpuAsSeveral() { return std::getenv("GPUCTX_CONTEXTS") != nullptr; }
+bool isUsingContexts() { return std::getenv("GPUCTX_CONTEXTS") != nullptr; }
 
 }  // namespace gpuctx::cli

@@ -12,11 +12,11 @@ namespace {
 
 using detail::throwInvalid;
 
-/// Exact for all of 1000000, 1_000_000, 1,000,000, 1e6 and 2.5e9.
-Index count(const std::string& typed, const char* what) {
+/// Parses forms such as 1000000, 1_000_000, 1,000,000, 1e6 and 2.5e9 exactly.
+Index parseCount(const std::string& text, const char* what) {
   static const std::regex form(R"(\s*\+?(\d{1,3}(?:[_,' ]\d{3})+|\d+)(?:(?:\.(\d+))?[eE]\+?(\d{1,2}))?\s*)");
   std::smatch parts;
-  if (typed.size() <= 64 && std::regex_match(typed, parts, form)) {
+  if (text.size() <= 64 && std::regex_match(text, parts, form)) {
     std::string digits = parts.str(1) + parts.str(2);
     std::erase_if(digits, [](char c) { return c < '0' || c > '9'; });
     auto zeros = (parts[3].matched ? std::stoi(parts[3]) : 0) - parts.length(2);
@@ -26,17 +26,17 @@ Index count(const std::string& typed, const char* what) {
     if (zeros >= 0 && std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{})
       return value;
   }
-  throwInvalid("{} is '{}', but must be a whole number from 0 to {}", what, typed,
+  throwInvalid("{} is '{}', but must be a whole number from 0 to {}", what, text,
                std::numeric_limits<Index>::max());
 }
 
-std::vector<double> weightsFrom(const std::string& list) {
+std::vector<double> parseWeights(const std::string& list) {
   std::vector<double> weights;
   for (const std::string& entry : detail::listEntries(list)) {
     const char* last = entry.data() + entry.size();
     const auto [end, error] = std::from_chars(entry.data(), last, weights.emplace_back());
     if (error != std::errc{} || end != last)
-      throwInvalid("--weights has '{}', but takes numbers parted by commas", entry);
+      throwInvalid("--weights has '{}', but takes numbers separated by commas", entry);
   }
   return weights;
 }
@@ -44,9 +44,9 @@ std::vector<double> weightsFrom(const std::string& list) {
 }  // namespace
 
 void split(const SplitRequest& request) {
-  const Index n = count(request.items, "N");
-  const SplitOptions options{.weights = weightsFrom(request.weights),
-                             .granularity = count(request.granularity, "--granularity"),
+  const Index n = parseCount(request.items, "N");
+  const SplitOptions options{.weights = parseWeights(request.weights),
+                             .granularity = parseCount(request.granularity, "--granularity"),
                              .score = request.score};
   std::vector<Share> shares;
   if (request.weights.empty()) {

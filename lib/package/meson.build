@@ -1,6 +1,6 @@
-# Each of these files finds the prefix from its own place, so an installed tree can be moved.
+# Each of these files finds the prefix from its own location, so an installed tree can be moved.
 
-# -I and -Xlinker are the spellings that both nvcc and the host compilers take.
+# -I and -Xlinker are accepted by both nvcc and the host compilers.
 cflags = []
 foreach folder : cuda_includes
   cflags += '-I' + folder.replace('\'', '\\\'')

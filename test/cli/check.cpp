@@ -8,7 +8,7 @@ using Json = nlohmann::json;
 
 namespace {
 
-/// The report, with the exit status added.
+/// Runs `gpuctx check --json` on the simulator, and returns its report with the exit status added.
 Json checkOn(const Words& machine, const std::string& options = "") {
   Words words{built("lib/cli/gpuctx"), "simulate"};
   words.insert(words.end(), machine.begin(), machine.end());
@@ -20,7 +20,7 @@ Json checkOn(const Words& machine, const std::string& options = "") {
   return report;
 }
 
-Words testsThatAre(const Json& report, const std::string& result) {
+Words testsWithResult(const Json& report, const std::string& result) {
   Words names;
   for (const Json& test : report["tests"]) {
     if (test["result"] == result)
@@ -31,11 +31,12 @@ Words testsThatAre(const Json& report, const std::string& result) {
 
 }  // namespace
 
-TEST_CASE("check passes a sound node, uses every link, and times nothing that is simulated", "[simulated]") {
+TEST_CASE("check passes a healthy node, uses every link, and times nothing that is simulated",
+          "[simulated]") {
   const Json report = checkOn({"--gpus", "10"});
   CHECK(report["status"] == 0);
   CHECK(report["verdict"] == "healthy");
-  CHECK(std::ssize(testsThatAre(report, "ok")) == 10L * (7 + 9));
+  CHECK(std::ssize(testsWithResult(report, "ok")) == 10L * (7 + 9));
   CHECK(std::ranges::all_of(report["tests"], [](const Json& test) {
     return test["measured"].is_null() && test["note"].is_null();
   }));
@@ -46,20 +47,20 @@ TEST_CASE("check passes a sound node, uses every link, and times nothing that is
   CHECK_THAT(staged["tests"][7]["note"].get<std::string>(), ContainsSubstring("through the host"));
 }
 
-TEST_CASE("check names what is faulty, and goes on with the rest", "[simulated]") {
+TEST_CASE("check names what is faulty, and continues with the other tests", "[simulated]") {
   const Json links = checkOn({"--gpus", "3", "--fault", "corrupt-p2p:2"});
   CHECK(links["status"] == 1);
-  CHECK(testsThatAre(links, "faulty") == Words{"0 to GPU 2", "1 to GPU 2", "2 to GPU 0", "2 to GPU 1"});
-  CHECK(testsThatAre(checkOn({"--gpus", "3", "--fault", "corrupt-pool:2"}), "faulty") ==
+  CHECK(testsWithResult(links, "faulty") == Words{"0 to GPU 2", "1 to GPU 2", "2 to GPU 0", "2 to GPU 1"});
+  CHECK(testsWithResult(checkOn({"--gpus", "3", "--fault", "corrupt-pool:2"}), "faulty") ==
         Words{"0 to GPU 2", "1 to GPU 2"});
   for (const char* fault : {"prohibited:1", "busy:1", "fail:1:cublasCreate"}) {
     const Json report = checkOn({"--gpus", "2", "--fault", fault});
     CHECK(report["verdict"] == "faulty");
-    CHECK(testsThatAre(report, "faulty") == Words{"1 start"});
-    CHECK(testsThatAre(report, "ok").size() == 7);
+    CHECK(testsWithResult(report, "faulty") == Words{"1 start"});
+    CHECK(testsWithResult(report, "ok").size() == 7);
     CHECK(checkOn({"--gpus", "2", "--fault", fault}, "--active 0")["status"] == 0);
   }
-  CHECK(testsThatAre(checkOn({"--fault", "fail:0:cusparseSpMV"}), "faulty") == Words{"0 cuSPARSE"});
+  CHECK(testsWithResult(checkOn({"--fault", "fail:0:cusparseSpMV"}), "faulty") == Words{"0 cuSPARSE"});
   CHECK_THAT(checkOn({"--gpus", "2", "--fault", "bad-access:1"})["reason"].get<std::string>(),
              Catch::Matchers::StartsWith("GPU 1") && ContainsSubstring("fatal"));
   const Json none = checkOn({"--fault", "no-driver"});
@@ -68,7 +69,7 @@ TEST_CASE("check names what is faulty, and goes on with the rest", "[simulated]"
   CHECK(none["reason"] == "no GPU: no NVIDIA driver is installed");
 }
 
-TEST_CASE("check shows its progress, and ends in a verdict", "[simulated]") {
+TEST_CASE("check shows its progress, and ends with a verdict", "[simulated]") {
   const std::string command = built("lib/cli/gpuctx");
   const Outcome outcome =
       runProgram({command, "simulate", "--", command, "check"}, {"-u", "CUDA_VISIBLE_DEVICES"});

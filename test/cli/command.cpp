@@ -10,7 +10,8 @@ namespace {
 
 const std::string command = built("lib/cli/gpuctx");
 
-Outcome on(const Words& machine, const Words& arguments, const Words& environment = {}) {
+/// Runs the command with `arguments`, on the simulator that the options in `machine` describe.
+Outcome runSimulated(const Words& machine, const Words& arguments, const Words& environment = {}) {
   Words words{command, "simulate"};
   words.insert(words.end(), machine.begin(), machine.end());
   words.insert(words.end(), {"--", command});
@@ -35,30 +36,31 @@ void checkFails(const Outcome& outcome, const std::string& text) {
 
 TEST_CASE("info shows the devices, their links and the active set", "[simulated]") {
   const Outcome outcome =
-      on({"--gpus", "H100, a100,t4,", "--no-p2p", "--fault", "prohibited:2"}, {"info", "-v"});
+      runSimulated({"--gpus", "H100, a100,t4,", "--no-p2p", "--fault", "prohibited:2"}, {"info", "-v"});
   for (const char* text :
        {"NVIDIA A100-SXM4-80GB   8.0   108   80.0 GiB          19.5           9.7     2039", "  0  =  s  s",
         "the hardware has no link", "GPU 2 cannot be used", "Active: 0,1\n", "Warp size"}) {
     checkPrints(outcome, text);
   }
-  checkPrints(on({"--gpus", "0"}, {"info"}), "No GPU: CUDA shows no GPU");
-  checkPrints(on({"--fault", "no-driver"}, {"info"}), "No GPU: no NVIDIA driver");
-  checkFails(on({}, {"info"}, {"GPUCTX_P2P=maybe"}), "GPUCTX_P2P is 'maybe'");
+  checkPrints(runSimulated({"--gpus", "0"}, {"info"}), "No GPU: CUDA shows no GPU");
+  checkPrints(runSimulated({"--fault", "no-driver"}, {"info"}), "No GPU: no NVIDIA driver");
+  checkFails(runSimulated({}, {"info"}, {"GPUCTX_P2P=maybe"}), "GPUCTX_P2P is 'maybe'");
 }
 
-TEST_CASE("info's JSON holds the same, and users' text stays text", "[simulated]") {
-  const auto json = nlohmann::json::parse(on({"--gpus", "3"}, {"info", "--json", "--active", "2,0"}).output);
+TEST_CASE("info --json reports the same facts, and escapes text that comes from the user", "[simulated]") {
+  const auto json =
+      nlohmann::json::parse(runSimulated({"--gpus", "3"}, {"info", "--json", "--active", "2,0"}).output);
   CHECK(json["active"] == std::vector{2, 0});
   CHECK(json["devices"][1]["sms"] == 132);
   CHECK(json["devices"][1]["peers"][0]["state"] == "possible");
   CHECK(json["devices"][1]["scores"]["fp32"]["peak"] > 66e12);
   const auto none =
-      nlohmann::json::parse(on({}, {"info", "--json"}, {"CUDA_VISIBLE_DEVICES=\"\\\xff"}).output);
+      nlohmann::json::parse(runSimulated({}, {"info", "--json"}, {"CUDA_VISIBLE_DEVICES=\"\\\xff"}).output);
   CHECK(none["devices"].empty());
   CHECK_THAT(none["whyNoDevices"].get<std::string>(), ContainsSubstring("'\"\\"));
 }
 
-TEST_CASE("split reads counts as people type them", "[simulated]") {
+TEST_CASE("split accepts counts with separators and exponents", "[simulated]") {
   const auto split = [](const std::string& n, const std::string& weights) {
     return runProgram({command, "split", "--weights", weights, "--", n});
   };
@@ -72,9 +74,9 @@ TEST_CASE("split reads counts as people type them", "[simulated]") {
   checkFails(split("9", "1,x"), "--weights has 'x'");
   checkFails(split("9", "1,-1"), "weight 1 is -1");
   checkFails(split("9", "0,0"), "all 2 weights are 0");
-  checkPrints(on({"--gpus", "rtx4090,h100"}, {"split", "1000", "--score", "FP64"}),
+  checkPrints(runSimulated({"--gpus", "rtx4090,h100"}, {"split", "1000", "--score", "FP64"}),
               "  0      0     37     37");
-  checkFails(on({"--gpus", "0"}, {"split", "1000"}), "a GPU is needed");
+  checkFails(runSimulated({"--gpus", "0"}, {"split", "1000"}), "a GPU is needed");
 }
 
 TEST_CASE("simulate passes on the program's arguments and status, and names a bad option", "[simulated]") {
@@ -82,18 +84,19 @@ TEST_CASE("simulate passes on the program's arguments and status, and names a ba
                                       "sh", "--gpus $a 'b'", "[c,d]", "", "--"});
   CHECK(outcome.output == "--gpus $a 'b'|[c,d]||--|");
   CHECK(outcome.status == 3);
-  checkFails(on({"--gpus", "h101"}, {"info"}), "--gpus has 'h101'");
-  checkFails(on({"--gpus", "100000000"}, {"info"}), "limit of 64");
-  checkFails(on({"--fault", "sleepy:0"}, {"info"}), "--fault has 'sleepy:0'");
-  checkFails(on({"--fault", "busy:4"}, {"info"}), "names GPU 4, but there are only 1");
-  checkFails(on({"--fault", "fail:0:cublasCreat"}, {"info"}), "no such call");
-  CHECK(on({}, {"check", "--active", "7"}).status == 64);
+  checkFails(runSimulated({"--gpus", "h101"}, {"info"}), "--gpus has 'h101'");
+  checkFails(runSimulated({"--gpus", "100000000"}, {"info"}), "limit of 64");
+  checkFails(runSimulated({"--fault", "sleepy:0"}, {"info"}), "--fault has 'sleepy:0'");
+  checkFails(runSimulated({"--fault", "busy:4"}, {"info"}), "names GPU 4, but there are only 1");
+  checkFails(runSimulated({"--fault", "fail:0:cublasCreat"}, {"info"}), "no such call");
+  CHECK(runSimulated({}, {"check", "--active", "7"}).status == 64);
   checkFails(runProgram({command, "simulate", "--gpus", "2"}), "needs a program");
   checkFails(runProgram({command, "simulate", "--gups", "--", "true"}), "no option --gups");
   checkFails(runProgram({command, "simulate", "--", "./absent"}), "cannot run ./absent");
 }
 
-TEST_CASE("the command takes what people type", "[simulated]") {
+TEST_CASE("the command has help, and accepts options in any case and the usual words for off",
+          "[simulated]") {
   checkPrints(runProgram({command, "help"}), "simulate");
   checkPrints(runProgram({command, "help", "split"}), "--granularity");
   checkFails(runProgram({command, "help", "splat"}), "no command splat");
@@ -102,14 +105,14 @@ TEST_CASE("the command takes what people type", "[simulated]") {
               "NVIDIA H200");
   checkPrints(runProgram({command, "simulate", "echo", "--", "--gpus"}), "-- --gpus");
   for (const std::string off : {"0", "off", " OFF ", "none", ""})
-    checkPrints(on({}, {"split", "10"}, {"GPUCTX_SLICES=" + off}), "100.0%");
+    checkPrints(runSimulated({}, {"split", "10"}, {"GPUCTX_SLICES=" + off}), "100.0%");
 }
 
 TEST_CASE("--real shows one GPU as several, and names what it cannot do", "[simulated]") {
   const auto real = [](const Words& words, const Words& environment = {}) {
     Words arguments{"simulate", "--real"};
     arguments.insert(arguments.end(), words.begin(), words.end());
-    return on({"--gpus", "a100,t4"}, arguments, environment);
+    return runSimulated({"--gpus", "a100,t4"}, arguments, environment);
   };
   const Outcome linked = real({"--gpus", "3", command, "info"});
   checkPrints(linked, "A100-SXM4-80GB (context 2)");
@@ -117,16 +120,16 @@ TEST_CASE("--real shows one GPU as several, and names what it cannot do", "[simu
   checkPrints(real({"--gpus", "3", "--no-p2p", command, "info"}), "=  s  s");
   checkFails(real({"--gpus", "h100,t4", "true"}), "takes a count from 1 to 64");
   checkFails(real({"--fault", "busy:0", "true"}), "excludes");
-  checkFails(real({"true"}, {"GPUCTX_SLICES=8,8"}), "cannot be cut into slices");
-  checkFails(on({"--gpus", "0"}, {"simulate", "--real", "true"}), "--real needs a GPU");
+  checkFails(real({"true"}, {"GPUCTX_SLICES=8,8"}), "cannot be divided into slices");
+  checkFails(runSimulated({"--gpus", "0"}, {"simulate", "--real", "true"}), "--real needs a GPU");
 }
 
 TEST_CASE("the demo checks both products on simulated GPUs, and prints no times", "[simulated]") {
-  const Outcome outcome = on({"--gpus", "h100,a100,v100,t4"}, {"demo"});
+  const Outcome outcome = runSimulated({"--gpus", "h100,a100,v100,t4"}, {"demo"});
   checkPrints(outcome, "Tesla T4");
   CHECK(outcome.output.find("Checked against") != outcome.output.rfind("Checked against"));
   CHECK_THAT(outcome.output, !ContainsSubstring(" us\n"));
-  checkFails(on({"--gpus", "0"}, {"demo"}), "a GPU is needed");
+  checkFails(runSimulated({"--gpus", "0"}, {"demo"}), "a GPU is needed");
 }
 
 TEST_CASE("the command works through a symbolic link", "[simulated]") {

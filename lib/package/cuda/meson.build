@@ -1,8 +1,8 @@
-# A build folder keeps its toolkit, whatever the environment is when it is configured again.
+# A build folder remembers its toolkit, so that reconfiguring in another environment does not change it.
 find_cuda = files('find-cuda')
-kept = meson.current_build_dir() / 'root'
-search = run_command(find_cuda, host_machine.cpu_family(),
-                     fs.exists(kept) ? run_command('cat', kept, check: true).stdout().strip() : [], check: false)
+saved_root = meson.current_build_dir() / 'root'
+root = fs.exists(saved_root) ? run_command('cat', saved_root, check: true).stdout().strip() : []
+search = run_command(find_cuda, host_machine.cpu_family(), root, check: false)
 if search.returncode() != 0
   error(search.stderr().strip())
 elif search.stderr() != ''
@@ -30,12 +30,12 @@ endforeach
 cuda_headers = declare_dependency(compile_args: cuda_compile_args)
 cpp.has_header('nvtx3/nvToolsExt.h', dependencies: cuda_headers, required: true)
 
-# Shared cudart: it is what lets the simulator, and the user's code, see the same runtime as the library.
+# cudart is linked dynamically, so that the simulator and the user's code share one runtime with the library.
 cuda_libraries = {}
 foreach name : ['cudart', 'cublas', 'cusparse', 'nvrtc', 'cufft']
   if name in toolkit
     file = toolkit[name]
-    # nvcc takes no path that ends in a version.
+    # nvcc rejects a library path that ends in a version number.
     link = file.endswith('.so') ? [file] : ['-L' + fs.parent(file), '-l:' + fs.name(file)]
     cuda_libraries += {name: declare_dependency(link_args: [link, '-Wl,-rpath,' + fs.parent(file)],
                                                 dependencies: cuda_headers)}
