@@ -21,10 +21,14 @@ exported = {
 
 subdir('core')
 subdir('split')
+subdir('thread')
+subdir('cuda')
 subdir('device')
 subdir('run')
+subdir('memory')
+subdir('copy')
 subdir('context')
-subdir('data')
+subdir('array')
 subdir('linalg')
 subdir('c')
 
@@ -39,7 +43,8 @@ arithmetic = static_library(
   pic: true,
 )
 
-library_sources = device_sources + run_sources + context_sources + data_sources + linalg_sources + c_sources
+library_sources = (thread_sources + cuda_sources + device_sources + run_sources + memory_sources + copy_sources
+                   + context_sources + array_sources + linalg_sources + c_sources)
 libgpuctx = shared_library(
   'gpuctx',
   library_sources,

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "c/status.hpp"
-#include "device/process.hpp"
+#include "thread/process.hpp"
 
 using namespace gpuctx;
 using namespace gpuctx::detail;

@@ -1,9 +1,9 @@
 #include <gpuctx/balancer.hpp>
 
-#include "context/plan.hpp"
+#include "context/device_weights.hpp"
 #include "core/errors.hpp"
-#include "device/process.hpp"
 #include "split/balance_model.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx {
 namespace {

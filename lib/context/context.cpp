@@ -2,10 +2,10 @@
 
 #include <gpuctx/context.hpp>
 
-#include "context/plan.hpp"
+#include "context/device_weights.hpp"
 #include "context/selection.hpp"
-#include "device/process.hpp"
 #include "split/divide.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx {
 namespace {

@@ -6,8 +6,8 @@
 #include "context/selection.hpp"
 #include "core/errors.hpp"
 #include "device/device_state.hpp"
-#include "device/process.hpp"
 #include "device/slices.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <set>
 
-#include "device/discovery.hpp"
+#include "device/node.hpp"
 #include "run/runner.hpp"
 
 namespace gpuctx::detail {

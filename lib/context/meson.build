@@ -1,3 +1,3 @@
 context_sources = files(
-  'balancer.cpp', 'context.cpp', 'context_state.cpp', 'plan.cpp', 'running.cpp', 'selection.cpp',
+  'balancer.cpp', 'context.cpp', 'context_state.cpp', 'device_weights.cpp', 'running.cpp', 'selection.cpp',
 )

@@ -8,9 +8,9 @@
 #include "context/selection.hpp"
 #include "core/errors.hpp"
 #include "device/device_state.hpp"
-#include "device/process.hpp"
-#include "run/cpus.hpp"
 #include "split/divide.hpp"
+#include "thread/host_cpus.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx {
 namespace {

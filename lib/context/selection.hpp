@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "device/discovery.hpp"
+#include "device/node.hpp"
 
 // Turning what a user asks for into devices. Each of these throws rather than return no device.
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "cuda/stream_ref.hpp"
 #include "device/device_state.hpp"
-#include "device/order.hpp"
-#include "device/process.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 

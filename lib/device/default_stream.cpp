@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "cuda/stream_ref.hpp"
 #include "device/device_state.hpp"
-#include "device/order.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "cuda/side_stream.hpp"
 #include "device/default_stream.hpp"
 #include "device/device_state.hpp"
-#include "device/stream.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "device/order.hpp"
+#include "cuda/stream_ref.hpp"
 #include "device/physical_gpu.hpp"
 
 // Note [Freeing buffers]

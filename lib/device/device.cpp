@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "cuda/status.hpp"
 #include "device/device_state.hpp"
-#include "device/peers.hpp"
-#include "device/process.hpp"
-#include "device/status.hpp"
+#include "device/peer_table.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx {
 

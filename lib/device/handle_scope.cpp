@@ -1,7 +1,7 @@
 #include "device/handle_scope.hpp"
 
+#include "cuda/status.hpp"
 #include "device/device_state.hpp"
-#include "device/status.hpp"
 
 namespace gpuctx::detail {
 

@@ -7,7 +7,7 @@
 #include "device/body_streams.hpp"
 #include "device/default_stream.hpp"
 #include "device/device_state.hpp"
-#include "device/process.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx {
 

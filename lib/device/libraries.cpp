@@ -4,8 +4,8 @@
 #include <cusparse.h>
 #include <fmt/format.h>
 
-#include "device/order.hpp"
-#include "device/status.hpp"
+#include "cuda/status.hpp"
+#include "cuda/stream_ref.hpp"
 #include "device/stream_handles.hpp"
 
 namespace gpuctx::detail {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "cuda/status.hpp"
 #include "device/device_state.hpp"
-#include "device/process.hpp"
-#include "device/status.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 

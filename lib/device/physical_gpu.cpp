@@ -6,9 +6,9 @@
 #include <span>
 
 #include "core/errors.hpp"
+#include "cuda/status.hpp"
+#include "cuda/stream_ref.hpp"
 #include "device/device_state.hpp"
-#include "device/order.hpp"
-#include "device/status.hpp"
 
 namespace gpuctx::detail {
 namespace {

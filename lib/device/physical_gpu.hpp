@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "device/driver.hpp"
+#include "cuda/driver.hpp"
 #include "device/scores.hpp"
 
 namespace gpuctx::detail {

@@ -1,8 +1,8 @@
 #include "device/stream_handles.hpp"
 
+#include "cuda/status.hpp"
 #include "device/device_state.hpp"
-#include "device/process.hpp"
-#include "device/status.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 

@@ -2,7 +2,7 @@
 
 #include <cudaTypedefs.h>
 
-#include "device/entry_point.hpp"
+#include "cuda/entry_point.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "copy/route.hpp"
 #include "core/bytes.hpp"
-#include "data/transfer.hpp"
 
 namespace gpuctx::detail {
 

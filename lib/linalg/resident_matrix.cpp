@@ -6,13 +6,13 @@
 #include <fmt/ostream.h>
 #include <algorithm>
 
+#include "array/collective.hpp"
 #include "core/errors.hpp"
-#include "data/collective.hpp"
 #include "device/default_stream.hpp"
-#include "device/process.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/scoped_handles.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <gpuctx/resident_matrix.hpp>
 
 #include "context/context_state.hpp"
-#include "data/location.hpp"
+#include "memory/memory_ref.hpp"
 
 namespace gpuctx::detail {
 

@@ -4,10 +4,10 @@
 #include <nvtx3/nvToolsExt.h>
 #include <array>
 
+#include "cuda/status.hpp"
 #include "device/body_streams.hpp"
 #include "device/handle_scope.hpp"
-#include "device/process.hpp"
-#include "device/status.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -5,11 +5,11 @@
 #include <optional>
 #include <utility>
 
+#include "cuda/stream_ref.hpp"
+#include "device/capture_branches.hpp"
 #include "device/default_stream.hpp"
 #include "device/device_state.hpp"
-#include "device/order.hpp"
-#include "run/capture_branches.hpp"
-#include "run/wait_mode.hpp"
+#include "device/wait_mode_scope.hpp"
 
 // Where CUDA does not order a main stream with the default stream, it is made to follow that before the
 // bodies. Afterwards the host waits for both or, in `enqueue`, the default stream follows it. See Note

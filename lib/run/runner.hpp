@@ -7,11 +7,11 @@
 #include <array>
 #include <span>
 
-#include "device/event.hpp"
-#include "run/host_thread_pool.hpp"
+#include "cuda/event.hpp"
+#include "run/chunk_queue.hpp"
 #include "run/job.hpp"
-#include "run/loop.hpp"
-#include "run/workers.hpp"
+#include "thread/host_thread_pool.hpp"
+#include "thread/worker.hpp"
 
 namespace gpuctx::detail {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "array/devices_of.hpp"
+#include "copy/route.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
-#include "data/holders.hpp"
-#include "data/transfer.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/tuning.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <ostream>
 
-#include "data/collective.hpp"
-#include "data/exchange.hpp"
+#include "array/collective.hpp"
+#include "copy/copy_batch.hpp"
 #include "linalg/dense/dense_blocks.hpp"
 #include "linalg/dense/layout_search.hpp"
 #include "linalg/scoped_handles.hpp"

@@ -2,7 +2,7 @@
 
 #include <cublas_v2.h>
 
-#include "device/stream.hpp"
+#include "cuda/side_stream.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <limits>
 
 #include "core/floating_point_scope.hpp"
-#include "data/pool.hpp"
 #include "linalg/dense/dense_blocks.hpp"
 #include "linalg/tuning.hpp"
+#include "memory/device_memory.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "data/lane.hpp"
+#include "copy/copy_queue.hpp"
 #include "device/device_state.hpp"
 #include "device/handle_scope.hpp"
 #include "linalg/blas.hpp"

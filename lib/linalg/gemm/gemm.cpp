@@ -7,15 +7,15 @@
 #include <cctype>
 #include <cstdint>
 
-#include "context/plan.hpp"
+#include "context/device_weights.hpp"
 #include "context/selection.hpp"
 #include "core/floating_point_scope.hpp"
-#include "data/pool.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/gemm/executor.hpp"
 #include "linalg/matrix_argument.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/tuning.hpp"
+#include "memory/device_memory.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/bytes.hpp"
-#include "data/location.hpp"
+#include "memory/memory_ref.hpp"
 
 namespace gpuctx::detail {
 

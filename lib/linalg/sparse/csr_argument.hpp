@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "linalg/blas.hpp"
-#include "run/host_thread_pool.hpp"
+#include "thread/host_thread_pool.hpp"
 
 namespace gpuctx::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/exchange.hpp"
+#include "copy/copy_batch.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/sparse/descriptor.hpp"
 #include "linalg/sparse/partitioned_rows.hpp"

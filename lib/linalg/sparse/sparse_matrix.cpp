@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "array/devices_of.hpp"
 #include "context/selection.hpp"
-#include "data/holders.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/sparse/device_csr.hpp"
 #include "linalg/sparse/remote_copy.hpp"

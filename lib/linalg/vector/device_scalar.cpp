@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <mutex>
 
-#include "data/collective.hpp"
-#include "data/exchange.hpp"
-#include "device/process.hpp"
-#include "device/status.hpp"
+#include "array/collective.hpp"
+#include "copy/copy_batch.hpp"
+#include "cuda/status.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/vector/cell.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/ostream.h>
 #include <utility>
 
+#include "array/collective.hpp"
+#include "copy/copy_batch.hpp"
 #include "core/errors.hpp"
-#include "data/collective.hpp"
-#include "data/exchange.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/tuning.hpp"

@@ -1,0 +1,255 @@
+#include <gpuctx/spread_array.hpp>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "array/collective.hpp"
+#include "context/context_state.hpp"
+#include "copy/copy_batch.hpp"
+#include "copy/errands.hpp"
+#include "core/bytes.hpp"
+#include "core/ranges.hpp"
+#include "memory/memory_ref.hpp"
+#include "split/memory_limit.hpp"
+#include "split/owners.hpp"
+
+namespace gpuctx::detail {
+namespace {
+
+Device& deviceOf(const Share& share) { return GpuContext::instance().device(share.device); }
+
+/// The boundary values beyond each end, which a copy of the whole array must have too.
+Index marginOf(const SpreadOptions& options) { return options.periodic ? 0 : options.halo; }
+
+std::vector<Range> rangesOf(const Split& split) {
+  std::vector<Range> ranges(split.size());
+  std::ranges::transform(split, ranges.begin(), &Share::range);
+  return ranges;
+}
+
+}  // namespace
+
+/// Where the items of an array lie under one split.
+struct SpreadBytes::Layout {
+  const SpreadBytes& array;
+  const Split& split;
+  const std::vector<DeviceMemory>& parts;
+  Owners owners{rangesOf(split), array.options_.halo, array.options_.periodic};
+
+  Index halo() const { return array.options_.halo; }
+  std::size_t bytes(Range items) const { return static_cast<std::size_t>(items.size()) * array.itemBytes_; }
+  /// The items that a share has room for.
+  Range stored(std::size_t share) const { return withHalos(split[share].range, halo()); }
+  std::byte* at(std::size_t share, Index item) const {
+    return array.at(parts[share], split[share].range, item);
+  }
+
+  /// Adds the moves that bring the true values of some items to `target` on a device.
+  void fetch(Range items, Device& device, std::byte* target, std::vector<Move>& moves) const {
+    owners.forEachRun(items, [&](std::size_t share, Range run, Index real) {
+      moves.push_back({&device, target + bytes({items.begin, run.begin}), &deviceOf(split[share]),
+                       at(share, real), bytes(run)});
+    });
+  }
+
+  /// Adds the moves that fill one share's halos from here.
+  void fetchHalos(std::size_t share, std::vector<Move>& moves) const {
+    if (split[share].range.empty()) return;
+    for (const Range items : {Range{stored(share).begin, owners.owned(share).begin},
+                              Range{owners.owned(share).end, stored(share).end}})
+      fetch(items, deviceOf(split[share]), at(share, items.begin), moves);
+  }
+
+  bool fitsInPlaceOf(const std::vector<DeviceMemory>& old) const {
+    std::map<int, Index> needed;  // by ordinal
+    for (const DeviceMemory& part : old) {
+      if (part.bytes() > 0) needed[part.device().ordinal()] -= static_cast<Index>(part.bytes());
+    }
+    return std::ranges::all_of(holdersOf(split), [&](Device* device) {
+      const Index more = needed[device->ordinal()] +=
+          static_cast<Index>(bytes(withHalos(split.rangeOf(device->id()), halo())));
+      trimPool(*device);  // what it keeps after that lies in gaps
+      return std::cmp_less_equal(more, allocatableBytes(device->memory().freeBytes));
+    });
+  }
+
+  DeviceMemory allocate(std::size_t share) const {
+    const Index items = split[share].range.empty() ? 0 : stored(share).size();
+    return {deviceOf(split[share]), nullptr, items, array.itemBytes_};
+  }
+};
+
+SpreadBytes::SpreadBytes(Split split, const SpreadOptions& options, std::size_t elementBytes)
+    : split_(std::move(split)), options_(options) {
+  requirePositive(options.perItem, "perItem");
+  itemBytes_ = bytesOf(options.perItem, elementBytes, "elements per item");
+  // With room to spare for an item's number, halos included.
+  bytesOf(options.halo, bytesOf(4, itemBytes_, "items"), "halo items");
+  bytesOf(split_.range().size(), itemBytes_, "items");
+  if (Index end = 0; __builtin_add_overflow(split_.range().end, 2 * options.halo, &end))
+    throwInvalid("a halo of {} items runs past the largest Index", options.halo);
+  collectively("making a SpreadArray", holdersOf(split_), [&] {
+    for (std::size_t share = 0; share < split_.size(); ++share)
+      fillWithZeros(parts_.emplace_back(Layout{*this, split_, parts_}.allocate(share)));
+  });
+}
+
+SpreadBytes::SpreadBytes(SpreadBytes&& other) noexcept { *this = std::move(other); }
+SpreadBytes::~SpreadBytes() = default;
+
+SpreadBytes& SpreadBytes::operator=(SpreadBytes&& other) noexcept {
+  split_ = std::exchange(other.split_, {});
+  parts_ = std::exchange(other.parts_, {});
+  parked_ = std::exchange(other.parked_, {});
+  options_ = other.options_;
+  itemBytes_ = other.itemBytes_;
+  return *this;
+}
+
+void SpreadBytes::requireOnDevices() const {
+  if (!parked_.empty())
+    throwInvalid(
+        "a move of this array failed, and left its items in host memory; gather them, or move it again");
+}
+
+std::byte* SpreadBytes::at(const DeviceMemory& part, Range owned, Index item) const {
+  return part.data() + (item - owned.begin + options_.halo) * itemBytes_;
+}
+
+std::byte* SpreadBytes::part(const Device& device, Range range) const {
+  requireOnDevices();
+  const auto share = std::ranges::find(split_, device.id(), &Share::device);
+  const Range owned = share == split_.end() ? Range{} : share->range;
+  if (range.begin < owned.begin || range.end > owned.end || range.end < range.begin ||
+      share == split_.end()) {
+    throwInvalid("GPU {} asked for items [{}, {}) of an array, but owns {}; the array is on another split",
+                 device.id(), range.begin, range.end,
+                 owned.empty() ? "none" : fmt::format("[{}, {})", owned.begin, owned.end));
+  }
+  if (owned.empty()) return nullptr;
+  return at(parts_[share - split_.begin()], owned, range.begin);
+}
+
+/// The caller has the turn.
+void SpreadBytes::copy(const void* values, bool toValues, Index margin) const {
+  const Direction direction = toValues ? Direction::down : Direction::up;
+  const Location location =
+      locate(values, withHalos(split_.range(), margin).size() * itemBytes_, "the array");
+  runErrands(errandsFor(*this, values, direction, margin), direction, holdersOf(split_), location);
+}
+
+void SpreadBytes::requireAllItems(const char* call) const {
+  if (split_.spansRanks())
+    throwInvalid(
+        "{0} would see only this rank's items, since the array is on a Cluster's split; call the Cluster's "
+        "{0}",
+        call);
+}
+
+void SpreadBytes::scatter(const void* values, std::size_t count) {
+  requireSize(count, size(), "scatter");
+  {
+    const auto turn = ContextState::instance().takeTurn("scatter");
+    copy(values, false, 0);
+  }
+  // A halo that is wider than the share at an end has some of the boundary values too.
+  const Range all = split_.range();
+  const auto reachesPast = [&](const Share& share) {
+    const Range stored = withHalos(share.range, options_.halo);
+    return !share.range.empty() && ((stored.begin < all.begin && share.range.begin > all.begin) ||
+                                    (stored.end > all.end && share.range.end < all.end));
+  };
+  if (!options_.periodic && std::ranges::any_of(split_, reachesPast)) exchangeHalos();
+}
+
+void SpreadBytes::gather(void* values, std::size_t count) const {
+  requireSize(count, size(), "gather");
+  const auto turn = ContextState::instance().takeTurn("gather");
+  if (parked_.empty()) return copy(values, true, 0);
+  copyBytes(values, &parked_[marginOf(options_) * itemBytes_], split_.range().size() * itemBytes_);
+}
+
+void SpreadBytes::exchangeHalos() {
+  requireOnDevices();
+  collectively("exchangeHalos", holdersOf(split_), [&] {
+    const Layout layout{*this, split_, parts_};
+    std::vector<Move> moves;
+    for (std::size_t share = 0; share < split_.size(); ++share) layout.fetchHalos(share, moves);
+    queueMoves(moves);
+  });
+}
+
+void SpreadBytes::moveTo(const Split& split) {
+  requireSameItems(split_.range(), split.range());
+  if (!parked_.empty()) return moveThroughHost(split);
+  try {
+    moveDirectly(split);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::outOfMemory || !Layout{*this, split, {}}.fitsInPlaceOf(parts_)) throw;
+    moveThroughHost(split);
+  }
+}
+
+/// For when a device has no room for its old and its new part at once.
+void SpreadBytes::moveThroughHost(const Split& split) {
+  const auto turn = ContextState::instance().takeTurn("moveTo");
+  if (parked_.empty()) {
+    std::vector<std::byte> items(withHalos(split_.range(), marginOf(options_)).size() * itemBytes_);
+    copy(items.data(), true, marginOf(options_));
+    parked_ = std::move(items);
+    parts_.clear();
+  }
+  SpreadBytes next;
+  next.options_ = options_;
+  next.itemBytes_ = itemBytes_;
+  next.parts_.reserve(split.size());
+  next.split_ = split;
+  for (std::size_t share = 0; share < split.size(); ++share)
+    next.parts_.push_back(Layout{next, split, next.parts_}.allocate(share));
+  next.copy(parked_.data(), false, marginOf(options_));
+  *this = std::move(next);
+}
+
+void SpreadBytes::moveDirectly(const Split& split) {
+  Split next = split;
+  // Out here, so that after a failure the devices are waited for before it ends.
+  std::vector<DeviceMemory> parts(split.size());
+  collectively("moveTo", holdersOf(split, holdersOf(split_)), [&] {
+    const Layout before{*this, split_, parts_};
+    const Layout after{*this, next, parts};
+    const auto oldPlace = [&](const Share& share) -> std::size_t {
+      return std::ranges::find(split_, share) - split_.begin();
+    };
+    std::vector<Move> moves;
+    for (std::size_t share = 0; share < next.size(); ++share) {
+      if (next[share].range.empty()) continue;
+      if (oldPlace(next[share]) < split_.size()) {
+        before.fetchHalos(oldPlace(next[share]), moves);
+      } else {
+        parts[share] = after.allocate(share);
+        before.fetch(after.stored(share), deviceOf(next[share]), parts[share].data(), moves);
+      }
+    }
+    queueMoves(moves);
+    for (std::size_t share = 0; share < next.size(); ++share) {
+      if (oldPlace(next[share]) < split_.size()) parts[share] = std::move(parts_[oldPlace(next[share])]);
+    }
+    parts_.swap(parts);
+    std::swap(split_, next);
+  });
+}
+
+bool SpreadBytes::rebalance(Balancer& balancer, std::initializer_list<SpreadBytes*> arrays) {
+  for (const SpreadBytes* array : arrays) requireSameItems(array->split_.range(), balancer.split().range());
+  bool moved = balancer.rebalance();
+  const Split split = balancer.split();
+  for (SpreadBytes* array : arrays) {
+    if (array->split_ == split && array->parked_.empty()) continue;
+    array->moveTo(split);
+    moved = true;
+  }
+  return moved;
+}
+
+}  // namespace gpuctx::detail

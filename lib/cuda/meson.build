@@ -1,0 +1,1 @@
+cuda_sources = files('driver.cpp', 'status.cpp', 'stream_ref.cpp')
