@@ -12,7 +12,7 @@ sliced = {'GPUCTX_SLICES': '16,8,8'}
 
 test_main = static_library('test-main', 'support/main.cpp', dependencies: catch2, kwargs: unoptimized)
 
-arithmetic_tests = files('core/cpu_quota.cpp', 'split/balance_model.cpp', 'split/binding.cpp', 'split/chunk_scheduler.cpp',
+arithmetic_tests = files('split/balance_model.cpp', 'split/binding.cpp', 'split/chunk_scheduler.cpp',
                          'split/divide.cpp', 'split/split.cpp', 'linalg/gemm_planner.cpp')
 test(
   'arithmetic',
@@ -115,6 +115,18 @@ test('every allocation fails in turn', command, suite: 'simulator', kwargs: comm
   'simulate', '--gpus', 'h100,a100', '--',
   executable('host-memory', 'trust/host_memory.cpp', support_sources, cpp_args: build_dir, kwargs: with_catch2),
 ])
+# The inner layers are not exported, so their tests link the library's objects.
+units = executable(
+  'units',
+  files('unit/cpu_quota.cpp'),
+  objects: libgpuctx.extract_all_objects(recursive: false),
+  include_directories: [public_headers, private_headers],
+  link_with: arithmetic,
+  link_whole: test_main,
+  dependencies: [catch2, cuda, dependency('dl'), fmt, threads],
+  kwargs: unoptimized,
+)
+test('units', command, args: ['simulate', '--gpus', '2', '--', units], suite: 'simulator', kwargs: common)
 test('headers', find_program('package/headers'), timeout: 120,
      args: [libgpuctx, cpp.cmd_array(), '-I' + meson.project_source_root() / 'include', cuda_compile_args])
 
@@ -123,6 +135,7 @@ as_four = [command, 'simulate', '--real', '--gpus', '4']
 test('conformance', on_gpu, args: [command, suite, '[conformance]'], kwargs: on_real)
 test('conformance, per-thread', on_gpu, args: [command, suite_per_thread, '[conformance]'], kwargs: on_real)
 test('library, contexts with no links', on_gpu, args: [command, as_four, '--no-p2p', suite, '[peers]'], kwargs: on_real)
+test('units', on_gpu, args: [command, as_four, units], kwargs: on_real)
 # Each is a way to start a program, and its environment.
 real_ways = {'whole': [[], {}], 'sliced': [[], sliced], 'contexts': [as_four, {}]}
 foreach name, way : real_ways

@@ -40,10 +40,10 @@ class GPUCTX_API Lease {
 
  private:
   friend class Device;
-  explicit Lease(std::shared_ptr<detail::StreamHandles> channel);
-  detail::StreamHandles& channel() const;
+  explicit Lease(std::shared_ptr<detail::StreamHandles> handles);
+  detail::StreamHandles& handles() const;
 
-  std::shared_ptr<detail::StreamHandles> channel_;
+  std::shared_ptr<detail::StreamHandles> handles_;
 };
 
 }  // namespace gpuctx

@@ -11,7 +11,6 @@
 namespace gpuctx {
 namespace detail {
 struct GlobalPlan;
-struct Plan;
 }  // namespace detail
 
 /// The items that are assigned to one device.
@@ -60,8 +59,6 @@ class GPUCTX_API Split {
   friend bool operator==(const Split& a, const Split& b) { return a.shares_ == b.shares_; }
 
  private:
-  friend struct detail::Plan;
-
   friend struct detail::GlobalPlan;
   std::vector<Share> shares_;
   bool spansRanks_ = false;

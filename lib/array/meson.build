@@ -1,3 +1,3 @@
 array_sources = files(
-  'collective.cpp', 'pipeline.cpp', 'replicated_bytes.cpp', 'spread_bytes.cpp', 'stream_through.cpp',
+  'pipeline.cpp', 'replicated_bytes.cpp', 'spread_bytes.cpp', 'spread_copy.cpp', 'stream_through.cpp',
 )

@@ -3,185 +3,178 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <utility>
 
 #include "copy/copy_queue.hpp"
+#include "copy/copy_streams.hpp"
+#include "copy/route.hpp"
 #include "core/bytes.hpp"
+#include "device/default_stream.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-using StreamClock = std::chrono::steady_clock;
+using Clock = std::chrono::steady_clock;
 
-/// What is done to a piece in a slot.
-struct Workplace {
-  const Loop::Seat& seat;
+/// The steps that a piece goes through in its slot: upload, body and download.
+struct PieceSteps {
+  const ChunkQueue::Consumer& consumer;
   std::span<const HostArray> arrays;
   const Slots& slots;
   std::span<void*> onDevice;
-  Queue main = Queue::mainOf(seat.device);
+  Device& device = consumer.device;
+  std::byte* firstSlot = slots.memory.data();
+  StreamRef main = StreamRef::mainOf(device);
 
-  std::byte* place(std::size_t slot, std::size_t array) const {
-    return slots.first + slot * Slots::bytesFor(arrays, slots.items) +
+  std::byte* address(std::size_t slot, std::size_t array) const {
+    return firstSlot + slot * Slots::bytesFor(arrays, slots.items) +
            Slots::bytesFor(arrays.first(array), slots.items);
   }
 
-  void forTransfers(std::size_t slot, Range items, Direction direction, const auto& carry) const {
-    const Location here = memoryOf(seat.device);
+  void forEachCopy(std::size_t slot, Range items, Direction direction, const auto& visit) const {
     for (std::size_t i = 0; const HostArray& array : arrays) {
-      std::byte* there = place(slot, i++);
-      const std::size_t bytes = items.size() * array.itemBytes;
-      if (direction == Direction::up && array.isRead)
-        carry(Transfer{Block::line(there, array.at(items.begin), bytes), here, array.location});
-      if (direction == Direction::down && array.isWritten)
-        carry(Transfer{Block::line(array.at(items.begin), there, bytes), array.location, here});
+      const MemoryRef inSlot = MemoryRef::on(device, address(slot, i++));
+      const MemoryRef onHost = array.memory + items.begin * array.itemBytes;
+      if (direction == Direction::upload ? array.isRead : array.isWritten)
+        visit(Copy::between(inSlot, onHost, direction, items.size() * array.itemBytes));
     }
   }
 
-  /// After what is on `in`. What it puts on a slice's default stream comes before what is put on `out` next;
-  /// see Note [Default streams].
-  void callBody(std::size_t slot, Range items, Queue in, Queue out) const {
-    const Queue legacy{main.context, cudaStreamLegacy};
-    order(in, main);
-    if (seat.device.isSlice()) order(in, legacy);
-    for (std::size_t i = 0; i < arrays.size(); ++i) onDevice[i] = place(slot, i);
-    seat.job.call(seat.device, items);
-    if (seat.device.isSlice()) order(legacy, out);
+  /// The body waits for `upload`. It may use the default stream; see Note [Default streams].
+  void callBody(std::size_t slot, Range items, StreamRef upload, StreamRef download) const {
+    main.wait(upload);
+    if (!hasBlockingStreams(device)) main.legacy().wait(upload);
+    for (std::size_t i = 0; i < arrays.size(); ++i) onDevice[i] = address(slot, i);
+    consumer.job.callBody(device, items);
+    if (!hasBlockingStreams(device)) download.wait(main.legacy());
   }
 
-  /// With one slot nothing can overlap, and the main stream alone is quickest.
-  void runInTurn() const {
-    for (Range chunk = seat.take(true); !chunk.empty(); chunk = seat.take(true)) {
-      const StreamClock::time_point began = StreamClock::now();
+  /// With one slot nothing can overlap, and using only the main stream is fastest.
+  void runWithOneSlot() const {
+    for (Range chunk = consumer.take(true); !chunk.empty(); chunk = consumer.take(true)) {
+      const Clock::time_point began = Clock::now();
       for (Range piece{chunk.begin, chunk.begin}; piece.end < chunk.end;) {
-        if (seat.job.failed()) return;
+        if (consumer.job.error.failed()) return;
         piece = {piece.end, piece.end + std::min(slots.items, chunk.end - piece.end)};
-        pass(piece);
+        const auto enqueue = [&](const Copy& copy) { enqueueCopy(copy, device, main); };
+        forEachCopy(0, piece, Direction::upload, enqueue);
+        callBody(0, piece, main, main);
+        Part{&device, piece}.checkWork([&] {
+          forEachCopy(0, piece, Direction::download, enqueue);
+          main.synchronize();
+        });
       }
-      seat.finish(chunk, std::chrono::duration<double>(StreamClock::now() - began).count());
+      consumer.finish(chunk, std::chrono::duration<double>(Clock::now() - began).count());
     }
-  }
-
-  void pass(Range piece) const {
-    const auto carry = [&](const Transfer& transfer) { queueTransfer(transfer, seat.device, main); };
-    forTransfers(0, piece, Direction::up, carry);
-    callBody(0, piece, main, main);
-    bool isHome = false;
-    try {
-      forTransfers(0, piece, Direction::down, [&](const Transfer& transfer) {
-        carry(transfer);
-        isHome = transfer.isPageableDownload();
-      });
-    } catch (const Error& error) {
-      // A download is the first to meet a failure of the body's work.
-      if (error.fatal()) checkWork(static_cast<cudaError_t>(error.status()), seat.device, piece);
-      throw;
-    }
-    if (!isHome) checkWork(cudaStreamSynchronize(main.stream), seat.device, piece);
   }
 };
 
-/// Uploads, bodies and downloads side by side, each on a stream of its own.
-class Pipeline : Workplace {
+/// Overlaps uploads, bodies and downloads, each on a stream of its own.
+class Pipeline : PieceSteps {
  public:
-  Pipeline(const Workplace& workplace, Index granularity)
-      : Workplace(workplace),
+  Pipeline(const PieceSteps& steps, Index granularity)
+      : PieceSteps(steps),
         granularity_(granularity),
-        in_(Staging::of(seat.device).up.queue()),
-        out_(Staging::of(seat.device).down.queue()),
-        pieces_(slots.count),
-        up_(seat.device, Direction::up, in_.stream, slots.upBytes),
-        down_(seat.device, Direction::down, out_.stream, slots.downBytes) {
-    order(main, in_);
+        streams_(CopyStreams::of(device)),
+        uploads_(device, Direction::upload, streams_.upload, slots.uploadBytes),
+        downloads_(device, Direction::download, streams_.download, slots.downloadBytes) {
+    while (pieces_.size() < slots.count) pieces_.emplace_back(main.context);
+    streams_.upload.wait(main);
   }
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline() {
     if (finished_ == begun_) return;
-    for (const Queue& queue : {in_, out_}) ignoringErrors([&] { waitFor(queue); });
+    ignoringErrors([&] { streams_.upload.synchronize(); });
+    ignoringErrors([&] { streams_.download.synchronize(); });
   }
 
   void run() {
-    while (!seat.job.failed()) {
+    bool isExhausted = false;
+    const auto isDone = [&] { return isExhausted || consumer.job.error.failed(); };
+    DeviceState::of(device).gpu.node.hostThreads.poll(isDone, [&] {
       const bool began = begin();
-      if (!began && finished_ == begun_) return;
-      const bool uploaded = up_.advance();
-      const bool downloaded = down_.advance();
-      if (!finish() && !began && !uploaded && !downloaded) up_.idle();
-    }
+      isExhausted = finished_ == begun_;
+      const bool uploaded = uploads_.advance();
+      const bool downloaded = downloads_.advance();
+      return finish() || began || uploaded || downloaded || isExhausted;
+    });
   }
 
  private:
   struct Piece {
-    Event event;  ///< marks the end of its body, and then of its download
+    explicit Piece(CUcontext context) : event(context) {}
+
+    Event event;  ///< recorded after its body, and again after its download
     Range items;
-    std::size_t ticket = 0;  ///< of its download; 0 until that has been pushed
+    std::size_t downloadEnd = 0;  ///< its position in the queue of downloads; 0 until it is there
   };
 
   struct Chunk {
     Range items;
-    StreamClock::time_point taken;
+    Clock::time_point taken;
   };
 
-  /// Sends the next piece on its way, if there is one and a slot for it.
+  /// Begins to upload the next piece, if there is one and a slot is free.
   bool begin() {
     if (begun_ - finished_ == slots.count) return false;
     if (rest_.empty()) {
-      if (chunks_.size() < ChunkScheduler::depth) rest_ = seat.take(chunks_.empty());
+      if (chunks_.size() < ChunkScheduler::depth) rest_ = consumer.take(chunks_.empty());
       if (rest_.empty()) return false;
-      chunks_.push_back({rest_, StreamClock::now()});
+      chunks_.push_back({rest_, Clock::now()});
     }
-    // A device holds two chunks, so it takes two pieces of each to keep all slots busy.
+    // A device has two chunks at a time, so two pieces of each keep all slots busy.
     const Index half = divideUp(chunks_.back().items.size(), 2 * granularity_) * granularity_;
-    const Index size = std::min({rest_.size(), slots.items, std::max(half, slots.leastItems)});
+    const Index size = std::min({rest_.size(), slots.items, std::max(half, slots.minItems)});
     const std::size_t slot = begun_++ % slots.count;
     Piece& piece = pieces_[slot];
     piece.items = {rest_.begin, rest_.begin + size};
-    piece.ticket = 0;
+    piece.downloadEnd = 0;
     rest_.begin += size;
-    forTransfers(slot, piece.items, Direction::up, [&](const Transfer& transfer) { up_.push(transfer); });
-    up_.then([this, slot] { compute(slot); });
+    forEachCopy(slot, piece.items, Direction::upload, [&](const Copy& copy) { uploads_.push(copy); });
+    uploads_.then([this, slot] { compute(slot); });
     return true;
   }
 
   void compute(std::size_t slot) {
-    if (seat.job.failed()) return;
+    if (consumer.job.error.failed()) return;
     Piece& piece = pieces_[slot];
-    callBody(slot, piece.items, in_, out_);
-    // The lane may still be busy with earlier pieces, which must not wait for this one.
-    piece.event.record(main.stream);
-    down_.then([this, &piece] { piece.event.holdBack(out_.stream); });
-    forTransfers(slot, piece.items, Direction::down, [&](const Transfer& transfer) { down_.push(transfer); });
-    down_.then([this, &piece] { piece.event.record(out_.stream); });
-    piece.ticket = down_.ticket();
+    callBody(slot, piece.items, streams_.upload, streams_.download);
+    // The wait is queued behind the downloads of earlier pieces, which must not wait for this one.
+    piece.event.record(main);
+    downloads_.then([this, &piece] { streams_.download.wait(piece.event); });
+    forEachCopy(slot, piece.items, Direction::download, [&](const Copy& copy) { downloads_.push(copy); });
+    downloads_.then([this, &piece] { piece.event.record(streams_.download); });
+    piece.downloadEnd = downloads_.end();
   }
 
-  /// Frees the oldest slot, if its outputs are home.
+  /// Frees the oldest slot, if its download has finished.
   bool finish() {
     const Piece& piece = pieces_[finished_ % slots.count];
-    if (finished_ == begun_ || piece.ticket == 0 || !down_.hasPassed(piece.ticket)) return false;
-    const cudaError_t status = cudaEventQuery(piece.event.get());
-    if (status == cudaErrorNotReady) return false;
-    checkWork(status, seat.device, piece.items);
+    if (finished_ == begun_ || piece.downloadEnd == 0 || !downloads_.hasReached(piece.downloadEnd))
+      return false;
+    bool isComplete = false;
+    Part{&device, piece.items}.checkWork([&] { isComplete = piece.event.isComplete(); });
+    if (!isComplete) return false;
     ++finished_;
     if (const Chunk chunk = chunks_.front(); piece.items.end == chunk.items.end) {
       chunks_.pop_front();
-      const StreamClock::time_point began =
-          std::max(chunk.taken, std::exchange(lastFinish_, StreamClock::now()));
-      seat.finish(chunk.items, std::chrono::duration<double>(lastFinish_ - began).count());
+      const Clock::time_point began = std::max(chunk.taken, std::exchange(lastFinish_, Clock::now()));
+      consumer.finish(chunk.items, std::chrono::duration<double>(lastFinish_ - began).count());
     }
     return true;
   }
 
   const Index granularity_;
-  const Queue in_, out_;
-  std::vector<Piece> pieces_;  ///< by slot
+  const CopyStreams& streams_;
+  std::deque<Piece> pieces_;  ///< by slot
   std::size_t begun_ = 0;
   std::size_t finished_ = 0;
   std::deque<Chunk> chunks_;
   Range rest_;  ///< of the newest chunk
-  StreamClock::time_point lastFinish_;
-  Lane up_;
-  Lane down_;
+  Clock::time_point lastFinish_;
+  CopyQueue uploads_;
+  CopyQueue downloads_;
 };
 
 }  // namespace
@@ -193,10 +186,10 @@ std::size_t Slots::bytesFor(std::span<const HostArray> arrays, Index items) {
   return bytes;
 }
 
-void streamOn(const Loop::Seat& seat, std::span<const HostArray> arrays, const Slots& slots,
-              Index granularity, std::span<void*> onDevice) {
-  const Workplace workplace{seat, arrays, slots, onDevice};
-  slots.count == 1 ? workplace.runInTurn() : Pipeline(workplace, granularity).run();
+void runPipeline(const ChunkQueue::Consumer& consumer, std::span<const HostArray> arrays, const Slots& slots,
+                 Index granularity, std::span<void*> onDevice) {
+  const PieceSteps steps{consumer, arrays, slots, onDevice};
+  slots.count == 1 ? steps.runWithOneSlot() : Pipeline(steps, granularity).run();
 }
 
 }  // namespace gpuctx::detail

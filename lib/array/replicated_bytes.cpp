@@ -1,28 +1,25 @@
-// Broadcasts and sums cut the array into segments, and give each to one device: it takes the segment in or
-// adds it up, and the others fetch it from there. So all links work at once, and none carries more than twice
-// the array.
+// Broadcasts and sums cut the array into segments, and give each to one device. That owner receives the
+// segment or adds it up, and the other devices copy it from there. So all links work at once, and none
+// carries more than twice the array.
 
 #include <gpuctx/replicated_array.hpp>
 
 #include <algorithm>
 #include <utility>
 
-#include "array/collective.hpp"
+#include "array/holders.hpp"
 #include "context/context_state.hpp"
 #include "copy/copy_batch.hpp"
-#include "copy/errands.hpp"
 #include "core/bytes.hpp"
-#include "memory/memory_ref.hpp"
+#include "memory/device_memory.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-/// A shorter segment would cost more in calls than it saves.
-constexpr std::size_t leastSegmentBytes = std::size_t{4} << 20;
 constexpr Index segmentGranule = 64;
 
-std::vector<Device*> devicesOf(const std::vector<DeviceMemory>& copies) {
-  std::vector<Device*> devices(copies.size());
+Devices devicesOf(const std::vector<DeviceMemory>& copies) {
+  Devices devices(copies.size());
   std::ranges::transform(copies, devices.begin(), [](const DeviceMemory& copy) { return &copy.device(); });
   return devices;
 }
@@ -31,26 +28,23 @@ std::vector<Device*> devicesOf(const std::vector<DeviceMemory>& copies) {
 
 struct ReplicatedBytes::Segment {
   std::size_t owner;  ///< a position in `copies_`
-  Device* device;
   std::size_t offset;
   std::size_t bytes;
-  const std::byte* values;  ///< on that device
+  MemoryRef values;
 
-  Move to(const DeviceMemory& copy) const {
-    std::byte* target = copy.data() + offset;
-    return {&copy.device(), target, device, values, target == values ? 0 : bytes};
-  }
+  MemoryRef in(const DeviceMemory& copy) const { return MemoryRef::on(copy.device(), copy.data() + offset); }
+  Copy to(const DeviceMemory& copy) const { return {in(copy), values, bytes}; }
 };
 
 ReplicatedBytes::ReplicatedBytes(const Split* devices, Index count, std::size_t elementBytes)
     : count_(count), elementBytes_(elementBytes) {
   bytesOf(count, elementBytes, "elements");
-  std::vector<Device*> holders;
+  Devices holders;
   if (!devices) holders = ContextState::instance().readyOrNone();
   for (const Share& share : devices ? *devices : Split())
     holders.push_back(&GpuContext::instance().device(share.device));
   totals_.resize(holders.size());
-  collectively("making a ReplicatedArray", holders, [&] {
+  DeviceScope("creating a ReplicatedArray", holders).enqueue([&] {
     for (Device* device : holders) fillWithZeros(copies_.emplace_back(*device, nullptr, count, elementBytes));
   });
 }
@@ -82,124 +76,121 @@ std::vector<ReplicatedBytes::Segment> ReplicatedBytes::segments(const Device* fi
   const std::size_t bytes = copies_.front().bytes();
   // Slices share their GPU's links, so one of them is enough.
   std::vector<const DeviceMemory*> owners;
-  const auto offer = [&](const DeviceMemory& copy) {
+  const auto addOwner = [&](const DeviceMemory& copy) {
     const auto ordinal = [](const DeviceMemory* owner) { return owner->device().ordinal(); };
     if (!std::ranges::contains(owners, ordinal(&copy), ordinal)) owners.push_back(&copy);
   };
-  if (first) offer(copyOn(*first));
-  std::ranges::for_each(copies_, offer);
+  if (first) addOwner(copyOn(*first));
+  std::ranges::for_each(copies_, addOwner);
 
-  const auto count = static_cast<Index>(std::clamp<std::size_t>(bytes / leastSegmentBytes, 1, owners.size()));
+  const auto count =
+      static_cast<Index>(std::clamp<std::size_t>(bytes / tuning::minSegmentBytes, 1, owners.size()));
   const std::size_t each = divideUp(divideUp(count_, count), segmentGranule) * segmentGranule * elementBytes_;
   std::vector<Segment> list;
   for (std::size_t offset = 0; offset < bytes; offset += each) {
     const DeviceMemory* copy = owners[list.size()];
-    list.push_back({static_cast<std::size_t>(copy - copies_.data()), &copy->device(), offset,
-                    std::min(each, bytes - offset), copy->data() + offset});
+    list.push_back({static_cast<std::size_t>(copy - copies_.data()), offset, std::min(each, bytes - offset),
+                    MemoryRef::on(copy->device(), copy->data() + offset)});
   }
   return list;
 }
 
 void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
   requireSize(count, size(), "broadcast");
-  const Location location = locate(values, count * elementBytes_, "the array");
-  collectively("broadcast", devicesOf(copies_), [&] {
-    std::vector<Errand> errands;
-    std::vector<Move> moves;
+  const MemoryRef source = MemoryRef::locate(ContextState::instance().node(), values, bytes(), "the array");
+  const DeviceScope scope("broadcast", devicesOf(copies_));
+  scope.enqueue([&] {
+    CopyBatch fromSource;
+    CopyBatch fromOwners;
     for (const Segment& segment : segments(nullptr)) {
+      Device& owner = *segment.values.device;
       for (const DeviceMemory& copy : copies_) {
-        const Move move = segment.to(copy);
-        // With no link to the owner, the host is nearer.
-        if (move.to != move.from && move.to->openPeer(*move.from).direct()) {
-          moves.push_back(move);
+        // Without a peer link, a copy from the owner would go through the host anyway.
+        if (&copy.device() != &owner && copy.device().openPeer(owner).direct()) {
+          fromOwners.copy(segment.to(copy));
         } else {
-          errands.push_back(
-              {move.to, move.target, static_cast<const std::byte*>(values) + segment.offset, segment.bytes});
+          fromSource.copy({segment.in(copy), source + segment.offset, segment.bytes});
         }
       }
     }
-    runErrands(errands, Direction::up, devicesOf(copies_), location);
-    queueMoves(moves);
+    fromSource.run(scope);
+    fromOwners.enqueue();
   });
 }
 
 void ReplicatedBytes::broadcast(const Device& source) {
   const std::vector<Segment> list = segments(&source);
-  collectively("broadcast", devicesOf(copies_), [&] {
-    std::vector<Move> toOwners;
-    std::vector<Move> toOthers;
+  DeviceScope("broadcast", devicesOf(copies_)).enqueue([&] {
+    CopyBatch toOwners;
+    CopyBatch toOthers;
     for (const Segment& segment : list) {
-      Segment original = segment;
-      original.device = list.front().device;
-      original.values = on(source) + segment.offset;
-      toOwners.push_back(original.to(copies_[segment.owner]));
+      toOwners.copy({segment.values, segment.in(copyOn(source)), segment.bytes});
       for (const DeviceMemory& copy : copies_) {
-        if (&copy.device() != &source) toOthers.push_back(segment.to(copy));
+        if (&copy.device() != &source) toOthers.copy(segment.to(copy));
       }
     }
-    queueMoves(toOwners);
-    queueMoves(toOthers);
+    toOwners.enqueue();
+    toOthers.enqueue();
   });
 }
 
 void ReplicatedBytes::allGather(const SpreadBytes& spread) {
   requireSize(spread.size(), size(), "allGather");
   const std::size_t itemBytes = spread.options().perItem * elementBytes_;
-  std::vector<Move> moves;
-  for (const auto [id, items] : spread.split()) {
-    if (items.empty()) continue;
-    Device* owner = &GpuContext::instance().device(id);
-    const Segment segment{0, owner, (items.begin - spread.split().range().begin) * itemBytes,
-                          items.size() * itemBytes, spread.part(*owner, items)};
-    for (const DeviceMemory& copy : copies_) moves.push_back(segment.to(copy));
+  CopyBatch batch;
+  for (Device* owner : holdersOf(spread.split())) {
+    const Range items = spread.split().rangeOf(owner->id());
+    const Segment segment{.owner = 0,
+                          .offset = (items.begin - spread.split().range().begin) * itemBytes,
+                          .bytes = items.size() * itemBytes,
+                          .values = MemoryRef::on(*owner, spread.part(*owner, items))};
+    for (const DeviceMemory& copy : copies_) batch.copy(segment.to(copy));
   }
-  collectively("allGather", holdersOf(spread.split(), devicesOf(copies_)), [&] { queueMoves(moves); });
+  DeviceScope("allGather", holdersOf(spread.split(), devicesOf(copies_))).enqueue([&] { batch.enqueue(); });
 }
 
-/// Leaves each segment's values at its sum.
+/// Queues the sum of each segment on its owner, and points the segment's values at the result.
 void ReplicatedBytes::addUp(std::size_t realBytes, std::vector<Segment>& segments) {
   if (copies_.size() == 1) return;
-  std::vector<Move> moves;
+  CopyBatch batch;
   for (Segment& segment : segments) {
     DeviceMemory& total = totals_[segment.owner];
-    if (total.bytes() == 0) total = {*segment.device, nullptr, static_cast<Index>(segments.front().bytes), 1};
-    segment.values = total.data();
+    if (total.bytes() == 0)
+      total = {*segment.values.device, nullptr, static_cast<Index>(segments.front().bytes), 1};
+    segment.values.data = total.data();
     for (const DeviceMemory& copy : copies_) {
-      moves.push_back({segment.device, total.data(), &copy.device(), copy.data() + segment.offset,
-                       segment.bytes, &copy == &copies_.front() ? 0 : realBytes});
+      const Copy term(segment.values, segment.in(copy), segment.bytes);
+      &copy == &copies_.front() ? batch.copy(term) : batch.accumulate(term, realBytes);
     }
   }
-  queueMoves(moves);
+  batch.enqueue();
 }
 
 void ReplicatedBytes::sum(std::size_t realBytes, const Device* target) {
   std::vector<Segment> list = segments(target);
-  collectively("a sum", devicesOf(copies_), [&] {
+  DeviceScope("a sum", devicesOf(copies_)).enqueue([&] {
     addUp(realBytes, list);
-    std::vector<Move> moves;
+    CopyBatch batch;
     for (const Segment& segment : list) {
       for (const DeviceMemory& copy : copies_) {
-        if (!target || target == &copy.device()) moves.push_back(segment.to(copy));
+        if (!target || target == &copy.device()) batch.copy(segment.to(copy));
       }
     }
-    queueMoves(moves);
+    batch.enqueue();
   });
 }
 
 void ReplicatedBytes::sum(std::size_t realBytes, void* values, std::size_t count) {
   requireSize(count, size(), "sumTo");
-  if (copies_.empty())
-    return copyBytes(values, std::vector<std::byte>(count * elementBytes_).data(), count * elementBytes_);
-  const Location location = locate(values, count * elementBytes_, "the array");
+  if (copies_.empty()) return copyBytes(values, std::vector<std::byte>(bytes()).data(), bytes());
+  const MemoryRef target = MemoryRef::locate(ContextState::instance().node(), values, bytes(), "the array");
   std::vector<Segment> list = segments(nullptr);
-  collectively("a sum", devicesOf(copies_), [&] {
+  const DeviceScope scope("a sum", devicesOf(copies_));
+  scope.enqueue([&] {
     addUp(realBytes, list);
-    std::vector<Errand> errands;
-    errands.reserve(list.size());
-    for (const Segment& segment : list)
-      errands.push_back(
-          {segment.device, static_cast<std::byte*>(values) + segment.offset, segment.values, segment.bytes});
-    runErrands(errands, Direction::down, devicesOf(copies_), location);
+    CopyBatch batch;
+    for (const Segment& segment : list) batch.copy({target + segment.offset, segment.values, segment.bytes});
+    batch.run(scope);
   });
 }
 

@@ -4,13 +4,12 @@
 #include <map>
 #include <utility>
 
-#include "array/collective.hpp"
+#include "array/holders.hpp"
+#include "array/spread_copy.hpp"
 #include "context/context_state.hpp"
-#include "copy/copy_batch.hpp"
-#include "copy/errands.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
-#include "memory/memory_ref.hpp"
+#include "memory/device_memory.hpp"
 #include "split/memory_limit.hpp"
 #include "split/owners.hpp"
 
@@ -26,6 +25,14 @@ std::vector<Range> rangesOf(const Split& split) {
   std::vector<Range> ranges(split.size());
   std::ranges::transform(split, ranges.begin(), &Share::range);
   return ranges;
+}
+
+/// Scatters or gathers, and waits. The scope has the array's devices.
+void copyAllItems(const DeviceScope& scope, const SpreadBytes& array, const void* values, Direction direction,
+                  Index margin = 0) {
+  const std::size_t bytes = withHalos(array.split().range(), margin).size() * array.itemBytes();
+  const MemoryRef memory = MemoryRef::locate(ContextState::instance().node(), values, bytes, "the array");
+  spreadCopy(array, memory, direction, margin).run(scope);
 }
 
 }  // namespace
@@ -45,22 +52,23 @@ struct SpreadBytes::Layout {
     return array.at(parts[share], split[share].range, item);
   }
 
-  /// Adds the moves that bring the true values of some items to `target` on a device.
-  void fetch(Range items, Device& device, std::byte* target, std::vector<Move>& moves) const {
-    owners.forEachRun(items, [&](std::size_t share, Range run, Index real) {
-      moves.push_back({&device, target + bytes({items.begin, run.begin}), &deviceOf(split[share]),
-                       at(share, real), bytes(run)});
+  /// Adds the copies that bring some items from their owners to `target`.
+  void fetch(Range items, const MemoryRef& target, CopyBatch& batch) const {
+    owners.forEachRun(items, [&](std::size_t share, Range run, Index first) {
+      const MemoryRef source = MemoryRef::on(deviceOf(split[share]), at(share, first));
+      batch.copy({target + bytes({items.begin, run.begin}), source, bytes(run)});
     });
   }
 
-  /// Adds the moves that fill one share's halos from here.
-  void fetchHalos(std::size_t share, std::vector<Move>& moves) const {
+  /// Adds the copies that fill one share's halos.
+  void fetchHalos(std::size_t share, CopyBatch& batch) const {
     if (split[share].range.empty()) return;
     for (const Range items : {Range{stored(share).begin, owners.owned(share).begin},
                               Range{owners.owned(share).end, stored(share).end}})
-      fetch(items, deviceOf(split[share]), at(share, items.begin), moves);
+      fetch(items, MemoryRef::on(deviceOf(split[share]), at(share, items.begin)), batch);
   }
 
+  /// Whether the parts can be allocated once the old ones have been freed.
   bool fitsInPlaceOf(const std::vector<DeviceMemory>& old) const {
     std::map<int, Index> needed;  // by ordinal
     for (const DeviceMemory& part : old) {
@@ -69,7 +77,7 @@ struct SpreadBytes::Layout {
     return std::ranges::all_of(holdersOf(split), [&](Device* device) {
       const Index more = needed[device->ordinal()] +=
           static_cast<Index>(bytes(withHalos(split.rangeOf(device->id()), halo())));
-      trimPool(*device);  // what it keeps after that lies in gaps
+      trimPool(*device);  // what the pool still caches after that is fragmented
       return std::cmp_less_equal(more, allocatableBytes(device->memory().freeBytes));
     });
   }
@@ -84,12 +92,12 @@ SpreadBytes::SpreadBytes(Split split, const SpreadOptions& options, std::size_t 
     : split_(std::move(split)), options_(options) {
   requirePositive(options.perItem, "perItem");
   itemBytes_ = bytesOf(options.perItem, elementBytes, "elements per item");
-  // With room to spare for an item's number, halos included.
+  // These throw if a size would overflow. The factor leaves room for both halos, and for indices beyond them.
   bytesOf(options.halo, bytesOf(4, itemBytes_, "items"), "halo items");
   bytesOf(split_.range().size(), itemBytes_, "items");
   if (Index end = 0; __builtin_add_overflow(split_.range().end, 2 * options.halo, &end))
     throwInvalid("a halo of {} items runs past the largest Index", options.halo);
-  collectively("making a SpreadArray", holdersOf(split_), [&] {
+  DeviceScope("creating a SpreadArray", holdersOf(split_)).enqueue([&] {
     for (std::size_t share = 0; share < split_.size(); ++share)
       fillWithZeros(parts_.emplace_back(Layout{*this, split_, parts_}.allocate(share)));
   });
@@ -101,14 +109,14 @@ SpreadBytes::~SpreadBytes() = default;
 SpreadBytes& SpreadBytes::operator=(SpreadBytes&& other) noexcept {
   split_ = std::exchange(other.split_, {});
   parts_ = std::exchange(other.parts_, {});
-  parked_ = std::exchange(other.parked_, {});
+  onHost_ = std::exchange(other.onHost_, {});
   options_ = other.options_;
   itemBytes_ = other.itemBytes_;
   return *this;
 }
 
 void SpreadBytes::requireOnDevices() const {
-  if (!parked_.empty())
+  if (!onHost_.empty())
     throwInvalid(
         "a move of this array failed, and left its items in host memory; gather them, or move it again");
 }
@@ -131,14 +139,6 @@ std::byte* SpreadBytes::part(const Device& device, Range range) const {
   return at(parts_[share - split_.begin()], owned, range.begin);
 }
 
-/// The caller has the turn.
-void SpreadBytes::copy(const void* values, bool toValues, Index margin) const {
-  const Direction direction = toValues ? Direction::down : Direction::up;
-  const Location location =
-      locate(values, withHalos(split_.range(), margin).size() * itemBytes_, "the array");
-  runErrands(errandsFor(*this, values, direction, margin), direction, holdersOf(split_), location);
-}
-
 void SpreadBytes::requireAllItems(const char* call) const {
   if (split_.spansRanks())
     throwInvalid(
@@ -149,10 +149,7 @@ void SpreadBytes::requireAllItems(const char* call) const {
 
 void SpreadBytes::scatter(const void* values, std::size_t count) {
   requireSize(count, size(), "scatter");
-  {
-    const auto turn = ContextState::instance().takeTurn("scatter");
-    copy(values, false, 0);
-  }
+  copyAllItems(DeviceScope("scatter", holdersOf(split_)), *this, values, Direction::upload);
   // A halo that is wider than the share at an end has some of the boundary values too.
   const Range all = split_.range();
   const auto reachesPast = [&](const Share& share) {
@@ -165,24 +162,24 @@ void SpreadBytes::scatter(const void* values, std::size_t count) {
 
 void SpreadBytes::gather(void* values, std::size_t count) const {
   requireSize(count, size(), "gather");
-  const auto turn = ContextState::instance().takeTurn("gather");
-  if (parked_.empty()) return copy(values, true, 0);
-  copyBytes(values, &parked_[marginOf(options_) * itemBytes_], split_.range().size() * itemBytes_);
+  const DeviceScope scope("gather", holdersOf(split_));
+  if (onHost_.empty()) return copyAllItems(scope, *this, values, Direction::download);
+  copyBytes(values, &onHost_[marginOf(options_) * itemBytes_], split_.range().size() * itemBytes_);
 }
 
 void SpreadBytes::exchangeHalos() {
   requireOnDevices();
-  collectively("exchangeHalos", holdersOf(split_), [&] {
+  DeviceScope("exchangeHalos", holdersOf(split_)).enqueue([&] {
     const Layout layout{*this, split_, parts_};
-    std::vector<Move> moves;
-    for (std::size_t share = 0; share < split_.size(); ++share) layout.fetchHalos(share, moves);
-    queueMoves(moves);
+    CopyBatch batch;
+    for (std::size_t share = 0; share < split_.size(); ++share) layout.fetchHalos(share, batch);
+    batch.enqueue();
   });
 }
 
 void SpreadBytes::moveTo(const Split& split) {
   requireSameItems(split_.range(), split.range());
-  if (!parked_.empty()) return moveThroughHost(split);
+  if (!onHost_.empty()) return moveThroughHost(split);
   try {
     moveDirectly(split);
   } catch (const Error& error) {
@@ -193,11 +190,11 @@ void SpreadBytes::moveTo(const Split& split) {
 
 /// For when a device has no room for its old and its new part at once.
 void SpreadBytes::moveThroughHost(const Split& split) {
-  const auto turn = ContextState::instance().takeTurn("moveTo");
-  if (parked_.empty()) {
+  const DeviceScope scope("moveTo", holdersOf(split, holdersOf(split_)));
+  if (onHost_.empty()) {
     std::vector<std::byte> items(withHalos(split_.range(), marginOf(options_)).size() * itemBytes_);
-    copy(items.data(), true, marginOf(options_));
-    parked_ = std::move(items);
+    copyAllItems(scope, *this, items.data(), Direction::download, marginOf(options_));
+    onHost_ = std::move(items);
     parts_.clear();
   }
   SpreadBytes next;
@@ -207,33 +204,34 @@ void SpreadBytes::moveThroughHost(const Split& split) {
   next.split_ = split;
   for (std::size_t share = 0; share < split.size(); ++share)
     next.parts_.push_back(Layout{next, split, next.parts_}.allocate(share));
-  next.copy(parked_.data(), false, marginOf(options_));
+  copyAllItems(scope, next, onHost_.data(), Direction::upload, marginOf(options_));
   *this = std::move(next);
 }
 
 void SpreadBytes::moveDirectly(const Split& split) {
   Split next = split;
-  // Out here, so that after a failure the devices are waited for before it ends.
+  // Declared here, so that after a failure it is freed only once the devices have been synchronized.
   std::vector<DeviceMemory> parts(split.size());
-  collectively("moveTo", holdersOf(split, holdersOf(split_)), [&] {
+  DeviceScope("moveTo", holdersOf(split, holdersOf(split_))).enqueue([&] {
     const Layout before{*this, split_, parts_};
     const Layout after{*this, next, parts};
-    const auto oldPlace = [&](const Share& share) -> std::size_t {
+    const auto oldPosition = [&](const Share& share) -> std::size_t {
       return std::ranges::find(split_, share) - split_.begin();
     };
-    std::vector<Move> moves;
+    CopyBatch batch;
     for (std::size_t share = 0; share < next.size(); ++share) {
       if (next[share].range.empty()) continue;
-      if (oldPlace(next[share]) < split_.size()) {
-        before.fetchHalos(oldPlace(next[share]), moves);
+      if (oldPosition(next[share]) < split_.size()) {
+        before.fetchHalos(oldPosition(next[share]), batch);
       } else {
         parts[share] = after.allocate(share);
-        before.fetch(after.stored(share), deviceOf(next[share]), parts[share].data(), moves);
+        before.fetch(after.stored(share), MemoryRef::on(deviceOf(next[share]), parts[share].data()), batch);
       }
     }
-    queueMoves(moves);
+    batch.enqueue();
     for (std::size_t share = 0; share < next.size(); ++share) {
-      if (oldPlace(next[share]) < split_.size()) parts[share] = std::move(parts_[oldPlace(next[share])]);
+      if (oldPosition(next[share]) < split_.size())
+        parts[share] = std::move(parts_[oldPosition(next[share])]);
     }
     parts_.swap(parts);
     std::swap(split_, next);
@@ -245,7 +243,7 @@ bool SpreadBytes::rebalance(Balancer& balancer, std::initializer_list<SpreadByte
   bool moved = balancer.rebalance();
   const Split split = balancer.split();
   for (SpreadBytes* array : arrays) {
-    if (array->split_ == split && array->parked_.empty()) continue;
+    if (array->split_ == split && array->onHost_.empty()) continue;
     array->moveTo(split);
     moved = true;
   }

@@ -2,7 +2,6 @@
 
 #include "c/status.hpp"
 #include "context/context_state.hpp"
-#include "split/shares.hpp"
 
 using namespace gpuctx;
 using namespace gpuctx::detail;
@@ -74,8 +73,7 @@ gpuctxStatus gpuctxRunIn(gpuctxErrorReader peek, gpuctxErrorReader take, const g
     std::vector<Share> split;
     for (const gpuctxShare& share : std::span(&required(shares, "shares"), toSize(count, "count")))
       split.push_back({share.device, {share.begin, share.end}});
-    validateShares(split);
-    ContextState::instance().run(split, CBody{body, data}.toBodyRef(peek, take), nullptr);
+    ContextState::instance().run(Split(std::move(split)), CBody{body, data}.toBodyRef(peek, take), nullptr);
   });
 }
 
@@ -86,7 +84,7 @@ gpuctxStatus gpuctxParallelForIn(gpuctxErrorReader peek, gpuctxErrorReader take,
     if (options && options->granularity != 0) loop.granularity = options->granularity;
     if (options && options->maxChunk != 0) loop.maxChunk = options->maxChunk;
     if (options) loop.score = toScore(options->score);
-    ContextState::instance().loop(n, loop, CBody{body, data}.toBodyRef(peek, take));
+    ContextState::instance().parallelFor(n, loop, CBody{body, data}.toBodyRef(peek, take));
   });
 }
 

@@ -1,25 +1,26 @@
 #include <gpuctx/balancer.hpp>
+#include <gpuctx/detail/rank.hpp>
 
 #include "context/device_weights.hpp"
 #include "core/errors.hpp"
 #include "split/balance_model.hpp"
-#include "thread/process.hpp"
 
 namespace gpuctx {
 namespace {
 
-SplitOptions resolved(SplitOptions options, const detail::Plan& plan) {
-  options.weights.assign(plan.weights.begin(), plan.weights.end());
-  options.capacities = plan.capacities;
+SplitOptions resolved(SplitOptions options, const detail::DeviceWeights& active) {
+  options.weights = active.weights;
+  options.capacities = active.capacities;
   return options;
 }
 
 }  // namespace
 
 struct Balancer::State {
-  State(Index n, const SplitOptions& options) : plan(n, options), model(n, resolved(options, plan)) {}
+  State(Index n, const SplitOptions& options)
+      : active(detail::ContextState::instance(), n, options), model(n, resolved(options, active)) {}
 
-  detail::Plan plan;
+  detail::DeviceWeights active;
   detail::BalanceModel model;
   RunReport report;
 };
@@ -34,9 +35,7 @@ Balancer::State& Balancer::state() const {
   return *state_;
 }
 
-Split Balancer::split() const {
-  return state().plan.split([&](std::size_t i) { return state().model.ranges()[i]; });
-}
+Split Balancer::split() const { return state().active.split(state().model.ranges()); }
 
 void Balancer::learn(RunReport report) {
   std::vector<double> seconds(report.devices.size());

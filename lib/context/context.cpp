@@ -1,11 +1,10 @@
-// The context's devices, its active set, and its splits.
+// The members of GpuContext that list and select devices, and split items.
 
 #include <gpuctx/context.hpp>
 
 #include "context/device_weights.hpp"
 #include "context/selection.hpp"
 #include "split/divide.hpp"
-#include "thread/process.hpp"
 
 namespace gpuctx {
 namespace {
@@ -26,50 +25,45 @@ GpuContext& GpuContext::instance() {
 }
 
 void GpuContext::setSlices(std::span<const int> smCounts) { state_.setSlices(smCounts); }
-int GpuContext::deviceCount() const { return static_cast<int>(state_.inventory().devices.size()); }
-std::string GpuContext::whyNoDevices() const { return state_.inventory().whyEmpty; }
+int GpuContext::deviceCount() const { return static_cast<int>(state_.node().devices.size()); }
+std::string GpuContext::whyNoDevices() const { return state_.node().whyEmpty; }
 Version GpuContext::driverVersion() const { return versionFrom(cudaDriverGetVersion); }
 Version GpuContext::runtimeVersion() const { return versionFrom(cudaRuntimeGetVersion); }
-Device& GpuContext::device(int id) { return detail::deviceById(state_.inventory(), id); }
-DeviceList GpuContext::devices() { return DeviceList(state_.inventory().devices); }
+Device& GpuContext::device(int id) { return detail::deviceById(state_.node(), id); }
+DeviceList GpuContext::devices() { return DeviceList(state_.node().devices); }
 
 Device& GpuContext::current() {
-  const detail::Inventory& inventory = state_.inventory();
-  if (inventory.devices.empty()) detail::throwUnusable(inventory, {});
-  int ordinal = 0;
-  check(cudaGetDevice(&ordinal), "reading the current device");
-  Device* last = detail::thisThread.device;
-  return last && last->ordinal() == ordinal
-             ? *last
-             : **std::ranges::find(inventory.devices, ordinal, &Device::ordinal);
+  const detail::Node& node = state_.node();
+  if (node.devices.empty()) detail::throwUnusable(node, {});
+  return node.currentDevice();
 }
 
 Device& GpuContext::fastest(Score score) {
-  const detail::Inventory& inventory = state_.inventory();
-  std::vector<Device*> ranked = inventory.devices;
+  const detail::Node& node = state_.node();
+  std::vector<Device*> ranked = node.devices;
   std::ranges::sort(ranked, {},
                     [&](const Device* device) { return std::pair(-device->score(score), device->id()); });
   for (Device* device : ranked) {
     if (detail::provesUsable(*device, false)) return *device;
   }
-  detail::throwUnusable(inventory, inventory.devices);
+  detail::throwUnusable(node, node.devices);
 }
 
 std::vector<std::vector<PeerLink>> GpuContext::peerMatrix() const {
   std::vector<std::vector<PeerLink>> matrix;
-  for (const Device* from : state_.inventory().devices) {
+  for (const Device* from : state_.node().devices) {
     auto& row = matrix.emplace_back();
-    for (const Device* to : state_.inventory().devices) row.push_back(from->peer(*to));
+    for (const Device* to : state_.node().devices) row.push_back(from->peer(*to));
   }
   return matrix;
 }
 
-void GpuContext::setActiveGPUs(int count) { state_.select(detail::selectFirst(state_.inventory(), count)); }
+void GpuContext::setActiveGPUs(int count) { state_.select(detail::selectFirst(state_.node(), count)); }
 void GpuContext::setActiveGPUs(std::span<const int> ids) {
-  state_.select(detail::selectIds(state_.inventory(), ids));
+  state_.select(detail::selectIds(state_.node(), ids));
 }
 void GpuContext::setActiveGPUs(std::string_view list) {
-  state_.select(detail::selectListed(state_.inventory(), list));
+  state_.select(detail::selectListed(state_.node(), list));
 }
 
 DeviceList GpuContext::activeDevices() {
@@ -87,10 +81,12 @@ std::vector<int> GpuContext::activeGPUs() const {
 DeviceList GpuContext::readyDevices() { return DeviceList(state_.readyOrNone()); }
 
 Split GpuContext::split(Index n, const SplitOptions& options) {
-  const detail::Plan plan(n, options);
-  std::vector<Index> ends(plan.weights.size());
-  detail::divide(n, options, plan.weights, plan.capacities, ends);
-  return plan.split([&](std::size_t i) { return Range{i > 0 ? ends[i - 1] : 0, ends[i]}; });
+  const detail::DeviceWeights active(state_, n, options);
+  std::vector<Index> ends(active.weights.size());
+  detail::divide(n, options, active.weights, active.capacities, ends);
+  std::vector<Range> ranges(ends.size());
+  for (std::size_t i = 0; i < ends.size(); ++i) ranges[i] = {i > 0 ? ends[i - 1] : 0, ends[i]};
+  return active.split(ranges);
 }
 
 }  // namespace gpuctx

@@ -1,12 +1,15 @@
 #include "context/context_state.hpp"
 
+#include <gpuctx/detail/rank.hpp>
+
 #include <algorithm>
 #include <cstdlib>
 
 #include "context/selection.hpp"
 #include "core/errors.hpp"
 #include "device/device_state.hpp"
-#include "device/slices.hpp"
+#include "run/chunk_queue.hpp"
+#include "run/run_bodies.hpp"
 #include "thread/process.hpp"
 
 namespace gpuctx::detail {
@@ -17,42 +20,77 @@ ContextState& ContextState::instance() {
 }
 
 void ContextState::list(std::span<const int> slices) {
-  const auto* found = new Inventory(discover(slices));
-  selected_ = &*lists_.insert(found->devices).first;
-  inventory_.store(found, std::memory_order_release);
+  node_ = std::make_unique<Node>(cpus, hostThreads, slices);
+  selected_ = node_->devices;
+  isListed_ = true;
 }
 
-const Inventory& ContextState::inventory() {
+Node& ContextState::node() {
   requireNotForked();
-  if (const Inventory* known = inventory_.load(std::memory_order_acquire)) [[likely]]
-    return *known;
+  if (isListed_) return *node_;
   const std::lock_guard lock(mutex_);
   const char* slices = std::getenv("GPUCTX_SLICES");
-  if (!inventory_) list(parseSlices(slices ? slices : ""));
-  return *inventory_;
+  if (!isListed_) list(parseSlices(slices ? slices : ""));
+  return *node_;
 }
 
 void ContextState::setSlices(std::span<const int> smCounts) {
   requireNotForked();
   const std::lock_guard lock(mutex_);
-  if (inventory_)
+  if (isListed_)
     throwInvalid("setSlices came after the devices were listed, but must be the first call to the context");
   list(smCounts);
 }
 
-const Devices& ContextState::keep(Devices devices) {
+Devices ContextState::selected() {
+  node();
   const std::lock_guard lock(mutex_);
-  return *lists_.insert(std::move(devices)).first;
-}
-
-const Devices& ContextState::selected() {
-  inventory();
-  return *selected_.load(std::memory_order_acquire);
+  return selected_;
 }
 
 void ContextState::select(Devices devices) {
-  dealtNone_.store(devices.empty(), std::memory_order_relaxed);
-  selected_ = &keep(std::move(devices));
+  node();
+  const std::lock_guard lock(mutex_);
+  selected_ = std::move(devices);
+  isRankWithoutGpu_ = selected_.empty();
+}
+
+Devices ContextState::ready(const Devices& selection) {
+  // If no device is left, those that failed to start are tried again: the cause may have passed.
+  for (const bool retry : {false, true}) {
+    Devices devices = selection;
+    std::erase_if(devices, [&](Device* device) { return !provesUsable(*device, retry); });
+    if (!devices.empty()) return devices;
+  }
+  throwUnusable(node(), selection);
+}
+
+Devices ContextState::readyOrNone() { return isRankWithoutGpu_ ? Devices() : ready(); }
+
+std::vector<Part> ContextState::partsOf(const Split& split) {
+  std::vector<Part> parts;
+  parts.reserve(split.size());
+  for (const Share& share : split) {
+    Device& device = deviceById(node(), share.device);
+    if (!share.range.empty()) parts.push_back({&device, share.range});
+  }
+  return parts;
+}
+
+void ContextState::run(const Split& split, const BodyRef& body, RunReport* report) {
+  const std::vector<Part> parts = partsOf(split);
+  runBodies(DeviceScope("run", devicesOf(parts)), parts, body, report);
+  if (!report) return;
+  for (std::ptrdiff_t i = 0; const Share& share : split) {
+    if (share.range.empty()) report->devices.insert(report->devices.begin() + i, {share.device});
+    ++i;
+  }
+  setEfficiency(*report, node().devices, Score::fp32);
+}
+
+RunReport ContextState::parallelFor(Index n, const LoopOptions& options, const BodyRef& body) {
+  const Devices devices = ready();
+  return ChunkQueue::run(DeviceScope("parallelFor", devices), devices, n, options, body);
 }
 
 bool isExclusive(const Device& device) {
@@ -65,33 +103,6 @@ void keepActive(std::span<Device* const> devices) {
   std::ranges::copy_if(devices, std::back_inserter(usable),
                        [](Device* device) { return provesUsable(*device, false); });
   ContextState::instance().select(std::move(usable));
-}
-
-const Devices& ContextState::ready(const Devices& selection) {
-  const auto plain = [](const Device* device) {
-    const DeviceState& state = DeviceState::of(*device);
-    return state.usable && !state.gpu.exclusive;
-  };
-  if (!selection.empty() && std::ranges::all_of(selection, plain)) [[likely]]
-    return selection;  // NOLINT(bugprone-return-const-ref-from-parameter): lists are never freed
-  // With nothing else to turn to, a start that failed is tried again: its cause may have passed.
-  for (const bool retry : {false, true}) {
-    Devices devices = selection;
-    std::erase_if(devices, [&](Device* device) { return !provesUsable(*device, retry); });
-    if (!devices.empty()) return keep(std::move(devices));
-  }
-  throwUnusable(inventory(), selection);
-}
-
-Devices ContextState::readyOrNone() { return dealtNone_ ? Devices() : ready(selected()); }
-
-std::vector<Part> ContextState::activeParts(Range range) { return partsOn(ready(selected()), range); }
-
-std::unique_lock<std::mutex> ContextState::takeTurn(const char* call) {
-  requireNotForked();
-  requireOutsideBody(call);
-  if (thisThread.inShutdown) throwInvalid("{} was called from a destructor that shutdown runs", call);
-  return std::unique_lock(turn_);
 }
 
 }  // namespace gpuctx::detail

@@ -1,69 +1,57 @@
 #pragma once
 
-#include <gpuctx/divide.hpp>
+#include <gpuctx/loop.hpp>
+#include <gpuctx/report.hpp>
 #include <gpuctx/split.hpp>
 
 #include <atomic>
+#include <memory>
 #include <mutex>
-#include <set>
 
 #include "device/node.hpp"
-#include "run/runner.hpp"
+#include "run/job.hpp"
 
 namespace gpuctx::detail {
 
-using Devices = std::vector<Device*>;
-
-/// All that the GpuContext holds.
-struct ContextState {
+/// All that the GpuContext owns. Only the public entry points call `instance`; they pass references inward.
+class ContextState {
+ public:
   static ContextState& instance();
 
-  /// Lists the devices on first use.
-  const Inventory& inventory();
-  bool isListed() const { return inventory_ != nullptr; }
+  /// Lists the GPUs on first use.
+  Node& node();
+  bool isListed() const { return isListed_; }
   void setSlices(std::span<const int> smCounts);
 
   /// The devices that were asked for, usable or not.
-  const Devices& selected();
-  /// None means that this process is a rank without a GPU.
+  Devices selected();
+  /// An empty list means that this process is an MPI rank without a GPU.
   void select(Devices devices);
   /// Those of `selection` that can be given work; at least one. Starts any that are in exclusive mode.
-  /// `selection` is what `selected` returned.
-  const Devices& ready(const Devices& selection);
-
-  /// `ready(selected())`, or none on a rank that was dealt no GPU.
+  Devices ready(const Devices& selection);
+  Devices ready() { return ready(selected()); }
+  /// The same, but none on a rank without a GPU.
   Devices readyOrNone();
 
-  /// The devices that are ready, each with this range.
-  std::vector<Part> activeParts(Range range);
+  /// The shares that have items.
+  std::vector<Part> partsOf(const Split& split);
 
-  /// The shares that have items, written to `room`.
-  std::span<const Part> partsOf(std::span<const Share> shares, std::span<Part> room);
+  /// `run` and `parallelFor`, for the C++ and the C interface.
+  void run(const Split& split, const BodyRef& body, RunReport* report);
+  RunReport parallelFor(Index n, const LoopOptions& options, const BodyRef& body);
 
-  /// `run` and `parallelFor`, for the C++ and the C interface. Each return after a wait in the driver costs
-  /// many times a usual one, so this has no frame of its own.
-  [[gnu::always_inline]] void run(std::span<const Share> shares, const BodyRef& body, RunReport* report) {
-    const auto turn = takeTurn("run");
-    std::vector<Part> room(shares.size());
-    runner.run(partsOf(shares, room), body, report);
-  }
-  RunReport loop(Index n, const LoopOptions& options, const BodyRef& body);
-
-  /// Held by the calls that take turns.
-  std::unique_lock<std::mutex> takeTurn(const char* call);
-  Runner runner;
+  HostCpus cpus;
+  HostThreadPool hostThreads{cpus};
 
  private:
+  /// With the mutex locked.
   void list(std::span<const int> slices);
-  const Devices& keep(Devices devices);
 
   std::mutex mutex_;
-  std::atomic<const Inventory*> inventory_ = nullptr;
-  /// Every list that has been in use. None is freed, so that reading the present one needs no lock.
-  std::set<Devices> lists_;
-  std::atomic<const Devices*> selected_ = nullptr;
-  std::atomic<bool> dealtNone_ = false;
-  std::mutex turn_;
+  std::unique_ptr<Node> node_;
+  std::atomic<bool> isListed_ = false;
+  Devices selected_;
+  std::atomic<bool> isRankWithoutGpu_ = false;
 };
 
 }  // namespace gpuctx::detail

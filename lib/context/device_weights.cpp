@@ -11,26 +11,43 @@
 #include "split/memory_limit.hpp"
 
 namespace gpuctx::detail {
+namespace {
 
-Plan::Plan(Index n, const SplitOptions& options)
-    : selected(ContextState::instance().selected()),
-      devices(ContextState::instance().ready(selected)),
-      weights(devices.size()) {
+/// The values for the ready devices. The caller may have counted the selected ones before one became
+/// unusable.
+template <class T>
+std::vector<T> valuesFor(const Devices& ready, Devices selected, const std::vector<T>& given,
+                         const char* what) {
+  if (given.size() == ready.size()) return given;
+  if (given.size() != selected.size())
+    std::erase_if(selected,
+                  [](const Device* device) { return !DeviceState::of(*device).gpu.defect.empty(); });
+  if (given.size() != selected.size())
+    throwInvalid("{} {} given, but {} GPUs are active", given.size(), what, ready.size());
+  std::vector<T> values(ready.size());
+  std::ranges::transform(ready, values.begin(), [&](Device* device) {
+    return given[std::ranges::find(selected, device) - selected.begin()];
+  });
+  return values;
+}
+
+}  // namespace
+
+DeviceWeights::DeviceWeights(ContextState& context, Index n, const SplitOptions& options) {
+  const Devices selected = context.selected();
+  devices = context.ready(selected);
   if (options.weights.empty()) {
-    const std::size_t kind = indexOf(options.score);
+    weights.resize(devices.size());
     std::ranges::transform(devices, weights.begin(),
-                           [&](const Device* device) { return DeviceState::of(*device).scores.peak[kind]; });
+                           [&](Device* device) { return device->score(options.score); });
   } else {
     validate(n, options.granularity, options.weights);
-    copyPerDevice<double>(options.weights, weights, "weights");
-    if (std::ranges::count(weights, 0.0) == std::ssize(weights)) {
+    weights = valuesFor(devices, selected, options.weights, "weights");
+    if (std::ranges::count(weights, 0.0) == std::ssize(weights))
       throwNoDevice("the GPUs that have a weight cannot be used" + whyUnusable(selected));
-    }
   }
-  if (!options.capacities.empty()) {
-    capacities.resize(devices.size());
-    copyPerDevice<Index>(options.capacities, capacities, "capacities");
-  }
+  if (!options.capacities.empty())
+    capacities = valuesFor(devices, selected, options.capacities, "capacities");
   if (options.bytesPerItem == 0) return;
   validate(n, options.granularity, weights);  // before any device is started
   std::vector<MemoryOfShare> memories(devices.size());
@@ -40,26 +57,15 @@ Plan::Plan(Index n, const SplitOptions& options)
   capacities = limitByMemory(n, options, weights, capacities, memories);
 }
 
-/// The caller may have counted the active GPUs before one of them dropped out.
-template <class T>
-void Plan::copyPerDevice(const std::vector<T>& given, std::span<T> to, const char* what) const {
-  if (given.size() == to.size()) {
-    std::ranges::copy(given, to.begin());
-    return;
-  }
-  std::vector<Device*> counted = selected;
-  if (counted.size() != given.size()) {
-    std::erase_if(counted, [](const Device* device) { return !DeviceState::of(*device).gpu.defect.empty(); });
-  }
-  if (counted.size() != given.size())
-    throwInvalid("{} {} given, but {} GPUs are active", given.size(), what, to.size());
-  for (std::size_t i = 0; i < to.size(); ++i)
-    to[i] = given[std::ranges::find(counted, devices[i]) - counted.begin()];
+Split DeviceWeights::split(std::span<const Range> ranges) const {
+  std::vector<Share> shares(devices.size());
+  for (std::size_t i = 0; i < devices.size(); ++i) shares[i] = {devices[i]->id(), ranges[i]};
+  return Split(std::move(shares));
 }
 
 std::size_t freeBytesForItems(Device& device) {
   device.warmUp();
-  DeviceState::of(device).gpu.trimPool();
+  DeviceState::of(device).gpu.memoryPool.trim();
   return device.memory().freeBytes;
 }
 

@@ -9,27 +9,26 @@
 namespace gpuctx::detail {
 namespace {
 
-/// Rejects a request for more GPUs, or a later one, than CUDA shows.
-[[noreturn]] void throwMissing(const Inventory& inventory, const std::string& request) {
-  const std::size_t count = inventory.devices.size();
-  if (count == 0)
-    throwNoDevice(fmt::format("{} requested, but there is none: {}", request, inventory.whyEmpty));
+/// Throws for a request for more GPUs, or a later one, than CUDA shows.
+[[noreturn]] void throwMissing(const Node& node, const std::string& request) {
+  const std::size_t count = node.devices.size();
+  if (count == 0) throwNoDevice(fmt::format("{} requested, but there is none: {}", request, node.whyEmpty));
   throwNoDevice(
       fmt::format("{} requested, but only {} {} visible", request, count, count == 1 ? "is" : "are"));
 }
 
-std::vector<Device*> firstUsable(const Inventory& inventory, std::size_t most) {
-  std::vector<Device*> usable;
-  for (Device* device : inventory.devices) {
-    if (usable.size() < most && provesUsable(*device, true)) usable.push_back(device);
+Devices firstUsable(const Node& node, std::size_t limit) {
+  Devices usable;
+  for (Device* device : node.devices) {
+    if (usable.size() < limit && provesUsable(*device, true)) usable.push_back(device);
   }
   return usable;
 }
 
 /// All the devices of the one GPU whose UUID begins so.
-void addByUuid(const Inventory& inventory, const std::string& entry, std::vector<int>& ids) {
+void addByUuid(const Node& node, const std::string& entry, std::vector<int>& ids) {
   const Device* first = nullptr;
-  for (const Device* device : inventory.devices) {
+  for (const Device* device : node.devices) {
     if (device->uuid().size() < 4 || !device->uuid().substr(4).starts_with(entry.substr(4))) continue;
     if (first && first->ordinal() != device->ordinal()) {
       throwInvalid("'{}' is ambiguous: it begins both {} and {}", entry, first->uuid(), device->uuid());
@@ -38,10 +37,10 @@ void addByUuid(const Inventory& inventory, const std::string& entry, std::vector
     ids.push_back(device->id());
   }
   if (first) return;
-  std::vector<std::string_view> known(inventory.devices.size());
-  std::ranges::transform(inventory.devices, known.begin(), &Device::uuid);
+  std::vector<std::string_view> known(node.devices.size());
+  std::ranges::transform(node.devices, known.begin(), &Device::uuid);
   known.erase(std::ranges::unique(known).begin(), known.end());
-  if (known.empty()) throwMissing(inventory, fmt::format("'{}'", entry));
+  if (known.empty()) throwMissing(node, fmt::format("'{}'", entry));
   throwNoDevice(fmt::format("'{}' requested, but the visible GPUs are {}", entry, fmt::join(known, ", ")));
 }
 
@@ -56,10 +55,10 @@ std::string whyUnusable(std::span<Device* const> devices) {
   return text;
 }
 
-Device& deviceById(const Inventory& inventory, int id) {
+Device& deviceById(const Node& node, int id) {
   if (id < 0) throwInvalid("GPU {} requested, but ids start at 0", id);
-  if (id >= std::ssize(inventory.devices)) throwMissing(inventory, fmt::format("GPU {}", id));
-  return *inventory.devices[id];
+  if (id >= std::ssize(node.devices)) throwMissing(node, fmt::format("GPU {}", id));
+  return *node.devices[id];
 }
 
 bool provesUsable(Device& device, bool retry) {
@@ -67,7 +66,7 @@ bool provesUsable(Device& device, bool retry) {
   if (!state.gpu.defect.empty()) return false;
   if (device.isUsable() ? state.gpu.exclusive && !state.isReady() : retry) {
     try {
-      state.makeMain(false, false);
+      state.createMain(false, false);
     } catch (const Error&) {
       return device.isUsable();  // if not, it keeps the reason
     }
@@ -75,28 +74,28 @@ bool provesUsable(Device& device, bool retry) {
   return device.isUsable();
 }
 
-void throwUnusable(const Inventory& inventory, std::span<Device* const> devices) {
-  if (inventory.devices.empty()) throwNoDevice("a GPU is needed, but there is none: " + inventory.whyEmpty);
+void throwUnusable(const Node& node, std::span<Device* const> devices) {
+  if (node.devices.empty()) throwNoDevice("a GPU is needed, but there is none: " + node.whyEmpty);
   if (devices.empty()) throwNoDevice("a GPU is needed, but this rank was dealt none");
   throwNoDevice("a usable GPU is needed" + whyUnusable(devices));
 }
 
-std::vector<Device*> selectFirst(const Inventory& inventory, int count) {
+Devices selectFirst(const Node& node, int count) {
   if (count < 1) throwInvalid("{} GPUs requested, but at least 1 must be active", count);
-  if (count > std::ssize(inventory.devices)) throwMissing(inventory, fmt::format("{} GPUs", count));
-  std::vector<Device*> usable = firstUsable(inventory, count);
+  if (count > std::ssize(node.devices)) throwMissing(node, fmt::format("{} GPUs", count));
+  Devices usable = firstUsable(node, count);
   if (std::ssize(usable) < count) {
     throwNoDevice(fmt::format("{} GPUs requested, but only {} of {} can be used{}", count, usable.size(),
-                              inventory.devices.size(), whyUnusable(inventory.devices)));
+                              node.devices.size(), whyUnusable(node.devices)));
   }
   return usable;
 }
 
-std::vector<Device*> selectIds(const Inventory& inventory, std::span<const int> ids) {
+Devices selectIds(const Node& node, std::span<const int> ids) {
   if (ids.empty()) throwInvalid("0 GPUs requested, but at least 1 must be active");
-  std::vector<Device*> devices;
+  Devices devices;
   for (const int id : ids) {
-    Device* device = &deviceById(inventory, id);
+    Device* device = &deviceById(node, id);
     if (std::ranges::contains(devices, device))
       throwInvalid("GPU {} is requested twice, but may be only once", id);
     devices.push_back(device);
@@ -110,11 +109,11 @@ std::vector<Device*> selectIds(const Inventory& inventory, std::span<const int> 
   return devices;
 }
 
-std::vector<Device*> selectListed(const Inventory& inventory, std::string_view list) {
+Devices selectListed(const Node& node, std::string_view list) {
   const std::vector<std::string> entries = listEntries(list);
   if (entries.size() == 1 && entries[0] == "all") {
-    std::vector<Device*> usable = firstUsable(inventory, inventory.devices.size());
-    if (usable.empty()) throwUnusable(inventory, inventory.devices);
+    Devices usable = firstUsable(node, node.devices.size());
+    if (usable.empty()) throwUnusable(node, node.devices);
     return usable;
   }
   // GROMACS and others read "01" as GPUs 0 and 1.
@@ -126,7 +125,7 @@ std::vector<Device*> selectListed(const Inventory& inventory, std::string_view l
   std::vector<int> ids;
   for (const std::string& entry : entries) {
     if (entry.starts_with("gpu-") || entry.starts_with("mig-")) {
-      addByUuid(inventory, entry, ids);
+      addByUuid(node, entry, ids);
       continue;
     }
     const std::size_t dash = entry.find('-');
@@ -138,10 +137,10 @@ std::vector<Device*> selectListed(const Inventory& inventory, std::string_view l
           "0,2-3,GPU-8f6e",
           entry);
     }
-    deviceById(inventory, *last);
+    deviceById(node, *last);
     for (int id = *first; id <= *last; ++id) ids.push_back(id);
   }
-  return selectIds(inventory, ids);
+  return selectIds(node, ids);
 }
 
 }  // namespace gpuctx::detail

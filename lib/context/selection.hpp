@@ -10,20 +10,20 @@
 
 namespace gpuctx::detail {
 
-Device& deviceById(const Inventory& inventory, int id);
+Device& deviceById(const Node& node, int id);
 
 /// Starts a device where only that tells whether it can be used: if its GPU is in exclusive mode, or, with
 /// `retry`, if its last start failed.
 bool provesUsable(Device& device, bool retry);
 
-std::vector<Device*> selectFirst(const Inventory& inventory, int count);
-std::vector<Device*> selectIds(const Inventory& inventory, std::span<const int> ids);
-std::vector<Device*> selectListed(const Inventory& inventory, std::string_view list);
+Devices selectFirst(const Node& node, int count);
+Devices selectIds(const Node& node, std::span<const int> ids);
+Devices selectListed(const Node& node, std::string_view list);
 
 /// "; GPU 1 is unusable: ..." for each that is.
 std::string whyUnusable(std::span<Device* const> devices);
 
-/// Rejects a call that needs a device when none of these is usable.
-[[noreturn]] void throwUnusable(const Inventory& inventory, std::span<Device* const> devices);
+/// Throws for a call that needs a device when none of these is usable.
+[[noreturn]] void throwUnusable(const Node& node, std::span<Device* const> devices);
 
 }  // namespace gpuctx::detail

@@ -1,48 +1,49 @@
 #pragma once
 
-#include <cstddef>
+#include <vector>
+
+#include "memory/memory_ref.hpp"
 
 namespace gpuctx::detail {
 
-/// What a copy moves: rows of bytes, a pitch apart on either side.
-struct Block {
-  std::byte* to = nullptr;
-  std::size_t toPitch = 0;
-  const std::byte* from = nullptr;
-  std::size_t fromPitch = 0;
-  std::size_t width = 0;
-  std::size_t rows = 0;
+enum class Direction { upload, download };
 
-  static Block line(void* to, const void* from, std::size_t bytes);
-  /// Rows with no gap become one.
-  static Block of(void* to, std::size_t toPitch, const void* from, std::size_t fromPitch, std::size_t width,
-                  std::size_t rows);
-  /// The same for a caller's: it rejects what cannot be copied, and a copy onto itself becomes empty.
-  static Block checked(void* to, std::size_t toPitch, const void* from, std::size_t fromPitch,
-                       std::size_t width, std::size_t rows);
+/// Describes a copy of rows of bytes between any two kinds of memory. Every copy that gpuctx makes is one.
+struct Copy {
+  Copy() = default;
+  /// Rows without gaps on either side become one row.
+  Copy(const MemoryRef& target, const MemoryRef& source, std::size_t rowBytes, std::size_t rowCount = 1);
+  /// From a user's arguments. It throws if they cannot be copied. A copy onto itself becomes an empty one.
+  static Copy checked(Node& node, void* to, std::size_t toPitch, const void* from, std::size_t fromPitch,
+                      std::size_t width, std::size_t rows);
+  /// To the device memory for an upload, and from it for a download.
+  static Copy between(const MemoryRef& onDevice, const MemoryRef& onHost, Direction direction,
+                      std::size_t rowBytes, std::size_t rowCount = 1);
 
   std::size_t bytes() const { return width * rows; }
-  std::size_t toExtent() const { return (rows - 1) * toPitch + width; }
-  std::size_t fromExtent() const { return (rows - 1) * fromPitch + width; }
+  /// The GPU that does it by default; null for a copy within the host.
+  PhysicalGpu* gpu() const { return to.gpu ? to.gpu : from.gpu; }
+  bool crossesGpus() const { return to.gpu && from.gpu && to.gpu != from.gpu; }
+  bool isPageableUpload() const { return from.kind == MemoryKind::pageable && to.kind == MemoryKind::device; }
+  bool isPageableDownload() const {
+    return to.kind == MemoryKind::pageable && from.kind == MemoryKind::device;
+  }
+  bool isPiecewise() const { return to.isPiecewise || from.isPiecewise; }
 
-  /// Cuts it into pieces of at most `most` bytes: whole rows, or parts of one.
-  std::size_t pieceCount(std::size_t most) const;
-  Block piece(std::size_t index, std::size_t most) const;
+  /// Cuts it into pieces of at most `maxBytes`: whole rows, or parts of one.
+  std::size_t pieceCount(std::size_t maxBytes) const;
+  Copy piece(std::size_t index, std::size_t maxBytes) const;
+  /// Cuts it where a registration ends, so that each side of a piece is wholly pinned or wholly pageable.
+  std::vector<Copy> splitAtRegistrations() const;
 
-  /// The two halves of a copy by way of a stage, where the rows lie with no gap.
-  Block into(std::byte* stage) const { return of(stage, width, from, fromPitch, width, rows); }
-  Block outOf(const std::byte* stage) const { return of(to, toPitch, stage, width, width, rows); }
+  /// The two halves of this copy by way of a staging buffer, where the rows have no gaps.
+  Copy into(std::byte* buffer) const { return {MemoryRef::pinned(buffer), from, width, rows}; }
+  Copy outOf(const std::byte* buffer) const { return {to, MemoryRef::pinned(buffer), width, rows}; }
+
+  MemoryRef to;
+  MemoryRef from;
+  std::size_t width = 0;
+  std::size_t rows = 0;
 };
-
-/// Rows of bytes in one memory.
-struct Footprint {
-  const void* first;
-  std::size_t width;
-  std::size_t rows = 1;
-  std::size_t pitch = 0;
-};
-
-/// Whether they share a byte. Rows that only interleave do not.
-bool overlap(const Footprint& a, const Footprint& b);
 
 }  // namespace gpuctx::detail

@@ -1,87 +1,145 @@
 #include "copy/copy_batch.hpp"
 
-#include <gpuctx/context.hpp>
-#include <gpuctx/per_device.hpp>
+#include <gpuctx/buffer.hpp>
 
 #include <cublas_v2.h>
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "copy/copy_queue.hpp"
+#include "copy/copy_streams.hpp"
+#include "copy/ordered_copy.hpp"
 #include "copy/route.hpp"
-#include "copy/staging.hpp"
+#include "device/default_stream.hpp"
 #include "device/handle_scope.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-/// A device's points before and after the moves. They serve whoever has the turn.
-struct MovePoints {
-  explicit MovePoints(Device& device) : ready(Queue::mainOf(device)), done(Queue::mainOf(device)) {}
-  static MovePoints& of(Device* device) {
-    static const auto& all = *new PerDevice<MovePoints>;
-    return all[*device];
-  }
-  Point ready, done;
+/// A device's events before and after the peer copies of a batch. Its scope guards them.
+struct BatchEvents {
+  explicit BatchEvents(Device& device) : before(device.cudaContext()), after(device.cudaContext()) {}
+  static BatchEvents& of(Device* device) { return DeviceState::of(*device).objects.get<BatchEvents>(); }
+
+  Event before;
+  Event after;
 };
 
-/// With the target's device current.
-void copy(const Move& move, void* target, Queue queue) {
-  const Transfer transfer{Block::line(target, move.source, move.bytes), memoryOf(*move.to),
-                          memoryOf(*move.from)};
-  queueTransfer(transfer, *move.to, queue);
-}
+Device& deviceOf(const Copy& copy) { return *(copy.to.device ? copy.to : copy.from).device; }
 
 template <class Real, class Axpy>
-void add(Axpy axpy, const Move& move, const void* terms) {
+void addTo(const Copy& copy, Axpy axpy, const void* terms) {
   const Real one = 1;
-  check(axpy(move.to->cublas(), static_cast<Index>(move.bytes / sizeof(Real)), &one,
-             static_cast<const Real*>(terms), 1, static_cast<Real*>(move.target), 1),
+  check(axpy(copy.to.device->cublas(), static_cast<Index>(copy.bytes() / sizeof(Real)), &one,
+             static_cast<const Real*>(terms), 1, reinterpret_cast<Real*>(copy.to.data), 1),
         "adding arrays");
-}
-
-void carryOut(const Move& move, Queue queue) {
-  const DeviceGuard guard(*move.to);
-  if (move.realBytes == 0) return copy(move, move.target, queue);
-  const bool direct = move.to->openPeer(*move.from).direct();
-  const DeviceMemory landed(*move.to, nullptr, direct ? 0 : static_cast<Index>(move.bytes), 1);
-  if (!direct) copy(move, landed.data(), queue);
-  const void* terms = direct ? move.source : landed.data();
-  const HandleScope handles(*move.to);
-  move.realBytes == sizeof(float) ? add<float>(cublasSaxpy_64, move, terms)
-                                  : add<double>(cublasDaxpy_64, move, terms);
 }
 
 }  // namespace
 
-void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwhile) {
-  // The main stream of `second` has a stake in what arrives at `first`.
-  std::set<std::pair<Device*, Device*>> pairs;
-  std::set<Device*> targets;
-  std::set<Device*> others;
-  for (const Move& move : moves) {
-    if (move.bytes == 0) continue;
-    move.to->openPeer(*move.from);
-    if (move.to != move.from) pairs.emplace(move.to, move.from);
-    if (meanwhile) pairs.emplace(move.to, move.to);
-  }
-  const auto inlet = [&](Device* to) {
-    return meanwhile ? Staging::of(*to).across.queue() : Queue::mainOf(*to);
-  };
-  // All are marked before any is held back, so that no device waits for another's moves.
-  std::vector<Queue> inlets;
-  for (const auto& [to, other] : pairs) {
-    if (others.insert(other).second) MovePoints::of(other).ready.moveTo(Queue::mainOf(*other));
-    if (targets.insert(to).second) inlets.push_back(inlet(to));
-  }
-  if (meanwhile) meanwhile();
-  for (const auto& [to, other] : pairs) MovePoints::of(other).ready.holdBack(inlet(to));
+void CopyBatch::copy(const Copy& copy) {
+  if (copy.to.device && copy.from.device) return accumulate(copy, 0);
+  if (copy.bytes() > 0) userCopies_.push_back(copy);
+}
 
-  leavingNothingQueued(inlets, [&] {
-    for (const Move& move : moves) {
-      if (move.bytes > 0) carryOut(move, inlet(move.to));
+void CopyBatch::accumulate(const Copy& copy, std::size_t realBytes) {
+  if (copy.bytes() > 0 && copy.to.data != copy.from.data) peerCopies_.push_back({copy, realBytes});
+}
+
+void CopyBatch::PeerCopy::enqueue(StreamRef stream) const {
+  Device& target = *copy.to.device;
+  const DeviceGuard guard(target);
+  if (realBytes == 0) return enqueueCopy(copy, target, stream);
+  const bool isDirect = target.openPeer(*copy.from.device).direct();
+  const DeviceMemory local(target, nullptr, isDirect ? 0 : static_cast<Index>(copy.bytes()), 1);
+  if (!isDirect) enqueueCopy({copy.to.at(local.data()), copy.from, copy.bytes()}, target, stream);
+  const void* terms = isDirect ? copy.from.data : local.data();
+  const HandleScope handles(target);
+  realBytes == sizeof(float) ? addTo<float>(copy, cublasSaxpy_64, terms)
+                             : addTo<double>(copy, cublasDaxpy_64, terms);
+}
+
+void CopyBatch::enqueuePeerCopies(const std::function<void()>& overlapped) const {
+  // For each pair, the target's copies wait for the other's main stream, which then waits for those copies.
+  std::set<std::pair<Device*, Device*>> pairs;
+  for (const PeerCopy& peerCopy : peerCopies_) {
+    Device* target = peerCopy.copy.to.device;
+    Device* source = peerCopy.copy.from.device;
+    target->openPeer(*source);
+    if (target != source) pairs.emplace(target, source);
+    if (overlapped) pairs.emplace(target, target);
+  }
+  const auto streamOf = [&](Device* target) -> StreamRef {
+    if (overlapped) return CopyStreams::of(*target).peer;
+    return StreamRef::mainOf(*target);
+  };
+  // All events are recorded before any stream waits, so that no device waits for another's copies.
+  std::set<Device*> targets;
+  std::set<Device*> recorded;
+  std::vector<StreamRef> streams;
+  for (const auto& [target, other] : pairs) {
+    if (recorded.insert(other).second) BatchEvents::of(other).before.record(StreamRef::mainOf(*other));
+    if (targets.insert(target).second) streams.push_back(streamOf(target));
+  }
+  if (overlapped) overlapped();
+  for (const auto& [target, other] : pairs) streamOf(target).wait(BatchEvents::of(other).before);
+
+  synchronizeOnError(streams, [&] {
+    for (const PeerCopy& peerCopy : peerCopies_) peerCopy.enqueue(streamOf(peerCopy.copy.to.device));
+    for (Device* target : targets) BatchEvents::of(target).after.record(streamOf(target));
+    for (const auto& [target, other] : pairs) StreamRef::mainOf(*other).wait(BatchEvents::of(target).after);
+  });
+}
+
+void CopyBatch::enqueueUserCopies() const {
+  if (userCopies_.size() == 1) {
+    Device& device = deviceOf(userCopies_.front());
+    return enqueueCopy(userCopies_.front(), device, StreamRef::mainOf(device));
+  }
+  const auto keyOf = [](const Copy& copy) {
+    return std::pair(&deviceOf(copy), copy.to.device ? Direction::upload : Direction::download);
+  };
+  std::map<std::pair<Device*, Direction>, std::size_t> bytes;
+  for (const Copy& copy : userCopies_) bytes[keyOf(copy)] += copy.bytes();
+  std::map<std::pair<Device*, Direction>, CopyQueue> queues;
+  std::vector<CopyQueue*> list;
+  for (const auto& [key, total] : bytes) {
+    const auto [device, direction] = key;
+    list.push_back(
+        &queues.try_emplace(key, *device, direction, StreamRef::mainOf(*device), total).first->second);
+  }
+  for (const Copy& copy : userCopies_) queues.at(keyOf(copy)).push(copy);
+  CopyQueue::flush(list);
+}
+
+void CopyBatch::enqueue(const std::function<void()>& overlapped) const {
+  enqueueUserCopies();
+  enqueuePeerCopies(overlapped);
+}
+
+void CopyBatch::run(const DeviceScope& scope) const {
+  // A blocking copy waits for blocking streams by itself.
+  const bool isSingle =
+      userCopies_.size() == 1 && scope.devices().size() == 1 && hasBlockingStreams(*scope.devices().front());
+  if (!isSingle) scope.synchronize();
+  if (isSingle ||
+      std::ranges::any_of(userCopies_, [](const Copy& copy) { return copy.to.gpu && copy.from.gpu; })) {
+    for (const Copy& copy : userCopies_) {
+      Node& node = copy.gpu()->node;
+      copyAndWait(node, Copy::checked(node, copy.to.data, 0, copy.from.data, 0, copy.bytes(), 1));
     }
-    for (Device* to : targets) MovePoints::of(to).done.moveTo(inlet(to));
-    for (const auto& [to, other] : pairs) MovePoints::of(to).done.holdBack(Queue::mainOf(*other));
+    return;
+  }
+  Devices devices;
+  for (const Copy& copy : userCopies_) {
+    if (!std::ranges::contains(devices, &deviceOf(copy))) devices.push_back(&deviceOf(copy));
+  }
+  const std::vector<StreamRef> streams = mainStreamsOf(devices);
+  synchronizeOnError(streams, [&] {
+    enqueueUserCopies();
+    if (!std::ranges::all_of(userCopies_, &Copy::isPageableDownload))
+      std::ranges::for_each(streams, &StreamRef::synchronize);
   });
 }
 

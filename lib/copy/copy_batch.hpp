@@ -1,29 +1,47 @@
 #pragma once
 
-#include <gpuctx/buffer.hpp>
-
 #include <functional>
-#include <span>
+#include <vector>
 
-#include "memory/memory_ref.hpp"
+#include "copy/copy.hpp"
+#include "device/device_scope.hpp"
 
 namespace gpuctx::detail {
 
-/// Bytes from one device's memory to another's, or to its own.
-struct Move {
-  Device* to;
-  void* target;
-  Device* from;
-  const void* source;
-  std::size_t bytes;
-  /// If not 0, the bytes are floats or doubles of this size, and are added to the target.
-  std::size_t realBytes = 0;
-};
+/// Copies that belong together, such as those of one halo exchange or one scatter. Different devices work
+/// side by side, and the copies to one device happen in order.
+///
+/// At least one side of each copy must be from `MemoryRef::on`, and its device must be in the caller's
+/// DeviceScope. No target may be another copy's source.
+class CopyBatch {
+ public:
+  void copy(const Copy& copy);
+  /// Adds the source to the target, both from `MemoryRef::on`, as floats or doubles of this size.
+  void accumulate(const Copy& copy, std::size_t realBytes);
 
-/// Queues the moves on the main streams, side by side; those to one device happen in order. Each comes after
-/// what is queued on both its devices, and before what is queued there later. No target may be another move's
-/// source. `meanwhile` may queue work that touches no target and writes no source; the moves, none of which
-/// adds, then run beside that. The caller has the turn.
-void queueMoves(std::span<const Move> moves, const std::function<void()>& meanwhile = {});
+  /// Puts the copies on the main streams. Each waits for what is queued on its devices, which then wait for
+  /// it. The user's memory must be on the host; if it is pageable, it has been read or written on return.
+  ///
+  /// `overlapped` may queue work that touches no target and writes no source. The copies between devices,
+  /// none of which may accumulate, then run beside that work.
+  void enqueue(const std::function<void()>& overlapped = {}) const;
+
+  /// For a batch that only copies to or from the user's memory, which may be of any kind. Waits for the
+  /// scope's devices, whose work may be using that memory, and then for the copies.
+  void run(const DeviceScope& scope) const;
+
+ private:
+  struct PeerCopy {
+    Copy copy;
+    std::size_t realBytes;  ///< 0 unless it accumulates
+    void enqueue(StreamRef stream) const;
+  };
+
+  void enqueueUserCopies() const;
+  void enqueuePeerCopies(const std::function<void()>& overlapped) const;
+
+  std::vector<Copy> userCopies_;
+  std::vector<PeerCopy> peerCopies_;
+};
 
 }  // namespace gpuctx::detail

@@ -3,142 +3,135 @@
 #include <algorithm>
 #include <bit>
 
-#include "context/context_state.hpp"
+#include "copy/host_copy.hpp"
+#include "copy/route.hpp"
 #include "core/bytes.hpp"
+#include "device/device_state.hpp"
+
+// Note [Staging and CPU caches]
+// A DMA transfer is half as fast on bytes that are in a core's private cache as on those in the shared cache
+// or in memory. In the middle of a long copy, later pieces evict a buffer from the cores before the GPU reads
+// it, since the ring is larger than all private caches together. Nothing does that for the first and last
+// pieces, so those bypass the caches explicitly, which costs the threads more time.
 
 namespace gpuctx::detail {
 
-// Note [Stages and caches]
-// The link is half as fast on bytes that lie in a core's own cache as on those in the shared cache or in
-// memory. In the middle of a long transfer, later pieces push a stage out of the cores before the link comes
-// to it, since the ring is larger than their caches together. Nothing does that for the first and last
-// pieces, so those keep the stage out of the cores by themselves, which costs the threads more.
+CopyQueue::CopyQueue(Device& device, Direction direction, StreamRef stream, std::size_t expectedBytes)
+    : device_(device),
+      gpu_(DeviceState::of(device).gpu),
+      stream_(stream),
+      isUpload_(direction == Direction::upload),
+      // Each of a GPU's devices may have a queue in each direction.
+      maxBuffers_(std::min(isUpload_ ? tuning::uploadBuffers : tuning::downloadBuffers,
+                           divideUp(StagingPool::maxBuffers, 2 * gpu_.devices.size()))),
+      pieceBytes_(std::clamp(std::bit_ceil(expectedBytes / tuning::minStagedPieces),
+                             tuning::minStagedPieceBytes, StagingPool::bufferBytes)),
+      expectedBytes_(expectedBytes) {}
 
-namespace {
-
-constexpr std::size_t upStages = 10;
-constexpr std::size_t downStages = 16;
-constexpr std::size_t edgeBytes = std::size_t{32} << 20;
-/// With fewer, the threads and not the link are the limit.
-constexpr std::size_t helpersToFillTheLink = 7;
-/// Even a short transfer has several pieces, so that the link and the threads work side by side.
-constexpr std::size_t leastPieces = 8;
-constexpr std::size_t leastPieceBytes = std::size_t{256} << 10;
-/// CUDA sends so short an upload along with its commands, and waits for nothing.
-constexpr std::size_t mostInlineBytes = std::size_t{32} << 10;
-
-}  // namespace
-
-Lane::Lane(Device& device, Direction direction, cudaStream_t stream, std::size_t bytes)
-    : staging_(Staging::of(device)),
-      crew_(ContextState::instance().runner.hostThreads),
-      queue_{device.cudaContext(), stream},
-      up_(direction == Direction::up),
-      readsAtOnce_(readsPageableAtOnce(device)),
-      mostStages_(std::min(up_ ? upStages : downStages, divideUp<std::size_t>(staging_.most(), 2))),
-      pieceBytes_(std::clamp(std::bit_ceil(bytes / leastPieces), leastPieceBytes, Staging::stageBytes)),
-      expectedBytes_(bytes) {
-  held_.reserve(mostStages_);  // so that a stage that is taken is always given back
-}
-
-Lane::~Lane() {
+CopyQueue::~CopyQueue() {
   for (const Step& step : steps_) {
-    if (step.chore) crew_.finish(*step.chore);
+    if (step.hostCopy) gpu_.node.hostThreads.wait(*step.hostCopy);
   }
-  if (!isFlushed()) ignoringErrors([&] { waitFor(queue_); });
-  for (Stage* stage : held_) staging_.give(*stage);
+  if (!isFlushed()) ignoringErrors([&] { stream_.synchronize(); });
 }
 
-void Lane::push(const Transfer& transfer) {
-  const Block& block = transfer.block;
-  if (block.bytes() == 0) return;
-  if (transfer.isPiecewise()) {
-    for (const Transfer& piece : transfer.pieces()) push(piece);
+void CopyQueue::push(const Copy& copy) {
+  if (copy.bytes() == 0) return;
+  if (copy.isPiecewise()) {
+    for (const Copy& piece : copy.splitAtRegistrations()) push(piece);
     return;
   }
-  const bool isInline = readsAtOnce_ && block.rows == 1 && block.width <= mostInlineBytes;
-  if ((!transfer.isPageableUpload() || isInline) && !transfer.isPageableDownload())
-    return steps_.push_back({Kind::plain, block});
-  for (std::size_t i = 0; i < block.pieceCount(pieceBytes_); ++i)
-    steps_.push_back({Kind::staged, block.piece(i, pieceBytes_)});
+  const bool isInline =
+      readsPageableAtOnce(device_) && copy.rows == 1 && copy.width <= tuning::maxInlineUploadBytes;
+  if ((!copy.isPageableUpload() || isInline) && !copy.isPageableDownload()) return steps_.push_back({copy});
+  for (std::size_t i = 0; i < copy.pieceCount(pieceBytes_); ++i)
+    steps_.push_back({.copy = copy.piece(i, pieceBytes_), .isStaged = true});
 }
 
-void Lane::then(std::function<void()> action) {
-  steps_.push_back({.kind = Kind::action, .action = std::move(action)});
-}
+void CopyQueue::then(std::function<void()> action) { steps_.push_back({.action = std::move(action)}); }
 
-bool Lane::hasPassed(std::size_t ticket) const { return (up_ ? issued_ : retired_) >= ticket; }
-
-void Lane::post(Step& step, const Block& block) {
-  const bool linkLimits = expectedBytes_ > leastPieceBytes && crew_.size() >= helpersToFillTheLink;
-  const bool isLate = postedBytes_ + edgeBytes >= expectedBytes_ && postedBytes_ < expectedBytes_ + edgeBytes;
-  const bool isEarly = postedBytes_ < edgeBytes / 2;
-  postedBytes_ += block.bytes();
+void CopyQueue::submitHostCopy(Step& step, const Copy& copy) {
+  // See Note [Staging and CPU caches].
+  constexpr std::size_t edge = tuning::uncachedEdgeBytes;
+  HostThreadPool& threads = gpu_.node.hostThreads;
+  const bool isLinkBound =
+      expectedBytes_ > tuning::minStagedPieceBytes && threads.size() >= tuning::threadsToSaturateLink;
+  const bool isLate = submittedBytes_ + edge >= expectedBytes_ && submittedBytes_ < expectedBytes_ + edge;
+  const bool isEarly = submittedBytes_ < edge / 2;
+  submittedBytes_ += copy.bytes();
   Cached cached = Cached::source;
-  if (linkLimits && up_ && !isEarly && !isLate) cached = Cached::both;
-  if (linkLimits && !up_ && isLate) cached = Cached::neither;
-  step.chore.reset(new TaskGroup(copyChore(block, cached)));  // NOLINT(modernize-make-unique): it cannot move
-  try {
-    crew_.post(*step.chore);
-  } catch (...) {
-    step.chore.reset();  // nobody would ever finish it
-    throw;
+  if (isLinkBound && isUpload_ && !isEarly && !isLate) cached = Cached::both;
+  if (isLinkBound && !isUpload_ && isLate) cached = Cached::neither;
+  auto tasks = hostCopyTasks(copy, cached);
+  threads.submit(*tasks);
+  step.hostCopy = std::move(tasks);
+}
+
+/// Finds a staging buffer, and for an upload begins to fill it.
+bool CopyQueue::prepare(Step& step) {
+  if (!step.isStaged) return true;
+  if (freeBuffers_.empty() && buffers_.size() < maxBuffers_) {
+    if (auto buffer = gpu_.stagingPool.tryAcquire())
+      freeBuffers_.push_back(buffers_.emplace_back(std::move(buffer)).get());
   }
+  if (freeBuffers_.empty()) return buffers_.empty();
+  step.buffer = freeBuffers_.back();
+  freeBuffers_.pop_back();
+  if (isUpload_) submitHostCopy(step, step.copy.into(step.buffer->data));
+  return true;
 }
 
-bool Lane::prepare(Step& step) {
-  if (step.kind != Kind::staged) return true;
-  if (spare_.empty() && held_.size() < mostStages_) {
-    if (Stage* stage = staging_.take()) spare_.push_back(held_.emplace_back(stage));
+/// Puts the step on the stream.
+bool CopyQueue::issue(Step& step) {
+  if (step.action) {
+    step.action();
+  } else if (!step.buffer) {
+    enqueueCudaCopy(step.copy, stream_);
+    // Other threads hold all of the pool's buffers, so CUDA has to stage this piece by itself.
+    if (step.isStaged) stream_.synchronize();
+  } else {
+    if (isUpload_ && !step.hostCopy->isDone()) return false;
+    enqueueCudaCopy(isUpload_ ? step.copy.outOf(step.buffer->data) : step.copy.into(step.buffer->data),
+                    stream_);
+    step.buffer->lastUse.record(stream_);
   }
-  if (spare_.empty()) return held_.empty();
-  step.stage = spare_.back();
-  spare_.pop_back();
-  if (up_) post(step, step.block.into(step.stage->data()));
   return true;
 }
 
-bool Lane::issue(Step& step) {
-  if (step.kind == Kind::action) return step.action(), true;
-  if (step.kind == Kind::plain) return queuePlain(step.block, queue_), true;
-  // Other threads have all the stages, and CUDA has some of its own.
-  if (!step.stage) return queuePlain(step.block, queue_), waitFor(queue_), true;
-  if (up_ && !step.chore->done()) return false;
-  queuePlain(up_ ? step.block.outOf(step.stage->data()) : step.block.into(step.stage->data()), queue_);
-  step.stage->lendTo(queue_.stream);
+/// Once the GPU is done with the buffer, begins to empty it if this is a download.
+bool CopyQueue::complete(Step& step) {
+  if (step.buffer && !step.buffer->lastUse.isComplete()) return false;
+  if (step.buffer && !isUpload_) submitHostCopy(step, step.copy.outOf(step.buffer->data));
   return true;
 }
 
-bool Lane::arrive(Step& step) {
-  if (step.stage && !step.stage->isBack()) return false;
-  if (step.stage && !up_) post(step, step.block.outOf(step.stage->data()));
+/// Makes the buffer available to a later step.
+bool CopyQueue::retire(Step& step) {
+  if (step.hostCopy && !step.hostCopy->isDone()) return false;
+  if (step.buffer) freeBuffers_.push_back(step.buffer);
   return true;
 }
 
-bool Lane::retire(Step& step) {
-  if (step.chore && !step.chore->done()) return false;
-  if (step.stage) spare_.push_back(step.stage);
-  return true;
-}
-
-bool Lane::advance() {
-  const auto progress = [&] { return prepared_ + issued_ + arrived_ + retired_; };
+bool CopyQueue::advance() {
+  if (steps_.empty()) return false;
+  const DeviceGuard guard(device_);
+  const auto progress = [&] { return prepared_ + issued_ + completed_ + retired_; };
   const std::size_t before = progress();
-  while (arrived_ < issued_ && arrive(at(arrived_))) ++arrived_;
-  for (; retired_ < arrived_ && retire(steps_.front()); ++retired_) steps_.pop_front();
-  while (prepared_ < ticket() && prepare(at(prepared_))) ++prepared_;
+  while (completed_ < issued_ && complete(at(completed_))) ++completed_;
+  for (; retired_ < completed_ && retire(steps_.front()); ++retired_) steps_.pop_front();
+  while (prepared_ < end() && prepare(at(prepared_))) ++prepared_;
   while (issued_ < prepared_ && issue(at(issued_))) ++issued_;
   return progress() != before;
 }
 
-void Lane::idle() const {
-  if (!crew_.help()) std::this_thread::yield();
-}
-
-void Lane::flush() {
-  while (!isFlushed()) {
-    if (!advance()) idle();
-  }
+void CopyQueue::flush(std::span<CopyQueue* const> queues) {
+  if (queues.empty()) return;
+  const auto allAreFlushed = [&] { return std::ranges::all_of(queues, &CopyQueue::isFlushed); };
+  queues.front()->gpu_.node.hostThreads.poll(allAreFlushed, [&] {
+    bool hasAdvanced = false;
+    for (CopyQueue* queue : queues) hasAdvanced = queue->advance() || hasAdvanced;
+    return hasAdvanced;
+  });
 }
 
 }  // namespace gpuctx::detail

@@ -3,83 +3,72 @@
 #include <deque>
 #include <functional>
 
-#include "copy/host_copy.hpp"
-#include "copy/route.hpp"
-#include "copy/staging.hpp"
-#include "thread/host_thread_pool.hpp"
-
-// Note [One thread drives]
-// A pageable copy is cut into pieces that pass through a ring of pinned stages. The crew only moves bytes
-// between those and the user's memory, several threads to a piece. The
-// lane's own thread makes every CUDA call and never blocks, so it can drive an upload and a download at once.
+#include "copy/copy.hpp"
+#include "cuda/stream_ref.hpp"
 
 namespace gpuctx::detail {
 
-enum class Direction { up, down };
-
-/// Transfers one way between the host and a GPU, on their way into one stream in order. It serves one thread,
-/// with the device current.
-class Lane {
+/// Feeds uploads or downloads into one stream, in order.
+///
+/// A copy of pageable memory is cut into pieces that pass through a ring of staging buffers. The host thread
+/// pool only moves bytes between those buffers and the user's memory. The thread that owns the queue makes
+/// every CUDA call and never blocks, so it can drive several queues at once.
+class CopyQueue {
  public:
-  /// `bytes` is about how many it will carry in all.
-  Lane(Device& device, Direction direction, cudaStream_t stream, std::size_t bytes);
-  Lane(const Lane&) = delete;
-  Lane& operator=(const Lane&) = delete;
+  /// `expectedBytes` is an estimate of all that it will copy.
+  CopyQueue(Device& device, Direction direction, StreamRef stream, std::size_t expectedBytes);
+  CopyQueue(const CopyQueue&) = delete;
+  CopyQueue& operator=(const CopyQueue&) = delete;
   /// If work is left, waits for what has begun and drops the rest.
-  ~Lane();
+  ~CopyQueue();
 
-  void push(const Transfer& transfer);
-  /// Calls `action` once all before it is on the stream.
+  void push(const Copy& copy);
+  /// Calls `action` once all that was pushed before is on the stream.
   void then(std::function<void()> action);
 
-  /// Names all that has been pushed so far.
-  std::size_t ticket() const { return retired_ + steps_.size(); }
-  /// Whether all of that is on the stream, and its pageable memory has been read or written.
-  bool hasPassed(std::size_t ticket) const;
-  bool isFlushed() const { return hasPassed(ticket()); }
+  /// The position after all that has been pushed so far.
+  std::size_t end() const { return retired_ + steps_.size(); }
+  /// Whether all before this position is on the stream, and its pageable memory has been read or written.
+  bool hasReached(std::size_t position) const { return (isUpload_ ? issued_ : retired_) >= position; }
+  bool isFlushed() const { return hasReached(end()); }
 
-  /// Does what can be done without waiting; false if that was nothing.
+  /// Does what it can without blocking. Returns false if that was nothing.
   bool advance();
-  /// For a thread whose lanes did not advance: helps the crew, or gives way.
-  void idle() const;
-  /// Returns once all has passed.
-  void flush();
+  /// Advances the queues side by side until all are flushed.
+  static void flush(std::span<CopyQueue* const> queues);
 
  private:
-  enum class Kind { action, plain, staged };
   struct Step {
-    Kind kind;
-    Block block = {};
-
-    std::function<void()> action = {};
-    Stage* stage = nullptr;
-    std::unique_ptr<TaskGroup> chore = {};
+    Copy copy = {};
+    bool isStaged = false;
+    std::function<void()> action = {};  ///< in place of a copy
+    StagingPool::Buffer* buffer = nullptr;
+    std::unique_ptr<TaskGroup> hostCopy = {};
   };
 
   Step& at(std::size_t position) { return steps_[position - retired_]; }
-  /// Each step goes through these four in turn; false if it cannot yet.
+  /// Each step goes through these four in turn. They return false if it has to wait.
   bool prepare(Step& step);
   bool issue(Step& step);
-  bool arrive(Step& step);
+  bool complete(Step& step);
   bool retire(Step& step);
-  void post(Step& step, const Block& block);
+  void submitHostCopy(Step& step, const Copy& copy);
 
-  Staging& staging_;
-  HostThreadPool& crew_;
-  const Queue queue_;
-  const bool up_;
-  const bool readsAtOnce_;
-  const std::size_t mostStages_;
+  Device& device_;
+  PhysicalGpu& gpu_;
+  const StreamRef stream_;
+  const bool isUpload_;
+  const std::size_t maxBuffers_;
   const std::size_t pieceBytes_;
   const std::size_t expectedBytes_;
-  std::size_t postedBytes_ = 0;
-  std::vector<Stage*> held_;
-  std::vector<Stage*> spare_;
+  std::size_t submittedBytes_ = 0;
+  std::vector<StagingPool::Handle> buffers_;
+  std::vector<StagingPool::Buffer*> freeBuffers_;
 
   std::deque<Step> steps_;
   std::size_t prepared_ = 0;
   std::size_t issued_ = 0;
-  std::size_t arrived_ = 0;
+  std::size_t completed_ = 0;
   std::size_t retired_ = 0;
 };
 

@@ -1,62 +1,65 @@
 #include "copy/copy_via_host.hpp"
 
-#include <gpuctx/per_device.hpp>
-
 #include <optional>
 
 #include "copy/route.hpp"
-#include "core/errors.hpp"
+#include "core/bytes.hpp"
+#include "cuda/side_stream.hpp"
+#include "device/device_state.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-/// Kept by each GPU's first device.
-const PerDevice<Relay>& relays() {
-  static const auto& all = *new PerDevice<Relay>;
-  return all;
-}
+/// Each buffer holds two pieces, so that one can be written while the other is read.
+constexpr std::size_t pieceBytes = StagingPool::bufferBytes / 2;
+constexpr std::size_t slotCount = 2 * StagingPool::reservedBuffers;
 
-/// Where a GPU takes in what is relayed to it. It is not Staging's, whose uploads must not wait for other
-/// GPUs.
-Queue inletOf(const PhysicalGpu& gpu) {
-  static const auto& all = *new PerDevice<SideStream>;
-  return all[*gpu.devices.front()].queue();
-}
+/// They are not the CopyStreams, since a copy from the host must not wait for other GPUs.
+struct ViaHostStreams {
+  explicit ViaHostStreams(Device& device) : upload(device), download(device) {}
+  static ViaHostStreams& of(const PhysicalGpu& gpu) {
+    return DeviceState::of(*gpu.devices.front()).objects.get<ViaHostStreams>();
+  }
+
+  SideStream upload;
+  SideStream download;
+};
 
 }  // namespace
 
-std::size_t Relay::bytesHeld(const PhysicalGpu& gpu) {
-  return relays().has(*gpu.devices.front()) ? bytes : 0;
-}
-
-void Relay::copy(const Block& block, const PhysicalGpu& to, const PhysicalGpu& from, Queue carrier) {
-  if (isCaptured(carrier)) {
+void enqueueCopyViaHost(const Copy& copy, StreamRef stream) {
+  if (stream.isCapturing()) {
     throwInvalid("a copy from GPU {} to GPU {} goes through the host, and so cannot be captured in a graph",
-                 from.devices.front()->id(), to.devices.front()->id());
+                 copy.from.gpu->devices.front()->id(), copy.to.gpu->devices.front()->id());
   }
-  const Queue in = inletOf(to);
-  Relay& relay = relays()[*from.devices.front()];
-  const std::lock_guard lock(relay.mutex_);
-  leavingNothingQueued(std::array{relay.out_.queue(), in}, [&] { relay.send(block, in, carrier); });
-}
-
-void Relay::send(const Block& block, Queue in, Queue carrier) {
-  const Queue out = out_.queue();
-  order(carrier, out);
-  std::array<std::optional<Point>, bytes / stageBytes> emptied;
-  const std::size_t count = block.pieceCount(stageBytes);
-  for (std::size_t i = 0; i < count; ++i) {
-    const Block piece = block.piece(i, stageBytes);
-    const std::size_t slot = i % stages_.size();
-    if (const std::optional<Point>& last = emptied[slot]) last->holdBack(out);
-    queuePlain(piece.into(stages_[slot].data()), out);
-    order(out, in);
-    queuePlain(piece.outOf(stages_[slot].data()), in);
-    const Point& arrived = emptied[slot].emplace(in);
-    if (i + 1 < count) continue;
-    arrived.holdBack(out);
-    arrived.holdBack(carrier);
-  }
+  const StreamRef upload = ViaHostStreams::of(*copy.to.gpu).upload;
+  const StreamRef download = ViaHostStreams::of(*copy.from.gpu).download;
+  StagingPool& pool = copy.from.gpu->stagingPool;
+  const std::lock_guard lock(pool.reservedMutex);
+  std::array<StagingPool::Handle, StagingPool::reservedBuffers> buffers;
+  std::array<std::optional<Event>, slotCount> uploaded;
+  synchronizeOnError(std::array{download, upload}, [&] {
+    download.wait(stream);
+    const Event* last = nullptr;
+    for (std::size_t i = 0; i < copy.pieceCount(pieceBytes); ++i) {
+      const std::size_t slot = i % slotCount;
+      StagingPool::Handle& buffer = buffers[slot / 2];
+      if (!buffer) buffer = pool.acquireFor(download);
+      if (const std::optional<Event>& previous = uploaded[slot]) download.wait(*previous);
+      const Copy piece = copy.piece(i, pieceBytes);
+      std::byte* staged = buffer->data + slot % 2 * pieceBytes;
+      enqueueCudaCopy(piece.into(staged), download);
+      upload.wait(download);
+      enqueueCudaCopy(piece.outOf(staged), upload);
+      last = &uploaded[slot].emplace(upload);
+    }
+    if (!last) return;
+    stream.wait(*last);
+    download.wait(*last);
+    for (const StagingPool::Handle& buffer : buffers) {
+      if (buffer) buffer->lastUse.record(download);
+    }
+  });
 }
 
 }  // namespace gpuctx::detail

@@ -13,27 +13,23 @@
 namespace gpuctx::detail {
 namespace {
 
-/// Shorter tasks crowd the crew's lock, and longer ones leave threads idle.
-constexpr std::size_t shortestTask = std::size_t{128} << 10;
-constexpr std::size_t longestTask = std::size_t{256} << 10;
-
 #if defined(__x86_64__)
 constexpr std::size_t lineBytes = 64;
 
 /// memcpy writes past the caches only for sizes far above a task's. CLDEMOTE does nothing on a CPU that lacks
 /// it.
-[[gnu::target("cldemote")]] void copyPastCache(const Block& block, bool demotesSource) {
+[[gnu::target("cldemote")]] void copyPastCache(const Copy& copy, bool demotesSource) {
   constexpr std::size_t batchBytes = std::size_t{16} << 10;
   // The CPU's own prefetching stops at the end of each page and of each row.
   constexpr std::size_t pageBytes = 4096;
-  const std::size_t ahead = block.width > 2 * pageBytes || block.rows == 1
+  const std::size_t ahead = copy.width > 2 * pageBytes || copy.rows == 1
                                 ? pageBytes
-                                : divideUp(pageBytes, block.width) * block.fromPitch;
-  for (std::size_t i = 0; i < block.pieceCount(batchBytes); ++i) {
-    const Block batch = block.piece(i, batchBytes);
+                                : divideUp(pageBytes, copy.width) * copy.from.pitch;
+  for (std::size_t i = 0; i < copy.pieceCount(batchBytes); ++i) {
+    const Copy batch = copy.piece(i, batchBytes);
     for (std::size_t row = 0; row < batch.rows; ++row) {
-      std::byte* to = batch.to + row * batch.toPitch;
-      const std::byte* from = batch.from + row * batch.fromPitch;
+      std::byte* to = batch.to.data + row * batch.to.pitch;
+      const std::byte* from = batch.from.data + row * batch.from.pitch;
       const std::size_t head = std::min(batch.width, -reinterpret_cast<std::uintptr_t>(to) % lineBytes);
       const std::size_t tail = batch.width - (batch.width - head) % lineBytes;
       std::memcpy(to, from, head);
@@ -47,7 +43,7 @@ constexpr std::size_t lineBytes = 64;
       std::memcpy(to + tail, from + tail, batch.width - tail);
     }
     for (std::size_t at = 0; demotesSource && at < batch.bytes(); at += lineBytes)
-      _cldemote(const_cast<std::byte*>(batch.from + at));
+      _cldemote(const_cast<std::byte*>(batch.from.data + at));
   }
   _mm_sfence();
 }
@@ -55,18 +51,26 @@ constexpr std::size_t lineBytes = 64;
 
 }  // namespace
 
-void copyOnHost(const Block& block, [[maybe_unused]] Cached cached) {
+void copyOnHost(const Copy& copy, [[maybe_unused]] Cached cached) {
 #if defined(__x86_64__)
-  if (cached != Cached::both && block.width >= 4 * lineBytes)
-    return copyPastCache(block, cached == Cached::neither);
+  if (cached != Cached::both && copy.width >= 4 * lineBytes)
+    return copyPastCache(copy, cached == Cached::neither);
 #endif
-  for (std::size_t row = 0; row < block.rows; ++row)
-    std::memcpy(block.to + row * block.toPitch, block.from + row * block.fromPitch, block.width);
+  for (std::size_t row = 0; row < copy.rows; ++row)
+    std::memcpy(copy.to.data + row * copy.to.pitch, copy.from.data + row * copy.from.pitch, copy.width);
 }
 
-TaskGroup copyChore(const Block& block, Cached cached) {
-  const std::size_t most = std::clamp(block.bytes() / 16, shortestTask, longestTask);
-  return {block.pieceCount(most), [=](std::size_t task) { copyOnHost(block.piece(task, most), cached); }};
+void copyOnHost(const Copy& copy, HostThreadPool& threads) {
+  if (copy.bytes() < tuning::minParallelHostCopyBytes || threads.size() == 0) return copyOnHost(copy);
+  const auto tasks = hostCopyTasks(copy, Cached::source);
+  threads.submit(*tasks);
+  threads.wait(*tasks);
+}
+
+std::unique_ptr<TaskGroup> hostCopyTasks(const Copy& copy, Cached cached) {
+  const std::size_t bytes = std::clamp(copy.bytes() / 16, tuning::minHostTaskBytes, tuning::maxHostTaskBytes);
+  return std::make_unique<TaskGroup>(copy.pieceCount(bytes),
+                                     [=](std::size_t task) { copyOnHost(copy.piece(task, bytes), cached); });
 }
 
 }  // namespace gpuctx::detail

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
+
 #include "copy/copy.hpp"
-#include "thread/host_thread_pool.hpp"
+
+// Copies that the CPU makes, between two places in host memory.
 
 namespace gpuctx::detail {
 
@@ -9,9 +12,11 @@ namespace gpuctx::detail {
 enum class Cached { both, source, neither };
 
 /// On this thread.
-void copyOnHost(const Block& block, Cached cached);
+void copyOnHost(const Copy& copy, Cached cached = Cached::both);
+/// On this thread, and on the pool's too if the copy is long.
+void copyOnHost(const Copy& copy, HostThreadPool& threads);
 
 /// The same copy as tasks for a HostThreadPool.
-TaskGroup copyChore(const Block& block, Cached cached);
+std::unique_ptr<TaskGroup> hostCopyTasks(const Copy& copy, Cached cached);
 
 }  // namespace gpuctx::detail

@@ -1,4 +1,4 @@
 copy_sources = files(
-  'copy.cpp', 'copy_batch.cpp', 'copy_bytes.cpp', 'copy_queue.cpp', 'copy_via_host.cpp', 'errands.cpp', 'host_copy.cpp',
-  'route.cpp', 'staging.cpp',
+  'copy.cpp', 'copy_batch.cpp', 'copy_queue.cpp', 'copy_via_host.cpp', 'footprint.cpp', 'host_copy.cpp',
+  'ordered_copy.cpp', 'route.cpp',
 )

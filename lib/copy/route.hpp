@@ -2,39 +2,24 @@
 
 #include "copy/copy.hpp"
 #include "cuda/stream_ref.hpp"
-#include "memory/memory_ref.hpp"
 
 namespace gpuctx::detail {
 
-/// A block that is not empty, and where its two sides lie.
-struct Transfer {
-  Block block;
-  Location to;
-  Location from;
+/// Puts a copy on a stream of the device's GPU, by the best route: CUDA's own copy, a peer link, the host if
+/// there is no link, or staging buffers for pageable memory. If either side is device memory, one side must
+/// be on that GPU. Pageable memory has been read or written on return.
+void enqueueCopy(const Copy& copy, Device& device, StreamRef stream);
 
-  static Transfer of(const Block& block);
-  bool crossesGpus() const { return to.gpu && from.gpu && to.gpu != from.gpu; }
-  bool isPiecewise() const { return to.isPiecewise || from.isPiecewise; }
-  /// Cuts it where a registration ends, so that each side of a piece is wholly pinned or pageable.
-  std::vector<Transfer> pieces() const;
-  bool isPageableUpload() const { return from.kind == Memory::pageable && to.kind == Memory::device; }
-  bool isPageableDownload() const { return to.kind == Memory::pageable && from.kind == Memory::device; }
-};
+/// The last step of every route: cudaMemcpyAsync or cudaMemcpy2DAsync.
+void enqueueCudaCopy(const Copy& copy, StreamRef stream);
 
-/// CUDA's own copy.
-void queuePlain(const Block& block, Queue queue);
+/// Whether staging buffers and host threads are faster for this copy than CUDA alone.
+bool isWorthStaging(const Copy& copy);
 
-/// Whether CUDA's own copy has read pageable memory when it returns. A GPU that can reach that by itself
-/// reads later.
+/// Whether CUDA's own copy has read pageable memory when it returns. A GPU that can access such memory
+/// directly reads it later.
 inline bool readsPageableAtOnce(const Device& device) {
   return device.properties().pageableMemoryAccessUsesHostPageTables == 0;
 }
-
-/// Whether stages and the crew would beat CUDA's own copy.
-bool isWorthStaging(const Transfer& transfer);
-
-/// Puts a transfer on a queue by the best way. The queue is of `device`'s GPU, and so is one side if either
-/// is device memory. Pageable memory has been read or written on return.
-void queueTransfer(const Transfer& transfer, Device& device, Queue queue);
 
 }  // namespace gpuctx::detail

@@ -1,3 +1,1 @@
-core_sources = files(
-  'abi.cpp', 'cpu_quota.cpp', 'error.cpp', 'range.cpp', 'text.cpp',
-)
+core_sources = files('abi.cpp', 'error.cpp', 'range.cpp', 'text.cpp')

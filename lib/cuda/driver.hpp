@@ -7,7 +7,7 @@
 namespace gpuctx::detail {
 
 /// The driver's functions, fetched through the runtime so that the library loads on a machine with no driver.
-/// Unlike the runtime's, they neither start a context unasked nor touch the user's last error.
+/// Unlike the runtime's, they neither create a context implicitly nor touch the user's last error.
 struct Driver {
   PFN_cuCtxGetCurrent_v4000 ctxGetCurrent;
   PFN_cuCtxSetCurrent_v4000 ctxSetCurrent;
@@ -29,32 +29,20 @@ struct Driver {
   PFN_cuThreadExchangeStreamCaptureMode_v10010 threadExchangeStreamCaptureMode;
 };
 
+/// From cuCtxGetId. A reset of a GPU keeps the pointer to its primary context, but changes this id.
+using ContextId = unsigned long long;
+
 /// Filled before the first Device exists.
 extern Driver driver;
 void loadDriver();
 
-/// For a call whose failure cannot be thrown, and would leave the thread on a wrong device or be taken for a
-/// reset: it gets a second try. True if one succeeds.
+/// For a call whose failure cannot be thrown, and would leave the thread on the wrong device or be mistaken
+/// for a reset. Returns true if one of two attempts succeeds.
 template <class... Arguments>
 bool retryOnce(CUresult (*call)(Arguments...), std::type_identity_t<Arguments>... arguments) {
   if (call(arguments...) == CUDA_SUCCESS) [[likely]]
     return true;
   return call(arguments...) == CUDA_SUCCESS;
 }
-
-/// Keeps a context current, with none of a DeviceGuard's checks, and never throws: for clean-up.
-class ContextScope {
- public:
-  explicit ContextScope(CUcontext context) {
-    retryOnce(driver.ctxGetCurrent, &previous_);
-    retryOnce(driver.ctxSetCurrent, context);
-  }
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() { retryOnce(driver.ctxSetCurrent, previous_); }
-
- private:
-  CUcontext previous_ = nullptr;
-};
 
 }  // namespace gpuctx::detail

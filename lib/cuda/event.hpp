@@ -1,43 +1,60 @@
 #pragma once
 
-#include <cuda_runtime_api.h>
-
-#include "cuda/status.hpp"
+#include "cuda/stream_ref.hpp"
 
 namespace gpuctx::detail {
 
-/// An event of the context that is current when it is made and destroyed.
+/// Owns an event. Like a StreamRef, it can be used whichever context is current.
 class Event {
  public:
-  explicit Event(unsigned flags = cudaEventDisableTiming) {
-    check(cudaEventCreateWithFlags(&event_, flags), "creating an event");
+  explicit Event(CUcontext context, unsigned flags = cudaEventDisableTiming) : stream_{context, nullptr} {
+    const ContextScope scope(context);
+    check(cudaEventCreateWithFlags(&handle_, flags), "creating an event");
   }
+  /// Records it at once.
+  explicit Event(StreamRef stream) : Event(stream.context) { record(stream); }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
-  ~Event() { clearLastError(cudaEventDestroy(event_)); }
-
-  cudaEvent_t get() const { return event_; }
-  void record(cudaStream_t stream) const { check(cudaEventRecord(event_, stream), "recording an event"); }
-  /// Holds back what is queued on a stream from now on, until the recorded point is reached.
-  void holdBack(cudaStream_t stream) const {
-    check(cudaStreamWaitEvent(stream, event_), "ordering two streams");
+  ~Event() {
+    const ContextScope scope(stream_.context);
+    clearLastError(cudaEventDestroy(handle_));
   }
 
-  bool isReached() const {
-    const cudaError_t status = cudaEventQuery(event_);
+  cudaEvent_t handle() const { return handle_; }
+  /// Where it was last recorded.
+  StreamRef stream() const { return stream_; }
+
+  /// On a stream of its own context. Streams that already wait for it are not affected.
+  void record(StreamRef stream) {
+    const ContextScope scope(stream.context);
+    check(cudaEventRecord(handle_, stream.handle), "recording an event");
+    stream_ = stream;
+  }
+
+  /// Blocks the host.
+  void synchronize() const {
+    const ContextScope scope(stream_.context);
+    check(cudaEventSynchronize(handle_), "waiting for its work");
+  }
+
+  bool isComplete() const {
+    const ContextScope scope(stream_.context);
+    const cudaError_t status = cudaEventQuery(handle_);
     if (status != cudaErrorNotReady) check(status, "waiting for its work");
     return status == cudaSuccess;
   }
 
-  /// Both must be complete.
+  /// Both must be complete, and created with timing.
   double secondsSince(const Event& start) const {
+    const ContextScope scope(stream_.context);
     float milliseconds = 0;
-    check(cudaEventElapsedTime(&milliseconds, start.event_, event_), "timing its work");
+    check(cudaEventElapsedTime(&milliseconds, start.handle_, handle_), "timing its work");
     return milliseconds / 1e3;
   }
 
  private:
-  cudaEvent_t event_ = nullptr;
+  cudaEvent_t handle_ = nullptr;
+  StreamRef stream_;
 };
 
 }  // namespace gpuctx::detail

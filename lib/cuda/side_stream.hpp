@@ -4,26 +4,25 @@
 
 namespace gpuctx::detail {
 
-/// A stream that nothing is ordered with unless asked.
-class SideStream {
+/// Owns a non-blocking stream. The destructor waits for its work.
+class SideStream : public StreamRef {
  public:
-  explicit SideStream(Device& device) : queue_{device.cudaContext(), nullptr} {
-    const ContextScope scope(queue_.context);
-    check(cudaStreamCreateWithFlags(&queue_.stream, cudaStreamNonBlocking), "creating a stream");
+  /// With a green context, its kernels run on that context's SMs only.
+  explicit SideStream(Device& device, CUgreenCtx green = nullptr) : StreamRef{device.cudaContext(), nullptr} {
+    const ContextScope scope(context);
+    if (green) {
+      check(driver.greenCtxStreamCreate(&handle, green, CU_STREAM_NON_BLOCKING, 0), "creating a stream");
+    } else {
+      check(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking), "creating a stream");
+    }
   }
   SideStream(const SideStream&) = delete;
   SideStream& operator=(const SideStream&) = delete;
   ~SideStream() {
-    const ContextScope scope(queue_.context);
-    clearLastError(cudaStreamSynchronize(get()));
-    clearLastError(cudaStreamDestroy(get()));
+    const ContextScope scope(context);
+    clearLastError(cudaStreamSynchronize(handle));
+    clearLastError(cudaStreamDestroy(handle));
   }
-
-  cudaStream_t get() const { return queue_.stream; }
-  Queue queue() const { return queue_; }
-
- private:
-  Queue queue_;
 };
 
 }  // namespace gpuctx::detail

@@ -2,7 +2,9 @@
 
 #include <gpuctx/device.hpp>
 
+#include <cublas_v2.h>
 #include <cuda.h>
+#include <cusparse.h>
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
@@ -40,8 +42,8 @@ Kind kindOf(cudaError_t status) {
   }
 }
 
-/// A library's type of status, and the two values that have a kind of their own. They are given as numbers,
-/// since gpuctx is built without most of these libraries.
+/// A library's type of status, and its values for out of memory and for a bad argument. They are given as
+/// numbers, since gpuctx is built without most of these libraries.
 struct StatusType {
   std::string_view namePrefix;
   Library library;
@@ -60,8 +62,8 @@ constexpr auto statusTypes = std::to_array<StatusType>({
     {"", Library::other},
 });
 
-/// A library tells only that it failed. After a fatal error every call repeats that, and this one is
-/// harmless.
+/// A library's status does not tell whether the context has had a fatal error. After one, every CUDA call
+/// returns it, and creating an event is harmless.
 cudaError_t fatalStatusOfContext() {
   CUcontext context = nullptr;
   if (!driver.ctxGetCurrent || driver.ctxGetCurrent(&context) != CUDA_SUCCESS || !context) return cudaSuccess;
@@ -71,13 +73,25 @@ cudaError_t fatalStatusOfContext() {
   return isFatal(status) ? status : cudaSuccess;
 }
 
+std::string describeOther(Library library, std::string_view type, int status) {
+  if (library == Library::cublas) {
+    const auto code = static_cast<cublasStatus_t>(status);
+    return fmt::format("{} ({})", cublasGetStatusName(code), cublasGetStatusString(code));
+  }
+  if (library == Library::cusparse) {
+    const auto code = static_cast<cusparseStatus_t>(status);
+    return fmt::format("{} ({})", cusparseGetErrorName(code), cusparseGetErrorString(code));
+  }
+  return fmt::format("{} {}", type, status);
+}
+
 }  // namespace
 
 std::string describe(cudaError_t status) {
   return fmt::format("{} ({})", cudaGetErrorName(status), cudaGetErrorString(status));
 }
 
-Error failure(cudaError_t status, int gpu, const std::string& what) {
+Error cudaFailure(cudaError_t status, int gpu, const std::string& what) {
   return {kindOf(status),
           fmt::format("{} failed: {}{}", what, describe(status),
                       isFatal(status) ? "; this is fatal, and the process must restart" : ""),
@@ -106,11 +120,11 @@ void throwStatus(const char* signature, int status, std::string_view doing, std:
   if (type.library == Library::cuda) {
     if (name == type.namePrefix)
       clearLastError(static_cast<cudaError_t>(status));  // the driver has no last error
-    throw failure(static_cast<cudaError_t>(status), gpu, what);
+    throw cudaFailure(static_cast<cudaError_t>(status), gpu, what);
   }
   const std::string message = fmt::format("{} failed: {}", what, describeOther(type.library, name, status));
   if (const cudaError_t cause = fatalStatusOfContext(); cause != cudaSuccess)
-    throw Error(Kind::fatal, failure(cause, gpu, message + ", since earlier work").what(), type.library,
+    throw Error(Kind::fatal, cudaFailure(cause, gpu, message + ", since earlier work").what(), type.library,
                 status, gpu);
   const Kind kind = status == type.outOfMemory   ? Kind::outOfMemory
                     : status == type.badArgument ? Kind::badArgument

@@ -1,31 +1,21 @@
 #include "device/body_streams.hpp"
 
+#include <gpuctx/detail/per_thread_order.hpp>
+
 #include <algorithm>
 
-#include "cuda/stream_ref.hpp"
 #include "device/device_state.hpp"
 #include "thread/process.hpp"
 
 namespace gpuctx::detail {
 
-namespace {
-
-/// A lease that is not being captured becomes a branch of the main stream's capture, if `mayFork`.
-void startAfterMain(const StreamHandles& lease, bool mayFork) {
-  const Queue main = Queue::mainOf(lease.device);
-  const Queue leased{main.context, lease.stream};
-  mayFork && !isCaptured(leased) ? order(main, leased) : orderIfAlike(main, leased);
-}
-
-}  // namespace
-
 BodyStreams::BodyStreams(Device& device) : device_(device) {
   orderBeforePerThreadStream(device);
   DeviceState& state = DeviceState::of(device);
   std::unique_lock lock(state.mutex);
-  std::ranges::copy_if(state.leases, std::back_inserter(leases_), &StreamHandles::isKeptByBodies);
+  std::ranges::copy_if(state.leases, std::back_inserter(leases_), &StreamHandles::isUsedByBodies);
   lock.unlock();
-  for (const auto& lease : leases_) startAfterMain(*lease, true);
+  for (const auto& lease : leases_) lease->stream.waitOrJoinCapture(StreamRef::mainOf(device));
   lock.lock();
   thisThread.body = state.body = this;
 }
@@ -34,19 +24,22 @@ BodyStreams::~BodyStreams() {
   if (thisThread.body == this) ignoringErrors([&] { join(); });
 }
 
-void BodyStreams::add(const std::shared_ptr<StreamHandles>& lease, bool isJustTaken) {
+void BodyStreams::add(const std::shared_ptr<StreamHandles>& lease, bool isNew) {
   const BodyStreams* own = thisThread.body;
+  const DeviceState& state = DeviceState::of(own ? own->device_ : lease->device);
+  if (!state.body) return;
   {
-    const DeviceState& state = DeviceState::of(own ? own->device_ : lease->device);
     const std::lock_guard lock(state.mutex);
-    if (!state.body) return;
-    if (own && &own->device_ == &lease->device) lease->isKeptByBodies = true;
-    const bool isKnown = std::ranges::contains(state.body->leases_, lease);
-    if (isKnown && !isJustTaken) return;
-    if (!isKnown) state.body->leases_.push_back(lease);
+    BodyStreams* body = state.body;
+    if (!body) return;
+    if (own && &own->device_ == &lease->device) lease->isUsedByBodies = true;
+    const bool isKnown = std::ranges::contains(body->leases_, lease);
+    if (isKnown && !isNew) return;
+    if (!isKnown) body->leases_.push_back(lease);
   }
-  // Another thread may have nothing to do with the body's capture.
-  startAfterMain(*lease, own != nullptr);
+  // Another thread may have nothing to do with the body's capture, so its lease does not join that.
+  const StreamRef main = StreamRef::mainOf(lease->device);
+  own ? lease->stream.waitOrJoinCapture(main) : lease->stream.waitIfSameCapture(main);
 }
 
 void BodyStreams::join() {
@@ -56,8 +49,7 @@ void BodyStreams::join() {
     thisThread.body = state.body = nullptr;
   }
   for (const auto& lease : leases_) {
-    const PhysicalGpu& gpu = DeviceState::of(lease->device).gpu;
-    if (gpu.isLive(lease->contextId)) orderIfAlike({gpu.context, lease->stream}, Queue::mainOf(device_));
+    if (lease->isLive()) StreamRef::mainOf(device_).waitIfSameCapture(lease->stream);
   }
   orderAfterPerThreadStream(device_);
 }

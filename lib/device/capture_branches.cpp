@@ -1,45 +1,45 @@
 #include "device/capture_branches.hpp"
 
+#include <gpuctx/detail/per_thread_order.hpp>
+
 #include "device/default_stream.hpp"
-#include "device/device_state.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
 /// The capture that the device's streams are part of, if any.
-Fork findCapture(Device& device) {
-  const Queue main = Queue::mainOf(device);
-  if (const CaptureId capture = captureOf(main)) {
-    const Fork& last = DeviceState::of(device).lastFork;
-    return last.capture == capture ? last : Fork{capture, main};
+DeviceState::Branch findCapture(Device& device) {
+  const StreamRef main = StreamRef::mainOf(device);
+  if (const CaptureId capture = main.captureId()) {
+    const DeviceState::Branch& last = DeviceState::of(device).lastBranch;
+    return last.capture == capture ? last : DeviceState::Branch{capture, main};
   }
-  const Queue perThread{main.context, cudaStreamPerThread};
-  return {usesPerThreadStreams() ? captureOf(perThread) : 0, perThread};
+  return {usesPerThreadStreams() ? main.perThread().captureId() : 0, main.perThread()};
 }
 
 }  // namespace
 
-CaptureBranches::CaptureBranches(std::span<const Part> parts) {
-  for (std::size_t i = 0; i < parts.size() && !fork_.capture; ++i) fork_ = findCapture(*parts[i].device);
-  if (!fork_.capture) return;
-  parts_ = parts;
-  for (const Part& part : parts) {
-    const Queue main = Queue::mainOf(*part.device);
-    Fork& last = DeviceState::of(*part.device).lastFork;
-    if (!isCaptured(main)) last = fork_;
-    if (last.capture == fork_.capture) order(fork_.origin, main);
-    if (defaultStreamToOrder(*part.device) != cudaStreamPerThread) continue;
-    const Queue perThread{main.context, cudaStreamPerThread};
-    isCaptured(perThread) ? orderIfAlike(perThread, main) : order(main, perThread);
+CaptureBranches::CaptureBranches(std::span<Device* const> devices) {
+  for (std::size_t i = 0; i < devices.size() && !branch_.capture; ++i) branch_ = findCapture(*devices[i]);
+  if (!branch_.capture) return;
+  devices_ = devices;
+  for (Device* device : devices) {
+    const StreamRef main = StreamRef::mainOf(*device);
+    DeviceState::Branch& last = DeviceState::of(*device).lastBranch;
+    if (!main.isCapturing()) last = branch_;
+    if (last.capture == branch_.capture) main.wait(branch_.origin);
+    if (unorderedDefaultStream(*device) != cudaStreamPerThread) continue;
+    const StreamRef perThread = main.perThread();
+    perThread.isCapturing() ? main.waitIfSameCapture(perThread) : perThread.wait(main);
   }
 }
 
 void CaptureBranches::join() const {
-  for (const Part& part : parts_) {
-    if (DeviceState::of(*part.device).lastFork.capture == fork_.capture)
-      orderIfAlike(Queue::mainOf(*part.device), fork_.origin);
+  for (Device* device : devices_) {
+    if (DeviceState::of(*device).lastBranch.capture == branch_.capture)
+      branch_.origin.waitIfSameCapture(StreamRef::mainOf(*device));
   }
-  for (const Part& part : parts_) orderBeforePerThreadStream(*part.device);
+  for (Device* device : devices_) orderBeforePerThreadStream(*device);
 }
 
 }  // namespace gpuctx::detail

@@ -2,24 +2,22 @@
 
 #include <span>
 
-#include "cuda/stream_ref.hpp"
-#include "run/job.hpp"
+#include "device/device_state.hpp"
 
 namespace gpuctx::detail {
 
-/// If one part's main or per-thread stream is being captured, the work of the others would run at once, and
-/// be missing from the graph. So their streams are forked from that one, and joined to it again. A main
-/// stream that the user has put into a capture is left as it is.
+/// If one device's main or per-thread stream is being captured, the work of the other devices would run at
+/// once and be missing from the graph. So their streams are forked from that one, and joined to it again. A
+/// main stream that the user has put into a capture is left as it is.
 class CaptureBranches {
  public:
-  /// Forks. The parts' devices have their main streams.
-  explicit CaptureBranches(std::span<const Part> parts);
-
+  /// Forks. The devices must be locked and have their main streams.
+  explicit CaptureBranches(std::span<Device* const> devices);
   void join() const;
 
  private:
-  std::span<const Part> parts_;
-  Fork fork_;
+  std::span<Device* const> devices_;  ///< empty if there is no capture
+  DeviceState::Branch branch_;
 };
 
 }  // namespace gpuctx::detail

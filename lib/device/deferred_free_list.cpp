@@ -1,7 +1,6 @@
 #include "device/deferred_free_list.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "cuda/side_stream.hpp"
 #include "device/default_stream.hpp"
@@ -10,35 +9,31 @@
 namespace gpuctx::detail {
 namespace {
 
-/// A batch is full with this many buffers, or with this part of its GPU's memory.
-constexpr std::size_t batchCount = 64;
-constexpr std::size_t memoryPerBatch = 64;
-
-const PerDevice<SideStream>& sideStreams() {
-  static const auto& all = *new PerDevice<SideStream>;
-  return all;
-}
+struct FreeStream : SideStream {
+  using SideStream::SideStream;
+};
 
 }  // namespace
 
-void freeNow(PhysicalGpu& gpu, std::span<const PendingFree> buffers) {
-  for (PhysicalGpu* reader = PhysicalGpu::lastStarted(); reader; reader = reader->startedBefore)
-    reader->synchronize();
+void DeferredFreeList::freeNow(PhysicalGpu& gpu, std::span<const PendingFree> buffers) {
+  for (const auto& reader : gpu.node.gpus) {
+    if (reader->context) reader->synchronize();
+  }
   for (const PendingFree& buffer : buffers)
-    ignoringErrors([&] { gpu.free(buffer.memory, cudaStreamLegacy); });
+    ignoringErrors([&] { gpu.memoryPool.free(buffer.memory, cudaStreamLegacy); });
 }
 
 bool DeferredFreeList::isFull() const {
   const PhysicalGpu& gpu = DeviceState::of(device_).gpu;
-  return pendingCount_ >= batchCount ||
-         pendingBytes_ >= gpu.properties.totalGlobalMem / memoryPerBatch / gpu.devices.size();
+  return pendingCount_ >= tuning::freeBatchCount || pendingBytes_ >= gpu.properties.totalGlobalMem /
+                                                                         tuning::freeBatchesPerGpuMemory /
+                                                                         gpu.devices.size();
 }
 
-Queue DeferredFreeList::sideStream() const { return sideStreams()[device_].queue(); }
+StreamRef DeferredFreeList::sideStream() const { return DeviceState::of(device_).objects.get<FreeStream>(); }
 
-/// Visits streams that together come after all work that may be using the device's memory, but for its main
-/// stream's.
-void DeferredFreeList::forEachReader(bool isPrivate, const std::function<void(Queue)>& visit) const {
+/// Visits streams that together cover all work that may be using the device's memory, except its main stream.
+void DeferredFreeList::forEachReader(bool isPrivate, const std::function<void(StreamRef)>& visit) const {
   const auto visitStreamsOf = [&](const PhysicalGpu& gpu) {
     visit({gpu.context, cudaStreamLegacy});
     for (Device* device : gpu.devices) {
@@ -46,35 +41,36 @@ void DeferredFreeList::forEachReader(bool isPrivate, const std::function<void(Qu
       const DeviceState& state = DeviceState::of(*device);
       const std::lock_guard lock(state.mutex);
       if (!gpu.isLive(state.contextId)) continue;
-      if (state.main && device != &device_) visit({gpu.context, state.main->stream});
-      for (const auto& lease : state.leases) visit({gpu.context, lease->stream});
+      if (state.main && device != &device_) visit(state.main->stream);
+      for (const auto& lease : state.leases) visit(lease->stream);
     }
   };
   const PhysicalGpu& own = DeviceState::of(device_).gpu;
   visitStreamsOf(own);
   for (Device* device : own.devices) {
-    const DeferredFreeList& list = DeviceState::of(*device).deferredFrees;
-    if (list.followsUserStreams_ && sideStreams().has(*device)) visit(list.sideStream());
+    const DeviceState& state = DeviceState::of(*device);
+    if (!state.deferredFrees.waitsForUserStreams_) continue;
+    if (const StreamRef* side = state.objects.find<FreeStream>()) visit(*side);
   }
   if (isPrivate) return;
-  // CUDA's copies between GPUs need no link, so any of them may be reading.
-  for (const PhysicalGpu* other = PhysicalGpu::lastStarted(); other; other = other->startedBefore) {
-    if (other != &own && other->isRunning()) visitStreamsOf(*other);
+  // cudaMemcpy between GPUs needs no peer access, so any GPU may be reading.
+  for (const auto& other : own.node.gpus) {
+    if (other.get() != &own && other->contextId() != 0) visitStreamsOf(*other);
   }
 }
 
 bool DeferredFreeList::freeInGraph(const PendingFree& buffer) const {
   const DeviceState& state = DeviceState::of(device_);
-  std::vector<Queue> branches{Queue::mainOf(device_)};
+  std::vector branches{StreamRef::mainOf(device_)};
   {
     const std::lock_guard lock(state.mutex);
-    for (const auto& lease : state.leases) branches.push_back({state.gpu.context, lease->stream});
+    for (const auto& lease : state.leases) branches.push_back(lease->stream);
   }
-  if (usesPerThreadStreams()) branches.push_back({state.gpu.context, cudaStreamPerThread});
-  std::erase_if(branches, [&](Queue branch) { return captureOf(branch) != buffer.capture; });
+  if (usesPerThreadStreams()) branches.push_back(branches.front().perThread());
+  std::erase_if(branches, [&](StreamRef branch) { return branch.captureId() != buffer.capture; });
   if (branches.empty()) return false;
-  for (const Queue branch : branches) order(branch, branches.front());
-  state.gpu.free(buffer.memory, branches.front().stream);
+  for (const StreamRef branch : branches) branches.front().wait(branch);
+  state.gpu.memoryPool.free(buffer.memory, branches.front().handle);
   return true;
 }
 
@@ -92,25 +88,26 @@ void DeferredFreeList::add(const PendingFree& buffer) {
 void DeferredFreeList::flush() {
   const DeviceState& state = DeviceState::of(device_);
   if (pendingCount_ == 0 || !state.isReady()) return;
-  const Queue main = Queue::mainOf(device_);
-  const Queue side = sideStream();
+  const StreamRef main = StreamRef::mainOf(device_);
+  const StreamRef side = sideStream();
   const ContextScope scope(main.context);
   const std::lock_guard lock(mutex_);
   const bool isPrivate = std::ranges::all_of(pending_, &PendingFree::isPrivate);
-  // The pool learns of a free on a slice's stream only when that very stream is waited for, as after a body.
+  // The pool learns of a free on a slice's stream only when that very stream is synchronized, as it is after
+  // a body.
   bool onSideStream = device_.isSlice() && !isPrivate;
-  bool isPostponed = isCaptured(main);
-  forEachReader(isPrivate, [&](Queue reader) {
-    isPostponed = isPostponed || isCaptured(reader);
-    if (isPostponed || !isBusy(reader)) return;
-    // A barrier holds up a blocking main stream in any case.
-    const bool isBarrier = !device_.isSlice() && reader == Queue{main.context, cudaStreamLegacy};
-    order(reader, isBarrier ? main : side);
+  bool isPostponed = main.isCapturing();
+  forEachReader(isPrivate, [&](StreamRef reader) {
+    isPostponed = isPostponed || reader.isCapturing();
+    if (isPostponed || !reader.isBusy()) return;
+    // A barrier on the legacy stream delays a blocking main stream in any case.
+    const bool isBarrier = !device_.isSlice() && reader == main.legacy();
+    (isBarrier ? main : side).wait(reader);
     onSideStream = onSideStream || !isBarrier;
   });
   if (isPostponed) return;
   if (onSideStream) {
-    order(main, side);
+    side.wait(main);
     sideStreamBytes_ += pendingBytes_;
   }
   while (!pending_.empty()) {
@@ -118,19 +115,19 @@ void DeferredFreeList::flush() {
     pending_.pop_back();
     --pendingCount_;
     pendingBytes_ -= buffer.bytes;
-    state.gpu.free(buffer.memory, (onSideStream ? side : main).stream);
+    state.gpu.memoryPool.free(buffer.memory, (onSideStream ? side : main).handle);
   }
 }
 
-void DeferredFreeList::prepareAllocation(Queue queue, std::size_t mostBytes) {
+void DeferredFreeList::prepareAllocation(StreamRef stream) {
   hasAllocated_ = true;
   if (isFull()) flush();  // a capture has postponed it
-  if (sideStreamBytes_ <= mostBytes) return;
+  if (sideStreamBytes_ <= DeviceState::of(device_).gpu.memoryPool.maxCachedBytes() / 4) return;
   sideStreamBytes_ = 0;
-  if (!device_.isSlice()) return order(sideStream(), queue);
-  // The pool does not follow events between slices' streams.
-  const OutsideCapture outside;
-  waitFor(sideStream());
+  if (!device_.isSlice()) return stream.wait(sideStream());
+  // The pool does not track events between slices' streams.
+  const RelaxedCaptureScope relaxed;
+  sideStream().synchronize();
 }
 
 void DeferredFreeList::release() noexcept {
@@ -143,17 +140,17 @@ void DeferredFreeList::release() noexcept {
     pending_.clear();
     pendingCount_ = pendingBytes_ = sideStreamBytes_ = 0;
   });
-  ignoringErrors([&] { gpu.trimPool(); });
+  ignoringErrors([&] { gpu.memoryPool.trim(); });
 }
 
-void DeferredFreeList::protect(const PhysicalGpu& gpu, Queue queue) {
-  const auto holder = std::ranges::find_if(gpu.devices, [](Device* device) {
+void DeferredFreeList::addReader(const PhysicalGpu& gpu, StreamRef stream) {
+  const auto owner = std::ranges::find_if(gpu.devices, [](Device* device) {
     return DeviceState::of(*device).deferredFrees.hasAllocated_.load();
   });
-  if (holder == gpu.devices.end() || isCaptured(queue)) return;
-  DeferredFreeList& list = DeviceState::of(**holder).deferredFrees;
-  list.followsUserStreams_ = true;
-  order(queue, list.sideStream());
+  if (owner == gpu.devices.end() || stream.isCapturing()) return;
+  DeferredFreeList& list = DeviceState::of(**owner).deferredFrees;
+  list.waitsForUserStreams_ = true;
+  list.sideStream().wait(stream);
 }
 
 }  // namespace gpuctx::detail

@@ -1,12 +1,13 @@
-// A device's life: its handles, waiting for it, and releasing it.
+// The members of Device that start it, wait for it and release it.
 
+#include <gpuctx/detail/rank.hpp>
 #include <gpuctx/device.hpp>
 
 #include <algorithm>
 
+#include "core/first_error.hpp"
 #include "cuda/status.hpp"
 #include "device/device_state.hpp"
-#include "device/peer_table.hpp"
 #include "thread/process.hpp"
 
 namespace gpuctx {
@@ -27,8 +28,8 @@ MemoryInfo Device::memory() {
   return info;
 }
 
-void Device::make(const void* handle) { state_.makeMain(handle == &cublas_, handle == &cusparse_); }
-void Device::warmUp() { state_.makeMain(true, true); }
+void Device::make(const void* handle) { state_.createMain(handle == &cublas_, handle == &cusparse_); }
+void Device::warmUp() { state_.createMain(true, true); }
 
 MathMode Device::mathMode() const { return state_.mathMode; }
 
@@ -44,32 +45,38 @@ void Device::synchronize() {
   // A device that gpuctx has not started may still have the user's work on its default stream.
   if (!isStarted() && !state_.gpu.isRunning()) return;
   const DeviceGuard guard(*this);
-  // The default stream waits for all blocking streams, which on a whole GPU are all of ours.
-  check(cudaStreamSynchronize(cudaStreamLegacy), "waiting for its work");
-  if (!isSlice()) return;
-  state_.waitForLeases();
-  if (cudaStream_t main = stream_) check(cudaStreamSynchronize(main), "waiting for its work");
+  if (isSlice()) detail::StreamRef{cudaContext(), cudaStreamLegacy}.synchronize();
+  state_.synchronizeOwnStreams();
 }
 
 void Device::release() {
   detail::requireOutsideBody("release");
   if (!detail::cudaIsAvailable() || !isStarted()) return;
-  // The work may have failed; what it used is freed all the same.
-  std::exception_ptr failure;
-  try {
-    if (state_.gpu.isLive(state_.contextId)) synchronize();
-  } catch (const Error&) {
-    failure = std::current_exception();
-  }
-  detail::destroyObjects(std::array{this}, nullptr);
+  // If the work has failed, what it used is still freed.
+  detail::FirstError error;
+  if (state_.gpu.isLive(state_.contextId)) error.attempt([&] { synchronize(); });
+  detail::ObjectTable::destroy(std::array{this}, nullptr);
   state_.deferredFrees.release();
   {
     const std::lock_guard lock(state_.mutex);
-    state_.dropChannels();
+    state_.destroyStreamHandles();
     state_.contextId = 0;
   }
-  if (std::ranges::none_of(state_.gpu.devices, &Device::isStarted)) detail::closePeers(state_.gpu);
-  if (failure) std::rethrow_exception(failure);
+  if (std::ranges::none_of(state_.gpu.devices, &Device::isStarted)) {
+    state_.gpu.stagingPool.trim();
+    state_.gpu.node.peers.close(state_.gpu);
+  }
+  error.rethrow();
+}
+
+PeerLink Device::peer(const Device& other) const {
+  detail::requireNotForked();
+  return state_.gpu.node.peers.link(state_.gpu, other.state_.gpu);
+}
+
+PeerLink Device::openPeer(Device& other) {
+  detail::requireNotForked();
+  return state_.gpu.node.peers.open(*this, other);
 }
 
 }  // namespace gpuctx

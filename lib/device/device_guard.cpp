@@ -6,8 +6,8 @@
 #include "device/device_state.hpp"
 #include "thread/process.hpp"
 
-// Contexts are switched through the driver. Going back by cudaSetDevice could not restore "no context", and
-// would start GPU 0 instead.
+// Contexts are switched through the driver. Switching back with cudaSetDevice could not restore "no context",
+// and would start GPU 0 instead.
 
 namespace gpuctx {
 
@@ -18,8 +18,8 @@ DeviceGuard::DeviceGuard(Device& device) {
   detail::requireNotForked();
   detail::DeviceState& state = detail::DeviceState::of(device);
   detail::ThreadState& thread = thisThread;
-  // One call tells both that the device is still current and that it has not been reset. It is not made on a
-  // thread that may have no context, where its failure would be reported by compute-sanitizer.
+  // One call confirms that the device is still current and has not been reset. It is skipped on a thread
+  // that may have no context, where compute-sanitizer would report its failure.
   if (detail::ContextId id = 0; thread.device == &device && driver.ctxGetId(nullptr, &id) == CUDA_SUCCESS &&
                                 id != 0 && id == state.contextId) {
     previousContext_ = state.gpu.context;
@@ -34,9 +34,7 @@ DeviceGuard::DeviceGuard(Device& device) {
 
 DeviceGuard::~DeviceGuard() {
   thisThread.device = previousDevice_;
-  CUcontext now = nullptr;
-  if (driver.ctxGetCurrent(&now) != CUDA_SUCCESS || now != previousContext_)
-    detail::retryOnce(driver.ctxSetCurrent, previousContext_);
+  detail::ContextScope::restore(previousContext_);
 }
 
 void Device::makeCurrent() {

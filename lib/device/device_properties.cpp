@@ -1,4 +1,4 @@
-// What a device can tell without being started.
+// The members of Device that create no CUDA context.
 
 #include <gpuctx/device.hpp>
 
@@ -14,10 +14,10 @@ namespace {
 double inGiB(std::size_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
 
 void validateBlockSize(const Device& device, int threads) {
-  const int most = device.properties().maxThreadsPerBlock;
-  if (threads < 1 || threads > most) {
+  const int limit = device.properties().maxThreadsPerBlock;
+  if (threads < 1 || threads > limit) {
     detail::throwInvalid("a block of {} threads requested, but GPU {} allows 1 to {}", threads, device.id(),
-                         most);
+                         limit);
   }
 }
 
@@ -43,10 +43,10 @@ void Device::setBlockSize(int threads) {
 
 LaunchSize Device::launchSize(Index n, int threads) const {
   validateBlockSize(*this, threads);
-  const Index most = Index{properties().maxGridSize[0]} * threads;
-  if (n < 0 || n > most) {
+  const Index limit = Index{properties().maxGridSize[0]} * threads;
+  if (n < 0 || n > limit) {
     detail::throwInvalid("a launch for {} items requested, but with blocks of {} GPU {} allows 0 to {}", n,
-                         threads, id(), most);
+                         threads, id(), limit);
   }
   return {static_cast<unsigned>(std::max<Index>(1, (n + threads - 1) / threads)),
           static_cast<unsigned>(threads)};

@@ -6,9 +6,9 @@
 
 namespace gpuctx::detail {
 
-DeviceState::DeviceState(int id, PhysicalGpu& whole, SmGroups slice)
+DeviceState::DeviceState(int id, PhysicalGpu& owner, SmGroups slice)
     : device(id, *this),
-      gpu(whole),
+      gpu(owner),
       groups(std::move(slice)),
       scores(scoresOf(gpu.ratings, groups.empty() ? gpu.ratings.sms : smCount(groups))),
       properties(gpu.properties),
@@ -22,12 +22,12 @@ DeviceState::DeviceState(int id, PhysicalGpu& whole, SmGroups slice)
 
 void DeviceState::start() {
   const std::lock_guard lock(mutex);
-  const OutsideCapture outside;
+  const RelaxedCaptureScope relaxed;
   try {
-    const ContextId life = gpu.start(device.id());
-    if (life == contextId) return;
-    dropChannels();  // what a reset left behind
-    contextId.store(life, std::memory_order_release);
+    const ContextId id = gpu.start(device.id());
+    if (id == contextId) return;
+    destroyStreamHandles();  // those from before a reset
+    contextId.store(id, std::memory_order_release);
     failure.clear();
     usable = true;
   } catch (const Error& error) {
@@ -41,51 +41,53 @@ void DeviceState::markFailed(const char* why) {
   usable = false;
 }
 
-void DeviceState::makeMain(bool cublas, bool cusparse) {
+void DeviceState::createMain(bool cublas, bool cusparse) {
   const DeviceGuard guard(device);
   const std::lock_guard lock(mutex);
-  const OutsideCapture outside;
+  const RelaxedCaptureScope relaxed;
   const bool first = !main;
   try {
-    if (first) main = makeChannel();
-    if (cublas) main->makeCublas();
-    if (cusparse) main->makeCusparse();
+    if (first) main = createStreamHandles();
+    if (cublas) main->createCublas();
+    if (cusparse) main->createCusparse();
   } catch (const Error& error) {
     // Only warmUp counts the handles as a part of the start, and a lack of memory may pass.
-    if (!hasWorked && error.kind() != Error::Kind::outOfMemory && (!main || (cublas && cusparse)))
+    if (!hasWorked_ && error.kind() != Error::Kind::outOfMemory && (!main || (cublas && cusparse)))
       markFailed(error.what());
     if (first) main.reset();
     throw;
   }
   failure.clear();
-  usable = hasWorked = true;
-  publish();
+  usable = hasWorked_ = true;
+  publishHandles();
 }
 
-std::unique_ptr<StreamHandles> DeviceState::makeChannel() {
-  if (!groups.empty() && greenLife != contextId) {
-    green = makeGreenContext(gpu, groups);
-    greenLife = contextId;
+std::unique_ptr<StreamHandles> DeviceState::createStreamHandles() {
+  if (!groups.empty() && greenContextId_ != contextId) {
+    green_ = createGreenContext(gpu, groups);
+    greenContextId_ = contextId;
   }
-  return std::make_unique<StreamHandles>(device, contextId, green);
+  return std::make_unique<StreamHandles>(device, contextId, green_);
 }
 
-void DeviceState::waitForLeases() const {
+void DeviceState::synchronizeOwnStreams() const {
+  if (!device.isSlice()) return StreamRef{gpu.context, cudaStreamLegacy}.synchronize();
   std::unique_lock lock(mutex);
-  const auto channels = leases;
+  const auto leased = leases;
   lock.unlock();
-  for (const auto& channel : channels) check(cudaStreamSynchronize(channel->stream), "waiting for its work");
+  if (cudaStream_t stream = device.stream_) StreamRef{gpu.context, stream}.synchronize();
+  for (const auto& lease : leased) lease->stream.synchronize();
 }
 
-void DeviceState::publish() {
-  device.stream_.store(main ? main->stream : nullptr, std::memory_order_release);
+void DeviceState::publishHandles() {
+  device.stream_.store(main ? main->stream.handle : nullptr, std::memory_order_release);
   device.cublas_.store(main ? main->cublas : nullptr, std::memory_order_release);
   device.cusparse_.store(main ? main->cusparse : nullptr, std::memory_order_release);
 }
 
-void DeviceState::dropChannels() {
+void DeviceState::destroyStreamHandles() {
   main.reset();
-  publish();
+  publishHandles();
   leases.clear();
 }
 

@@ -7,18 +7,18 @@ namespace gpuctx::detail {
 
 HandleScope::HandleScope(Device& device, bool scalarsOnDevice)
     : state_(DeviceState::of(device)), mathMode_(device.mathMode()) {
-  if (scalarsOnDevice) device.cublas();  // one that was made later would have the defaults
+  if (scalarsOnDevice) device.cublas();  // a handle that is created later would have the defaults
   const std::lock_guard lock(state_.mutex);
   if (!state_.main) return;
-  users_ = state_.main->exchangeSettings(state_.main->defaultSettings(scalarsOnDevice));
+  saved_ = state_.main->exchangeSettings(state_.main->defaultSettings(scalarsOnDevice));
   contextId_ = state_.contextId;
 }
 
 HandleScope::~HandleScope() {
   const std::lock_guard lock(state_.mutex);
   if (!state_.main || !state_.gpu.isLive(contextId_)) return;
-  if (state_.mathMode != mathMode_) users_.mathMode = state_.main->defaultSettings().mathMode;
-  ignoringErrors([&] { state_.main->exchangeSettings(users_); });
+  if (state_.mathMode != mathMode_) saved_.mathMode = state_.main->defaultSettings().mathMode;
+  ignoringErrors([&] { state_.main->exchangeSettings(saved_); });
 }
 
 }  // namespace gpuctx::detail

@@ -4,7 +4,7 @@
 
 namespace gpuctx::detail {
 
-/// Gives a device's main handles their defaults, and at its end the settings that the user had left on them.
+/// Gives a device's main handles their default settings. The destructor restores the user's.
 class HandleScope {
  public:
   explicit HandleScope(Device& device, bool scalarsOnDevice = false);
@@ -16,7 +16,7 @@ class HandleScope {
   DeviceState& state_;
   ContextId contextId_ = 0;
   MathMode mathMode_;
-  HandleSettings users_{};
+  HandleSettings saved_{};
 };
 
 }  // namespace gpuctx::detail

@@ -1,5 +1,6 @@
-#include <gpuctx/check.hpp>
 #include <gpuctx/lease.hpp>
+
+#include <gpuctx/detail/per_thread_order.hpp>
 
 #include <algorithm>
 
@@ -11,87 +12,86 @@
 
 namespace gpuctx {
 
-using detail::DeviceState;
-using detail::Queue;
 using detail::StreamHandles;
 
 Lease Device::lease() {
   const DeviceGuard guard(*this);
-  // A stream stays in a capture until that ends, so meanwhile it serves only the bodies in that capture.
-  const detail::CaptureId capture = detail::thisThread.body ? captureOf(Queue::mainOf(*this)) : 0;
+  // A stream stays in a capture until that ends. Until then, only the bodies in that capture may reuse it.
+  const detail::CaptureId capture =
+      detail::thisThread.body ? detail::StreamRef::mainOf(*this).captureId() : 0;
   std::unique_lock lock(state_.mutex);
-  auto idle = std::ranges::find_if(state_.leases, [&](const auto& channel) {
-    if (channel->leased) return false;
-    const detail::CaptureId own = captureOf(Queue{state_.gpu.context, channel->stream});
+  auto idle = std::ranges::find_if(state_.leases, [&](const auto& handles) {
+    if (handles->isLeased) return false;
+    const detail::CaptureId own = handles->stream.captureId();
     return own == 0 || own == capture;
   });
   if (idle == state_.leases.end()) {
-    std::shared_ptr<StreamHandles> made = state_.makeChannel();
-    // See fillWithZeros.
-    if (isSlice() && state_.main)
-      orderIfAlike(Queue{state_.gpu.context, state_.main->stream}, Queue{state_.gpu.context, made->stream});
-    idle = state_.leases.insert(idle, std::move(made));
+    std::shared_ptr<StreamHandles> handles = state_.createStreamHandles();
+    // See orderAllStreamsAfterMain.
+    if (isSlice() && state_.main) handles->stream.waitIfSameCapture(state_.main->stream);
+    idle = state_.leases.insert(idle, std::move(handles));
   }
-  (*idle)->dropWorkspace();  // the last holder's may have been freed
+  (*idle)->resetWorkspace();  // the previous user's may have been freed
   (*idle)->exchangeSettings((*idle)->defaultSettings());
-  (*idle)->leased = true;
+  (*idle)->isLeased = true;
   Lease lease(*idle);
   lock.unlock();
-  detail::BodyStreams::add(lease.channel_, true);
-  detail::orderAfterPerThreadStream(*this, lease.channel_->stream);
+  detail::BodyStreams::add(lease.handles_, true);
+  detail::orderAfterPerThreadStream(*this, lease.handles_->stream.handle);
   return lease;
 }
 
-Lease::Lease(std::shared_ptr<StreamHandles> channel) : channel_(std::move(channel)) {}
+Lease::Lease(std::shared_ptr<StreamHandles> handles) : handles_(std::move(handles)) {}
 
 Lease& Lease::operator=(Lease&& other) noexcept {
-  Lease ending(std::move(other));
-  channel_.swap(ending.channel_);
+  Lease old(std::move(other));
+  handles_.swap(old.handles_);
   return *this;
 }
 
 Lease::~Lease() {
-  if (!channel_ || detail::forked) return;
-  const DeviceState& state = DeviceState::of(channel_->device);
-  if (detail::usesPerThreadStreams() && detail::cudaIsAvailable() && state.gpu.isLive(channel_->contextId))
-    detail::ignoringErrors([&] { detail::orderBeforePerThreadStream(channel_->device, channel_->stream); });
-  const std::lock_guard lock(state.mutex);
-  channel_->leased = channel_->isKeptByBodies = false;
+  if (!handles_ || detail::forked) return;
+  Device& owner = handles_->device;
+  if (detail::usesPerThreadStreams() && detail::cudaIsAvailable() && handles_->isLive())
+    detail::ignoringErrors([&] { detail::orderBeforePerThreadStream(owner, handles_->stream.handle); });
+  const std::lock_guard lock(detail::DeviceState::of(owner).mutex);
+  handles_->isLeased = handles_->isUsedByBodies = false;
 }
 
-StreamHandles& Lease::channel() const {
-  if (!channel_) detail::throwInvalid("this lease was moved from");
+StreamHandles& Lease::handles() const {
+  if (!handles_) detail::throwInvalid("this lease was moved from");
   detail::requireNotForked();
-  if (!DeviceState::of(channel_->device).gpu.isLive(channel_->contextId)) {
-    detail::throwInvalid("this lease ended when other code reset GPU {}; take a new one",
-                         channel_->device.id());
+  if (!handles_->isLive()) {
+    detail::throwInvalid("this lease became invalid when other code reset GPU {}; take a new one",
+                         handles_->device.id());
   }
-  detail::BodyStreams::add(channel_, false);
-  return *channel_;
+  detail::BodyStreams::add(handles_, false);
+  return *handles_;
 }
 
-Device& Lease::device() const { return channel().device; }
-cudaStream_t Lease::stream() { return channel().stream; }
+Device& Lease::device() const { return handles().device; }
+
+cudaStream_t Lease::stream() { return handles().stream.handle; }
 
 cublasHandle_t Lease::cublas() {
-  if (!channel().cublas) {
+  if (!handles().cublas) {
     const DeviceGuard guard(device());
-    channel_->makeCublas();
+    handles_->createCublas();
   }
-  return channel_->cublas;
+  return handles_->cublas;
 }
 
 cusparseHandle_t Lease::cusparse() {
-  if (!channel().cusparse) {
+  if (!handles().cusparse) {
     const DeviceGuard guard(device());
-    channel_->makeCusparse();
+    handles_->createCusparse();
   }
-  return channel_->cusparse;
+  return handles_->cusparse;
 }
 
 void Lease::synchronize() {
   const DeviceGuard guard(device());
-  check(cudaStreamSynchronize(stream()), "waiting for a lease's work");
+  handles_->stream.synchronize();
 }
 
 }  // namespace gpuctx

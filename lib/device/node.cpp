@@ -1,11 +1,11 @@
 #include "device/node.hpp"
 
 #include <fmt/format.h>
+
 #include <cstdlib>
 
-#include "cuda/status.hpp"
+#include "core/first_error.hpp"
 #include "device/device_state.hpp"
-#include "device/peer_table.hpp"
 #include "thread/process.hpp"
 
 namespace gpuctx::detail {
@@ -27,38 +27,47 @@ std::string whyNoGpu(cudaError_t status) {
 
 }  // namespace
 
-Inventory discover(std::span<const int> slices) {
-  const bool peers = peersAllowed();
+Node::Node(HostCpus& hostCpus, HostThreadPool& threads, std::span<const int> slices)
+    : cpus(hostCpus), hostThreads(threads) {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   clearLastError(status);
-  if (status != cudaSuccess || count == 0) return {{}, {}, whyNoGpu(status)};
+  if (status != cudaSuccess || count == 0) {
+    whyEmpty = whyNoGpu(status);
+    return;
+  }
   watchProcess();
   try {
     loadDriver();
   } catch (const Error& error) {
-    return {{}, {}, error.what()};
+    whyEmpty = error.what();
+    return;
   }
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    gpus.push_back(std::make_unique<PhysicalGpu>(*this, ordinal, static_cast<int>(devices.size()), slices));
+    std::ranges::copy(gpus.back()->devices, std::back_inserter(devices));
+  }
+}
 
-  // All that can throw comes before anything is made for good.
-  std::vector<std::unique_ptr<PhysicalGpu>> gpus;
-  std::vector<std::vector<SmGroups>> cuts;
-  for (int ordinal = 0; ordinal < count; ++ordinal) {
-    const PhysicalGpu& gpu = *gpus.emplace_back(std::make_unique<PhysicalGpu>(ordinal, peers));
-    // A GPU that cannot be used still takes its ids, so that the others keep theirs.
-    cuts.push_back(slices.empty() || !gpu.defect.empty()
-                       ? std::vector<SmGroups>(std::max<std::size_t>(1, slices.size()))
-                       : cutSlices(gpu, slices));
-  }
-  Inventory inventory;
-  for (int ordinal = 0; ordinal < count; ++ordinal) {
-    PhysicalGpu& gpu = *inventory.gpus.emplace_back(gpus[ordinal].release());
-    for (SmGroups& slice : cuts[ordinal]) {
-      auto* state = new DeviceState(static_cast<int>(inventory.devices.size()), gpu, std::move(slice));
-      gpu.devices.push_back(inventory.devices.emplace_back(&state->device));
-    }
-  }
-  return inventory;
+Node::~Node() = default;
+
+Device& Node::currentDevice() const {
+  int ordinal = 0;
+  check(cudaGetDevice(&ordinal), "reading the current device");
+  Device* last = thisThread.device;
+  return last && last->ordinal() == ordinal ? *last : *gpus[ordinal]->devices.front();
+}
+
+Device* Node::deviceWithCurrentContext() const {
+  CUcontext context = nullptr;
+  return !gpus.empty() && driver.ctxGetCurrent(&context) == CUDA_SUCCESS && context ? &currentDevice()
+                                                                                    : nullptr;
+}
+
+void Node::synchronize() const {
+  FirstError error;
+  for (const auto& gpu : gpus) error.attempt([&] { gpu->synchronize(); });
+  error.rethrow();
 }
 
 }  // namespace gpuctx::detail

@@ -1,22 +1,46 @@
 #pragma once
 
-#include <gpuctx/device.hpp>
-
+#include <memory>
+#include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "device/peer_table.hpp"
+#include "device/physical_gpu.hpp"
+#include "thread/host_thread_pool.hpp"
+
 namespace gpuctx::detail {
 
-struct PhysicalGpu;
+/// The GPUs that the process can see, and what they share. It is the root of the device layer: a Node owns
+/// PhysicalGpus, which own Devices, and each has a reference to its owner.
+struct Node {
+  /// Lists the GPUs, each cut into these slices, or whole for none. Creates no CUDA context.
+  Node(HostCpus& hostCpus, HostThreadPool& threads, std::span<const int> slices);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
 
-struct Inventory {
-  std::vector<Device*> devices;    ///< by id; never freed
-  std::vector<PhysicalGpu*> gpus;  ///< by ordinal
+  HostCpus& cpus;
+  HostThreadPool& hostThreads;
+  PeerTable peers;
+
+  std::vector<std::unique_ptr<PhysicalGpu>> gpus;  ///< by ordinal
+  Devices devices;                                 ///< by id
   std::string whyEmpty;
-};
 
-/// Lists the GPUs that CUDA shows, each cut into these slices, or whole for none. Starts none of them.
-Inventory discover(std::span<const int> slices);
+  /// Where the host pages that gpuctx has registered for PinnedBuffers begin.
+  std::mutex pinnedMutex;
+  std::set<std::uintptr_t> pinnedAddresses;
+
+  /// The device of the GPU that is current on this thread. There must be at least one GPU.
+  Device& currentDevice() const;
+  /// The same, but null if this thread has no CUDA context.
+  Device* deviceWithCurrentContext() const;
+
+  /// Waits for every running GPU, even after one has failed, and throws the first failure.
+  void synchronize() const;
+};
 
 }  // namespace gpuctx::detail

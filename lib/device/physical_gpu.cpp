@@ -3,17 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <span>
-
 #include "core/errors.hpp"
-#include "cuda/status.hpp"
-#include "cuda/stream_ref.hpp"
 #include "device/device_state.hpp"
+#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 namespace {
-
-constinit std::atomic<PhysicalGpu*> newestStarted = nullptr;
 
 std::string uuidText(const cudaUUID_t& uuid) {
   const std::span bytes(reinterpret_cast<const unsigned char*>(uuid.bytes), sizeof uuid.bytes);
@@ -25,8 +20,21 @@ std::string uuidText(const cudaUUID_t& uuid) {
 
 }  // namespace
 
-PhysicalGpu::PhysicalGpu(int cudaOrdinal, bool peersAllowed)
-    : ordinal(cudaOrdinal), allowsPeers(peersAllowed) {
+PhysicalGpu::PhysicalGpu(Node& owner, int cudaOrdinal, int firstId, std::span<const int> slices)
+    : node(owner), ordinal(cudaOrdinal) {
+  readProperties();
+  // A GPU that cannot be used still takes its ids, so that the others keep theirs.
+  std::vector<SmGroups> parts(std::max<std::size_t>(1, slices.size()));
+  if (!slices.empty() && defect.empty()) parts = cutSlices(*this, slices);
+  for (SmGroups& part : parts) {
+    states_.push_back(std::make_unique<DeviceState>(firstId++, *this, std::move(part)));
+    devices.push_back(&states_.back()->device);
+  }
+}
+
+PhysicalGpu::~PhysicalGpu() = default;
+
+void PhysicalGpu::readProperties() {
   // CUDA 13 has clocks and the compute mode only as attributes.
   const auto attribute = [&](cudaDeviceAttr which) {
     int value = 0;
@@ -52,31 +60,32 @@ PhysicalGpu::PhysicalGpu(int cudaOrdinal, bool peersAllowed)
   }
 }
 
+ContextId PhysicalGpu::start(int device) {
+  if (!defect.empty()) throwNoDevice(fmt::format("GPU {} cannot be used: {}", device, defect), device);
+  const std::lock_guard lock(mutex_);
+  if (isLive(retainedId_)) return retainedId_;
+  CUcontext primary = nullptr;
+  CUresult status = driver.devicePrimaryCtxRetain(&primary, handle);
+  if (status == CUDA_SUCCESS) status = driver.ctxGetId(primary, &retainedId_);
+  if (status != CUDA_SUCCESS) {
+    throw cudaFailure(static_cast<cudaError_t>(status), device,
+                      fmt::format("GPU {}: starting it{}", device, exclusive ? " in exclusive mode" : ""));
+  }
+  context = primary;
+  return retainedId_;
+}
+
 bool PhysicalGpu::isRunning() const {
-  ContextId id = 0;
-  if (CUcontext known = context) return retryOnce(driver.ctxGetId, known, &id);
+  if (context) return contextId() != 0;
   unsigned flags = 0;
   int active = 0;
   return defect.empty() && retryOnce(driver.devicePrimaryCtxGetState, handle, &flags, &active) && active != 0;
 }
 
-PhysicalGpu* PhysicalGpu::lastStarted() { return newestStarted; }
-
-ContextId PhysicalGpu::start(int device) {
-  if (!defect.empty()) throwNoDevice(fmt::format("GPU {} cannot be used: {}", device, defect), device);
-  const std::lock_guard lock(mutex_);
-  if (isLive(id_)) return id_;
-  CUcontext primary = nullptr;
-  CUresult status = driver.devicePrimaryCtxRetain(&primary, handle);
-  if (status == CUDA_SUCCESS) status = driver.ctxGetId(primary, &id_);
-  if (status != CUDA_SUCCESS) {
-    throw failure(static_cast<cudaError_t>(status), device,
-                  fmt::format("GPU {}: starting it{}", device, exclusive ? " in exclusive mode" : ""));
-  }
-  if (context.exchange(primary)) return id_;
-  while (!newestStarted.compare_exchange_weak(startedBefore, this)) {
-  }
-  return id_;
+Device& PhysicalGpu::deviceForThisThread() const {
+  if (thisThread.device && std::ranges::contains(devices, thisThread.device)) return *thisThread.device;
+  const auto started = std::ranges::find_if(devices, &Device::isStarted);
+  return started == devices.end() ? *devices.front() : **started;
 }
 
 void PhysicalGpu::synchronize() {
@@ -87,49 +96,16 @@ void PhysicalGpu::synchronize() {
   const cudaError_t status = cudaDeviceSynchronize();
   clearLastError(status);
   if (status != cudaSuccess)
-    throw failure(status, device, fmt::format("GPU {}: waiting for its work", device));
+    throw cudaFailure(status, device, fmt::format("GPU {}: waiting for its work", device));
 }
 
-cudaMemPool_t PhysicalGpu::pool() {
-  if (cudaMemPool_t made = pool_) return made;
-  const std::lock_guard lock(mutex_);
-  if (pool_) return pool_;
-  cudaMemPoolProps wanted{};
-  wanted.allocType = cudaMemAllocationTypePinned;
-  wanted.location.type = cudaMemLocationTypeDevice;
-  wanted.location.id = ordinal;
-  cudaMemPool_t made = nullptr;
-  const OutsideCapture outside;
-  check(cudaMemPoolCreate(&made, &wanted), "creating a memory pool");
-  return pool_ = made;
-}
-
-void* PhysicalGpu::allocate(std::size_t bytes, cudaStream_t stream) {
-  const OutsideCapture outside;
-  void* memory = nullptr;
-  const cudaError_t status = stream && hasPools() ? cudaMallocFromPoolAsync(&memory, bytes, pool(), stream)
-                                                  : cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) return clearLastError(status), nullptr;
-  check(status, "allocating a buffer");
-  return memory;
-}
-
-void PhysicalGpu::free(void* memory, cudaStream_t stream) const {
-  const OutsideCapture outside;
-  // cudaFree would leave it in the pool's count of what is in use.
-  check(stream && hasPools() ? cudaFreeAsync(memory, stream) : cudaFree(memory), "freeing a buffer");
-}
-
-void PhysicalGpu::trimPool() {
-  if (!pool_ || !isRunning()) return;
-  const ContextScope scope(context);
-  for (Device* device : devices) DeviceState::of(*device).deferredFrees.flush();
-  synchronize();
-  for (Device* device : devices) {
-    if (device->isSlice() && device->isStarted())
-      device->synchronize();  // the pool sees no other wait for a slice
+void PhysicalGpu::synchronizeNonBlockingMainStreams() const {
+  if (!devices.front()->isSlice()) return;
+  const bool isInOwnBody = thisThread.inBody && thisThread.device->ordinal() == ordinal;
+  for (Device* slice : devices) {
+    if ((!isInOwnBody || slice == thisThread.device) && DeviceState::of(*slice).isReady())
+      StreamRef::mainOf(*slice).synchronize();
   }
-  check(cudaMemPoolTrimTo(pool_, 0), "trimming the memory pool");
 }
 
 }  // namespace gpuctx::detail

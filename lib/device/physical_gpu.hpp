@@ -2,25 +2,32 @@
 
 #include <gpuctx/device.hpp>
 
+#include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "cuda/driver.hpp"
+#include "device/memory_pool.hpp"
 #include "device/scores.hpp"
+#include "device/staging_pool.hpp"
 
 namespace gpuctx::detail {
 
-/// One life of a GPU's primary context. A reset keeps the pointer, and gives a new id.
-using ContextId = unsigned long long;
+struct Node;
+using Devices = std::vector<Device*>;
 
-/// A physical GPU: what its slices share.
+/// One GPU: its CUDA context and memory, and its Devices, which are either its slices or one for all of it.
 struct PhysicalGpu {
-  /// Reads its facts once, without starting it. A GPU that cannot be read has a `defect`.
-  PhysicalGpu(int cudaOrdinal, bool peersAllowed);
+  /// Reads its properties, and creates no context. Its devices get ids from `firstId` on.
+  PhysicalGpu(Node& owner, int cudaOrdinal, int firstId, std::span<const int> slices);
+  PhysicalGpu(const PhysicalGpu&) = delete;
+  PhysicalGpu& operator=(const PhysicalGpu&) = delete;
+  ~PhysicalGpu();
 
-  int ordinal;
-  bool allowsPeers;
+  Node& node;
+  const int ordinal;
   CUdevice handle = 0;
   cudaDeviceProp properties{};
   Ratings ratings;
@@ -30,48 +37,42 @@ struct PhysicalGpu {
   bool sharedByMps = false;
   /// Why it can never be used; empty if it can.
   std::string defect;
-  std::vector<Device*> devices;
 
-  /// Null until the first start. gpuctx never lets go of it, since the user's memory lives there.
+  Devices devices;
+  MemoryPool memoryPool{*this};
+  StagingPool stagingPool{*this};
+  /// The primary context; null until `start`. It is never released, since the user's memory lives there.
   std::atomic<CUcontext> context = nullptr;
 
-  /// The list of the GPUs that have a `context`. It only grows, so reading it takes no lock or allocation.
-  static PhysicalGpu* lastStarted();
-  PhysicalGpu* startedBefore = nullptr;
-
-  /// Makes sure that the primary context exists. `device` is for the message.
+  /// Retains the primary context, again after a reset. `device` is the id for error messages.
   ContextId start(int device);
-
-  /// Whether anyone in the process has started it.
+  /// Whether any code in the process has created its primary context.
   bool isRunning() const;
 
-  /// Waits for all its streams, if it is running. For slices that costs less than a wait for each.
-  void synchronize();
-
-  /// Some virtual GPUs have none.
-  bool hasPools() const { return properties.memoryPoolsSupported != 0; }
-  /// gpuctx's own memory pool, made on first need with a context current. Like its allocations, it outlives
-  /// a reset.
-  cudaMemPool_t pool();
-  bool owns(cudaMemPool_t pool) const { return pool == pool_; }
-  /// With its context current: from the pool in stream order or, for a null stream or where there is no pool,
-  /// by cudaMalloc. Null if memory is out.
-  void* allocate(std::size_t bytes, cudaStream_t stream);
-  /// The reverse, with a null stream if and only if that had one.
-  void free(void* memory, cudaStream_t stream) const;
-  /// Frees the buffers that have ended, waits for the GPU, and gives back what the pool keeps, if there is
-  /// one.
-  void trimPool();
-
-  bool isLive(ContextId id) const {
-    ContextId now = 0;
-    return id != 0 && retryOnce(driver.ctxGetId, context.load(std::memory_order_acquire), &now) && now == id;
+  /// 0 before `start` and after a reset.
+  ContextId contextId() const {
+    ContextId id = 0;
+    CUcontext primary = context.load(std::memory_order_acquire);
+    return primary && retryOnce(driver.ctxGetId, primary, &id) ? id : 0;
   }
+  /// Whether what was created under this id is still valid.
+  bool isLive(ContextId id) const { return id != 0 && contextId() == id; }
+
+  /// The device to queue work on: this thread's if that is on this GPU, and else a started one if possible.
+  Device& deviceForThisThread() const;
+
+  /// cudaDeviceSynchronize, if it is running.
+  void synchronize();
+  /// Waits for the main streams that a wait for the legacy stream does not cover. Inside a body on this GPU,
+  /// it waits only for the body's own.
+  void synchronizeNonBlockingMainStreams() const;
 
  private:
+  void readProperties();
+
   std::mutex mutex_;
-  ContextId id_ = 0;
-  std::atomic<cudaMemPool_t> pool_ = nullptr;
+  ContextId retainedId_ = 0;
+  std::vector<std::unique_ptr<DeviceState>> states_;
 };
 
 }  // namespace gpuctx::detail

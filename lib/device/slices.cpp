@@ -15,7 +15,7 @@ std::vector<int> parseSlices(std::string_view list) {
   for (const std::string& entry : listEntries(list)) {
     const auto count = wholeNumber(entry);
     if (!count)
-      throwInvalid("GPUCTX_SLICES has '{}', but takes counts of SMs parted by commas, such as 64,32,16,8",
+      throwInvalid("GPUCTX_SLICES has '{}', but takes counts of SMs separated by commas, such as 64,32,16,8",
                    entry);
     counts.push_back(*count);
   }
@@ -73,7 +73,7 @@ int smCount(const SmGroups& groups) {
   return groups.empty() ? 0 : static_cast<int>(groups.size() * groups[0].sm.smCount);
 }
 
-CUgreenCtx makeGreenContext(const PhysicalGpu& gpu, SmGroups groups) {
+CUgreenCtx createGreenContext(const PhysicalGpu& gpu, SmGroups groups) {
   CUdevResourceDesc description = nullptr;
   CUgreenCtx green = nullptr;
   check(driver.devResourceGenerateDesc(&description, groups.data(), groups.size()), "describing its SMs");

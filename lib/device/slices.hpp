@@ -19,6 +19,6 @@ std::vector<SmGroups> cutSlices(const PhysicalGpu& gpu, std::span<const int> smC
 
 int smCount(const SmGroups& groups);
 
-CUgreenCtx makeGreenContext(const PhysicalGpu& gpu, SmGroups groups);
+CUgreenCtx createGreenContext(const PhysicalGpu& gpu, SmGroups groups);
 
 }  // namespace gpuctx::detail

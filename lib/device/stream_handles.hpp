@@ -1,12 +1,10 @@
 #pragma once
 
-#include <gpuctx/device.hpp>
-
-#include "device/slices.hpp"
+#include "cuda/stream_ref.hpp"
 
 namespace gpuctx::detail {
 
-/// All that can be set on a cuBLAS and a cuSPARSE handle and read back, with the enumerations as numbers.
+/// All that can be set on a cuBLAS and a cuSPARSE handle and read back, with the enumerations as integers.
 struct HandleSettings {
   cudaStream_t blasStream;
   int blasPointerMode;
@@ -17,36 +15,38 @@ struct HandleSettings {
   int sparsePointerMode;
 };
 
-/// A stream with the handles that are bound to it: a device's main ones, or a lease's. It is made and its
-/// handles are asked for with the device current; it may be destroyed anywhere.
+/// A stream and the handles that are bound to it: a device's main ones, or a lease's. The device must be
+/// current to create it or its handles, but not to destroy it.
 class StreamHandles {
  public:
-  StreamHandles(Device& owner, ContextId life, CUgreenCtx green);
+  StreamHandles(Device& owner, ContextId id, CUgreenCtx green);
   StreamHandles(const StreamHandles&) = delete;
   StreamHandles& operator=(const StreamHandles&) = delete;
   ~StreamHandles();
 
-  void makeCublas();
-  void makeCusparse();
+  /// False after a reset.
+  bool isLive() const;
+
+  /// They do nothing if the handle exists.
+  void createCublas();
+  void createCusparse();
+
   HandleSettings defaultSettings(bool scalarsOnDevice = false) const;
-  /// Returns the settings before, which for a handle that is yet to be made are its defaults. What is as it
-  /// should be is not set again, since setting a stream drops a workspace that the user gave to cuBLAS.
+  /// Returns the previous settings, or the defaults for a handle that does not exist yet. It sets only what
+  /// differs, since setting the stream drops a workspace that the user gave to cuBLAS.
   HandleSettings exchangeSettings(const HandleSettings& wanted) const;
-  void dropWorkspace() const;
+  void resetWorkspace() const;
   void setMathMode(MathMode mode) const;
 
   Device& device;
   const ContextId contextId;
-  cudaStream_t stream = nullptr;
+  StreamRef stream;
   cublasHandle_t cublas = nullptr;
   cusparseHandle_t cusparse = nullptr;
-  bool leased = false;
-  /// A body of its device has used this lease. Until it ends, later bodies may use its stream without asking
-  /// for it, as a cuFFT plan does.
-  bool isKeptByBodies = false;
-
- private:
-  void destroyHandles() const;
+  bool isLeased = false;
+  /// A body on its device has used this lease. Until the lease is destroyed, later bodies may use its stream
+  /// without calling `stream()`, as a cuFFT plan does.
+  bool isUsedByBodies = false;
 };
 
 }  // namespace gpuctx::detail

@@ -2,12 +2,12 @@
 
 #include "device/device_state.hpp"
 
-// A failure here costs only time, so none is thrown.
+// A failure of the driver here costs only time, so none is thrown.
 
 namespace gpuctx::detail {
 namespace {
 
-/// Those of the current context that can be set.
+/// The flags of the current context that can be set.
 unsigned currentFlags() {
   unsigned flags = 0;
   retryOnce(driver.ctxGetFlags, &flags);
@@ -16,12 +16,14 @@ unsigned currentFlags() {
 
 }  // namespace
 
-WaitModeScope::WaitModeScope(std::span<const Part> parts, WaitMode mode) {
+WaitModeScope::WaitModeScope(HostCpus& cpus, std::span<Device* const> devices)
+    : mode(cpus.waitModeFor(cpus.runningThreads + devices.size())), cpus_(cpus), threads_(devices.size()) {
+  if (mode != WaitMode::spin) changes_.reserve(devices.size());
+  cpus.runningThreads += threads_;
   if (mode == WaitMode::spin) return;
   const unsigned wanted = mode == WaitMode::yield ? CU_CTX_SCHED_YIELD : CU_CTX_SCHED_BLOCKING_SYNC;
-  changes_.reserve(parts.size());
-  for (const Part& part : parts) {
-    CUcontext context = DeviceState::of(*part.device).gpu.context;
+  for (Device* device : devices) {
+    CUcontext context = DeviceState::of(*device).gpu.context;
     const ContextScope scope(context);
     const unsigned before = currentFlags();
     if ((before & (wanted | CU_CTX_SCHED_BLOCKING_SYNC)) != 0) continue;
@@ -31,10 +33,11 @@ WaitModeScope::WaitModeScope(std::span<const Part> parts, WaitMode mode) {
 }
 
 WaitModeScope::~WaitModeScope() {
+  cpus_.runningThreads -= threads_;
   for (const Change& change : changes_) {
     const ContextScope scope(change.context);
-    if (currentFlags() == change.during)
-      retryOnce(driver.ctxSetFlags, change.before);  // else a body has set them
+    const bool isChangedByBody = currentFlags() != change.during;
+    if (!isChangedByBody) retryOnce(driver.ctxSetFlags, change.before);
   }
 }
 

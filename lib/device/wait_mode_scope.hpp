@@ -1,28 +1,24 @@
 #pragma once
 
-#include <cuda.h>
 #include <span>
 #include <vector>
 
-#include "run/job.hpp"
+#include "device/physical_gpu.hpp"
+#include "thread/host_cpus.hpp"
 
 namespace gpuctx::detail {
 
-/// How the threads of a run wait, for each other and for their GPUs.
-enum class WaitMode {
-  spin,   ///< each has a CPU
-  yield,  ///< they share CPUs, so one that spun would keep the others from queueing their work
-  sleep,  ///< they share a quota of CPU time, which even yielding would use up
-};
-
-/// Makes CUDA's own waits on the parts' GPUs follow a mode, those in the user's bodies too. At its end the
-/// contexts have their flags back. CUDA alone would spin, since it counts the machine's CPUs.
+/// Chooses how the threads of a run wait, one thread per device, and makes CUDA's waits on their GPUs do the
+/// same, also inside bodies. Left alone, CUDA would spin, since it counts all of the machine's CPUs. The
+/// destructor restores the contexts' flags.
 class WaitModeScope {
  public:
-  WaitModeScope(std::span<const Part> parts, WaitMode mode);
+  WaitModeScope(HostCpus& cpus, std::span<Device* const> devices);
   WaitModeScope(const WaitModeScope&) = delete;
   WaitModeScope& operator=(const WaitModeScope&) = delete;
   ~WaitModeScope();
+
+  const WaitMode mode;
 
  private:
   struct Change {
@@ -30,6 +26,9 @@ class WaitModeScope {
     unsigned before;
     unsigned during;
   };
+
+  HostCpus& cpus_;
+  const std::size_t threads_;
   std::vector<Change> changes_;
 };
 

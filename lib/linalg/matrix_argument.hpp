@@ -1,6 +1,7 @@
 #pragma once
 
-#include "copy/route.hpp"
+#include "copy/copy.hpp"
+#include "copy/footprint.hpp"
 #include "core/bytes.hpp"
 
 namespace gpuctx::detail {
@@ -14,7 +15,7 @@ struct MatrixArgument {
   Index columns;
   Index ld;
   std::size_t elementBytes;
-  Location location = {};
+  MemoryRef memory = {};
 
   std::byte* at(Index row, Index column) const {
     return static_cast<std::byte*>(const_cast<void*>(data)) + (row + column * ld) * elementBytes;
@@ -27,24 +28,19 @@ struct MatrixArgument {
     bytesOf(columns, bytesOf(ld, elementBytes, "rows"), "columns");
   }
 
-  /// The copies between a submatrix and a matrix with leading dimension `deviceLd` in a device's memory.
-  Transfer upload(Range rowRange, Range columnRange, const Device& device, void* to, Index deviceLd) const {
-    return {Block::of(to, deviceLd * elementBytes, at(rowRange.begin, columnRange.begin), ld * elementBytes,
-                      rowRange.size() * elementBytes, columnRange.size()),
-            memoryOf(device), location};
-  }
-  Transfer download(Range rowRange, Range columnRange, const Device& device, const void* from,
-                    Index deviceLd) const {
-    return {Block::of(at(rowRange.begin, columnRange.begin), ld * elementBytes, from, deviceLd * elementBytes,
-                      rowRange.size() * elementBytes, columnRange.size()),
-            location, memoryOf(device)};
+  /// The copy between a submatrix and a matrix with leading dimension `deviceLd` in a device's memory.
+  Copy copy(Direction direction, Range rowRange, Range columnRange, Device& device, const void* onDevice,
+            Index deviceLd) const {
+    return Copy::between(MemoryRef::on(device, onDevice, deviceLd * elementBytes),
+                         memory.at(at(rowRange.begin, columnRange.begin), ld * elementBytes), direction,
+                         rowRange.size() * elementBytes, columnRange.size());
   }
 
   /// `footprint` and `bytes` require a matrix that is not empty.
   Footprint footprint() const {
     return {data, rows * elementBytes, static_cast<std::size_t>(columns), ld * elementBytes};
   }
-  std::size_t bytes() const { return ((columns - 1) * ld + rows) * elementBytes; }
+  std::size_t bytes() const { return footprint().extent(); }
 };
 
 }  // namespace gpuctx::detail

@@ -1,27 +1,27 @@
 // The code that dense and sparse matrices share.
 
 #include <gpuctx/check.hpp>
+#include <gpuctx/detail/rank.hpp>
 #include <gpuctx/vector_math.hpp>
 
 #include <fmt/ostream.h>
 #include <algorithm>
 
-#include "array/collective.hpp"
+#include "array/holders.hpp"
 #include "core/errors.hpp"
 #include "device/default_stream.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/scoped_handles.hpp"
-#include "thread/process.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-HostVector validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
-                          const char* side, std::size_t elementBytes) {
+MemoryRef validateOnHost(const char* name, const void* data, std::size_t size, const Split& split,
+                         const char* side, std::size_t elementBytes) {
   if (std::cmp_not_equal(size, split.range().size()))
     throwInvalid("{} has {} elements, but the matrix has {} {}", name, size, split.range().size(), side);
-  return {const_cast<void*>(data), locateOnHost(data, size * elementBytes, name)};
+  return MemoryRef::locateOnHost(ContextState::instance().node(), data, size * elementBytes, name);
 }
 
 void validateSpread(const char* name, const SpreadBytes& vector, const Split& split, const char* getter) {
@@ -35,7 +35,7 @@ void validateSpread(const char* name, const SpreadBytes& vector, const Split& sp
 
 }  // namespace
 
-std::vector<Device*> fastestFirst(std::vector<Device*> devices) {
+Devices fastestFirst(Devices devices) {
   std::ranges::sort(devices, {}, [](const Device* device) {
     return std::pair(-device->score(Score::bandwidth), device->id());
   });
@@ -52,14 +52,14 @@ Split proportionalSplit(const Split& split, Index size) {
   return Split(std::move(shares));
 }
 
-std::vector<Device*> holdersOf(const Resident& matrix) {
+Devices holdersOf(const Resident& matrix) {
   return holdersOf(matrix.columnSplit, holdersOf(matrix.rowSplit));
 }
 
 void warmUp(const Resident& matrix) { std::ranges::for_each(holdersOf(matrix), &Device::warmUp); }
 
 void waitForHostVectors(ContextState& context, std::span<Device* const> holders) {
-  waitForMainAndDefaultStreams(holders, context.selected());
+  synchronizeMainAndDefaultStreams(holders, context.selected());
 }
 
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
@@ -81,8 +81,8 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
                         std::size_t ySize) {
   requireOutsideBody("multiply");
   const Blas& blas = Blas::of(type);
-  const HostVector in = validateOnHost("x", x, xSize, columnSplit, "columns", blas.bytes);
-  const HostVector out = validateOnHost("y", y, ySize, rowSplit, "rows", blas.bytes);
+  const MemoryRef in = validateOnHost("x", x, xSize, columnSplit, "columns", blas.bytes);
+  const MemoryRef out = validateOnHost("y", y, ySize, rowSplit, "rows", blas.bytes);
   if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
   waitForHostVectors(ContextState::instance(), holdersOf(*this));
   blas.combine(static_cast<Index>(ySize), 0, {}, beta, y);
@@ -93,7 +93,7 @@ void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadB
   validateSpread("y", y, rowSplit, "rowSplit()");
   if (&x == &y) throwInvalid("x and y are the same array, but y is written while x is read");
   if (alpha == 0.0 || x.size() == 0 || y.size() == 0) return axpby(type, {}, y, {beta}, y);
-  collectively("multiply", holdersOf(*this), [&] { multiplySpread(alpha, x, beta, y); });
+  DeviceScope("multiply", holdersOf(*this)).enqueue([&] { multiplySpread(alpha, x, beta, y); });
 }
 
 }  // namespace gpuctx::detail

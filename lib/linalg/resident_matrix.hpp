@@ -7,19 +7,14 @@
 
 namespace gpuctx::detail {
 
-struct HostVector {
-  void* data;
-  Location location;
-};
-
 /// Sorts by memory bandwidth, and then by id.
-std::vector<Device*> fastestFirst(std::vector<Device*> devices);
+Devices fastestFirst(Devices devices);
 
 /// Splits `size` items over the same devices in the same proportions. An equal size gives the same split.
 Split proportionalSplit(const Split& split, Index size);
 
 /// The devices that own rows or columns of the matrix.
-std::vector<Device*> holdersOf(const Resident& matrix);
+Devices holdersOf(const Resident& matrix);
 
 /// Creates the handles of the matrix's devices, so that this cannot fail later, with y half written.
 void warmUp(const Resident& matrix);

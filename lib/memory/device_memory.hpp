@@ -1,11 +1,14 @@
 #pragma once
 
-#include <gpuctx/device.hpp>
+#include <gpuctx/buffer.hpp>
 
 namespace gpuctx::detail {
 
-/// What a device may plan to allocate: most of what is free or kept by the pool, shared among its GPU's
-/// slices. What the pool keeps may lie in small gaps, so a plan must be able to do with less.
-std::size_t roomOn(Device& device);
+/// What a device may plan to allocate: most of what is free or cached by the pool, divided among its GPU's
+/// slices. The cached memory may be fragmented, so a plan must be able to fall back to less.
+std::size_t plannableBytes(Device& device);
+
+/// On the device's main stream. All of its other streams wait for that, since the user cannot.
+void fillWithZeros(const DeviceMemory& memory);
 
 }  // namespace gpuctx::detail

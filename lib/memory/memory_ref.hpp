@@ -1,46 +1,46 @@
 #pragma once
 
-#include "copy/copy.hpp"
-#include "device/physical_gpu.hpp"
+#include <string_view>
+
+#include "device/node.hpp"
 
 namespace gpuctx::detail {
 
-enum class Memory { pageable, pinned, managed, device };
+enum class MemoryKind { pageable, pinned, managed, device };
 
-struct Location {
-  Memory kind = Memory::pageable;
-  PhysicalGpu* gpu = nullptr;  ///< for device memory its owner; for managed memory the one that made it
-  bool isOurs = false;         ///< known to be from gpuctx's pool
-  /// Pinned memory that runs on past its registration, into others or into pageable memory. CUDA refuses to
-  /// copy it in one piece, and a kernel may be unable to reach it all.
+/// An address and the kind of memory that it is in. It is one side of a Copy.
+struct MemoryRef {
+  /// Memory that gpuctx has allocated on a device.
+  static MemoryRef on(Device& device, const void* address, std::size_t rowPitch = 0);
+  static MemoryRef pinned(const void* address) { return MemoryRef{.kind = MemoryKind::pinned}.at(address); }
+
+  /// Asks CUDA, and starts no GPU. Throws for a null pointer, and for bytes that run past the end of one of
+  /// CUDA's allocations. `name` is for the message.
+  static MemoryRef locate(Node& node, const void* address, std::size_t bytes, std::string_view name);
+  /// The same, but it also throws for device memory.
+  static MemoryRef locateOnHost(Node& node, const void* address, std::size_t bytes, std::string_view name);
+
+  /// Another address in the same memory.
+  MemoryRef at(const void* address, std::size_t rowPitch = 0) const;
+  MemoryRef operator+(std::size_t offset) const { return at(data + offset, pitch); }
+
+  bool mayBePageable() const { return kind == MemoryKind::pageable || isPiecewise; }
+  bool isWhollyPinned() const { return kind == MemoryKind::pinned && !isPiecewise; }
+  /// How many bytes from here on are in the same pinned allocation or registration; 0 if it is pageable.
+  std::size_t pinnedBytes() const;
+  /// Whether a peer link gives a device access. It does to memory from cudaMalloc and from gpuctx's pool.
+  /// Other pools and mapped virtual memory have access lists of their own, and CUDA refuses a copy by any
+  /// other GPU.
+  bool isAccessibleToPeer(const Device& peer) const;
+
+  std::byte* data = nullptr;
+  std::size_t pitch = 0;  ///< the bytes from one row to the next; 0 for rows without gaps
+  MemoryKind kind = MemoryKind::pageable;
+  /// Pinned memory that continues past its registration, into other ones or into pageable memory. CUDA
+  /// refuses to copy it in one call, and a kernel may be unable to reach all of it.
   bool isPiecewise = false;
-
-  bool mayBePageable() const { return kind == Memory::pageable || isPiecewise; }
-  bool isWhollyPinned() const { return kind == Memory::pinned && !isPiecewise; }
-  bool onHost() const { return !gpu; }
+  PhysicalGpu* gpu = nullptr;  ///< the owner of device memory, or the creator of managed memory
+  Device* device = nullptr;    ///< only for memory that is known to be gpuctx's
 };
-
-/// For what gpuctx has allocated there.
-Location memoryOf(const Device& device);
-
-/// Starts no GPU. Rejects bytes that run past the end of one of CUDA's allocations; `name` is theirs.
-Location locate(const void* first, std::size_t bytes, std::string_view name);
-
-/// The same for an argument that may be neither null nor in a GPU's memory.
-Location locateOnHost(const void* first, std::size_t bytes, std::string_view name);
-
-/// How many bytes from this address on lie in the same pinned allocation or registration; 0 if it is
-/// pageable.
-std::size_t pinnedBytesFrom(const void* address);
-
-/// A peer link covers what cudaMalloc made, and gpuctx opens its own pool. Other pools and mapped virtual
-/// memory have their own lists of who may use them, and CUDA refuses a plain copy by any other GPU.
-bool isCoveredByLink(const Device& from, const void* address, const Location& location);
-
-/// The device that is to work on a GPU: this thread's if it is one of its slices.
-Device& deviceOn(const PhysicalGpu& gpu);
-
-/// The device whose context is current, or null.
-Device* currentDevice();
 
 }  // namespace gpuctx::detail

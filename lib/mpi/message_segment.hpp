@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "array/devices_of.hpp"
+#include "array/holders.hpp"
 
 namespace gpuctx::detail {
 

@@ -1,100 +1,88 @@
-// parallelFor: each device's thread keeps its stream fed with the chunks that the ChunkScheduler gives it.
-
 #include "run/chunk_queue.hpp"
 
 #include <deque>
 
-#include "run/runner.hpp"
+#include "run/run_bodies.hpp"
 
 namespace gpuctx::detail {
-namespace {
 
-/// `marks` is a ring: the end of one chunk is the start of the next.
-void feedStream(const Loop::Seat& seat, std::span<const Event> marks) {
-  const auto mark = [&](Index ahead) -> const Event& {
-    return marks[(seat.report.chunks + ahead) % std::ssize(marks)];
-  };
-  std::deque<Range> held;
-  for (;;) {
-    if (const Range chunk = seat.take(held.empty()); !chunk.empty()) {
-      if (held.empty()) mark(0).record(seat.device.stream());
-      seat.job.call(seat.device, chunk);
-      held.push_back(chunk);
-      mark(std::ssize(held)).record(seat.device.stream());
-      continue;
-    }
-    if (held.empty()) return;
-    checkWork(cudaEventSynchronize(mark(1).get()), seat.device, held.front());
-    seat.finish(held.front(), mark(1).secondsSince(mark(0)));
-    held.pop_front();
-  }
-}
-
-}  // namespace
-
-Loop::Loop(Index n, const LoopOptions& options, std::span<const double> scores, Job& job)
+ChunkQueue::ChunkQueue(Index n, const LoopOptions& options, std::span<const double> scores)
     : n_(n),
       options_(options),
       scheduler_(n, options.granularity, options.maxChunk, scores,
-                 options.stop.stop_possible() || options.progress) {
-  job.onFailure = [this] {
-    const std::lock_guard lock(mutex_);
-    changed_.notify_all();
-  };
-}
+                 options.stop.stop_possible() || options.progress) {}
 
-Range Loop::Seat::take(bool idle) const {
-  std::unique_lock lock(loop.mutex_);
-  while (!job.failed() && !loop.options_.stop.stop_requested() && !loop.scheduler_.exhausted()) {
-    const Range chunk = loop.scheduler_.next(player);
-    if (!chunk.empty() && loop.waiting_ > 0) loop.changed_.notify_all();
-    if (!chunk.empty() || !idle) return chunk;
-    ++loop.waiting_;
-    loop.changed_.wait(lock);
-    --loop.waiting_;
+Range ChunkQueue::Consumer::take(bool isIdle) const {
+  std::unique_lock lock(queue.mutex_);
+  while (!job.error.failed() && !queue.options_.stop.stop_requested() && !queue.scheduler_.exhausted()) {
+    const Range chunk = queue.scheduler_.next(index);
+    if (!chunk.empty()) queue.changed_.notify_all();
+    if (!chunk.empty() || !isIdle) return chunk;
+    queue.changed_.wait(lock);
   }
-  if (loop.waiting_ > 0) loop.changed_.notify_all();  // it may be the only one to have seen a stop
+  queue.changed_.notify_all();  // this may be the only thread that has seen a stop request
   return {};
 }
 
-void Loop::Seat::finish(Range chunk, double seconds) const {
+void ChunkQueue::Consumer::finish(Range chunk, double seconds) const {
   ++report.chunks;
   report.items += chunk.size();
   report.busySeconds += seconds;
   {
-    const std::lock_guard lock(loop.mutex_);
-    loop.scheduler_.finished(player, seconds);
-    if (loop.waiting_ > 0) loop.changed_.notify_all();
+    const std::lock_guard lock(queue.mutex_);
+    queue.scheduler_.finished(index, seconds);
+    queue.changed_.notify_all();
   }
-  if (!loop.options_.progress) return;
-  const std::lock_guard lock(loop.progressMutex_);
-  if (!job.failed()) job.callBack([&] { loop.options_.progress(loop.done_ += chunk.size(), loop.n_); });
+  if (!queue.options_.progress) return;
+  const std::lock_guard lock(queue.progressMutex_);
+  if (!job.error.failed())
+    job.callProgress([&] { queue.options_.progress(queue.done_ += chunk.size(), queue.n_); });
 }
 
-RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& options,
-                       const BodyRef& body) {
-  return loop(parts, n, options, body,
-              [&](Loop::Seat& seat) { feedStream(seat, events_[seat.device].marks); });
+void ChunkQueue::consumeOnMainStream(const Consumer& consumer) {
+  const StreamRef stream = StreamRef::mainOf(consumer.device);
+  // The events are a ring: the one that ends a chunk also starts the next.
+  auto& events = ScopeEvents::of(consumer.device).timing;
+  static_assert(std::tuple_size_v<decltype(ScopeEvents::timing)> == ChunkScheduler::depth + 1);
+  const auto event = [&](Index ahead) -> Event& {
+    return events[(consumer.report.chunks + ahead) % events.size()];
+  };
+  std::deque<Range> queued;
+  for (;;) {
+    if (const Range chunk = consumer.take(queued.empty()); !chunk.empty()) {
+      if (queued.empty()) event(0).record(stream);
+      consumer.job.callBody(consumer.device, chunk);
+      queued.push_back(chunk);
+      event(std::ssize(queued)).record(stream);
+      continue;
+    }
+    if (queued.empty()) return;
+    Part{&consumer.device, queued.front()}.checkWork([&] { event(1).synchronize(); });
+    consumer.finish(queued.front(), event(1).secondsSince(event(0)));
+    queued.pop_front();
+  }
 }
 
-RunReport Runner::loop(std::span<const Part> parts, Index n, const LoopOptions& options, const BodyRef& body,
-                       const std::function<void(Loop::Seat&)>& feed) {
+RunReport ChunkQueue::run(const DeviceScope& scope, const Devices& devices, Index n,
+                          const LoopOptions& options, const BodyRef& body, const Consume& consume) {
   RunReport report;
   std::vector<double> scores;
-  std::vector<Device*> devices;
-  for (const Part& part : parts) {
-    report.devices.push_back({part.device->id()});
-    scores.push_back(part.device->score(options.score));
-    devices.push_back(part.device);
+  std::vector<Part> parts;
+  for (Device* device : devices) {
+    report.devices.push_back({device->id()});
+    scores.push_back(device->score(options.score));
+    parts.push_back({device, {0, n}});
   }
-  Job job(body);
-  Loop loop(n, options, scores, job);
+  ChunkQueue queue(n, options, scores);
   if (n == 0) return report;
-  report.seconds = onEach(parts, job, [&](std::size_t i) {
-    Loop::Seat seat{loop, i, *devices[i], job, report.devices[i]};
-    feed(seat);
-  });
-  rate(report, devices, options.score);
+  Job job(body);
+  job.error.onFailure = [&] {
+    const std::lock_guard lock(queue.mutex_);
+    queue.changed_.notify_all();
+  };
+  report.seconds =
+      job.run(scope, parts, [&](std::size_t i) { consume({queue, i, *devices[i], job, report.devices[i]}); });
+  setEfficiency(report, devices, options.score);
   return report;
 }
 

@@ -11,34 +11,43 @@
 
 namespace gpuctx::detail {
 
-/// A ChunkScheduler that the threads of a run share, with its stop and its progress.
-class Loop {
+/// The chunks of a dynamic loop, which the devices' threads take one by one. It makes a ChunkScheduler
+/// thread-safe, and adds stopping and progress.
+class ChunkQueue {
  public:
-  Loop(Index n, const LoopOptions& options, std::span<const double> scores, Job& job);
-
-  /// One device's place at the ChunkScheduler's table.
-  struct Seat {
-    Loop& loop;
-    std::size_t player;
+  /// One device's end of the queue.
+  struct Consumer {
+    ChunkQueue& queue;
+    std::size_t index;  ///< the position of its device in the loop's list
     Device& device;
     const Job& job;
     DeviceReport& report;
 
-    /// The next chunk, or none. An idle device waits for one, since later timings may show that it is needed
-    /// after all; if it gets none, its part is over.
-    Range take(bool idle) const;
-    /// Its oldest chunk is done.
+    /// The next chunk, or an empty one. An idle device blocks until it gets a chunk or the loop ends, since
+    /// later timings may show that it is needed after all.
+    Range take(bool isIdle) const;
+    /// Reports that its oldest chunk has finished.
     void finish(Range chunk, double seconds) const;
   };
 
+  /// Takes chunks and calls the body on them until there are no more.
+  using Consume = std::function<void(const Consumer&)>;
+  /// How parallelFor consumes: the next chunk is queued on the main stream while the last one runs.
+  static void consumeOnMainStream(const Consumer& consumer);
+
+  /// Runs the loop over [0, n) on these devices, which must be in the scope, and waits for it.
+  static RunReport run(const DeviceScope& scope, const Devices& devices, Index n, const LoopOptions& options,
+                       const BodyRef& body, const Consume& consume = consumeOnMainStream);
+
  private:
+  ChunkQueue(Index n, const LoopOptions& options, std::span<const double> scores);
+
   const Index n_;
   const LoopOptions& options_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   ChunkScheduler scheduler_;
-  int waiting_ = 0;
 
   std::mutex progressMutex_;
   Index done_ = 0;

@@ -4,7 +4,6 @@
 #include <nvtx3/nvToolsExt.h>
 #include <array>
 
-#include "cuda/status.hpp"
 #include "device/body_streams.hpp"
 #include "device/handle_scope.hpp"
 #include "thread/process.hpp"
@@ -13,27 +12,39 @@ namespace gpuctx::detail {
 namespace {
 
 /// Shows a body in a profiler's timeline.
-class Mark {
+class NvtxRange {
  public:
-  Mark(const Device& device, Range range) {
-    // NVTX would start itself on first use, but not safely from several threads.
-    [[maybe_unused]] static const bool started = (nvtxInitialize(nullptr), true);
+  NvtxRange(const Device& device, Range range) {
+    // NVTX would initialize itself on first use, but not safely from several threads.
+    [[maybe_unused]] static const bool initialized = (nvtxInitialize(nullptr), true);
     std::array<char, 80> name{};
     fmt::format_to(name.data(), FMT_COMPILE("gpuctx GPU {} [{}, {})"), device.id(), range.begin, range.end);
     nvtxRangePushA(name.data());
   }
-  Mark(const Mark&) = delete;
-  Mark& operator=(const Mark&) = delete;
-  ~Mark() { nvtxRangePop(); }
+  NvtxRange(const NvtxRange&) = delete;
+  NvtxRange& operator=(const NvtxRange&) = delete;
+  ~NvtxRange() { nvtxRangePop(); }
 };
 
-/// Runs the user's code, and returns the last error that it left. See Note [Whose last error].
-cudaError_t asBody(const BodyRef& body, const auto& code) {
+}  // namespace
+
+double Job::run(const DeviceScope& scope, std::span<const Part> parts,
+                const std::function<void(std::size_t)>& work) {
+  // If the caller has a last error of its own, that would hide a body's error or be overwritten by it.
+  const bool useCaller = body_.peekAtLastError() == cudaSuccess;
+  const auto task = [&](std::size_t i) {
+    if (i > 0 || !useCaller) body_.takeLastError();  // what an earlier run left on this worker
+    work(i);
+  };
+  return scope.run(parts, useCaller, error, std::cref(task));
+}
+
+cudaError_t Job::callUserCode(const auto& code) const {
   // An error that was there before stays the caller's.
-  const cudaError_t before = body.peekAtLastError();
+  const cudaError_t before = body_.peekAtLastError();
   const auto leave = [&] {
     thisThread.inBody = false;
-    return body.peekAtLastError() == before ? cudaSuccess : body.takeLastError();
+    return body_.peekAtLastError() == before ? cudaSuccess : body_.takeLastError();
   };
   thisThread.inBody = true;
   ++thisThread.deviceEpoch;
@@ -46,42 +57,18 @@ cudaError_t asBody(const BodyRef& body, const auto& code) {
   return leave();
 }
 
-}  // namespace
-
-std::vector<Part> partsOn(std::span<Device* const> devices, Range range) {
-  std::vector<Part> parts;
-  for (Device* device : devices) parts.push_back({device, range});
-  return parts;
-}
-
-void Job::call(Device& device, Range range) const {
+void Job::callBody(Device& device, Range range) const {
   const HandleScope handles(device);
-  const Mark mark(device, range);
+  const NvtxRange profiled(device, range);
   const DeviceGuard guard(device);  // the body may make another device current
   BodyStreams streams(device);
-  checkWork(asBody(body_, [&] { body_.call(body_.object, device, range); }), device, range);
+  const cudaError_t status = callUserCode([&] { body_.call(body_.object, device, range); });
+  Part{&device, range}.checkWork([&] { check(status); });
   streams.join();
 }
 
-void Job::callBack(const std::function<void()>& callback) const {
-  check(asBody(body_, callback), "a CUDA call in the progress callback");
-}
-
-void Job::fail() noexcept {
-  if (failed_.exchange(true)) return;
-  failure_ = std::current_exception();
-  if (onFailure) onFailure();
-}
-
-void Job::rethrow() const {
-  if (failure_) std::rethrow_exception(failure_);
-}
-
-void checkWork(cudaError_t status, const Device& device, Range range) {
-  if (status == cudaSuccess) return;
-  clearLastError(status);
-  throw failure(status, device.id(),
-                fmt::format("GPU {}: the work on items [{}, {})", device.id(), range.begin, range.end));
+void Job::callProgress(const std::function<void()>& callback) const {
+  check(callUserCode(callback), "a CUDA call in the progress callback");
 }
 
 }  // namespace gpuctx::detail

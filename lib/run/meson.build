@@ -1,1 +1,1 @@
-run_sources = files('chunk_queue.cpp', 'job.cpp', 'progress_bar.cpp', 'report.cpp', 'runner.cpp')
+run_sources = files('chunk_queue.cpp', 'job.cpp', 'progress_bar.cpp', 'report.cpp', 'run_bodies.cpp')

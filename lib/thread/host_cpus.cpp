@@ -4,8 +4,8 @@
 #include <sched.h>
 #include <algorithm>
 
-#include "core/cpu_quota.hpp"
 #include "core/errors.hpp"
+#include "thread/cpu_quota.hpp"
 #include "thread/thread.hpp"
 
 namespace gpuctx::detail {
@@ -19,8 +19,8 @@ cpu_set_t threadMask() noexcept {
 
 const cpu_set_t maskAtLoad = threadMask();
 
-/// With OMP_PROC_BIND, OpenMP pins the main thread even before this library loads. Its places then tell what
-/// the process had.
+/// With OMP_PROC_BIND, OpenMP pins the main thread even before this library loads. Its places then tell which
+/// CPUs the process was given.
 void addOpenMpPlaces(cpu_set_t& mask) {
   const auto places = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_num_places"));
   const auto size = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "omp_get_place_num_procs"));
@@ -33,8 +33,7 @@ void addOpenMpPlaces(cpu_set_t& mask) {
   }
 }
 
-}  // namespace
-
+/// The CPUs that the process was given, even if the calling thread has since been pinned to one of them.
 std::vector<int> processCpus() {
   cpu_set_t mask = maskAtLoad;
   addOpenMpPlaces(mask);
@@ -45,25 +44,52 @@ std::vector<int> processCpus() {
   return cpus;
 }
 
-std::size_t busyThreads(std::span<const int> cpus) {
-  return std::clamp<std::size_t>(cpuQuota("/"), 1, cpus.size());
-}
+}  // namespace
 
-void validateCpus(std::span<const int> cpus) {
-  // Only trying tells what a control group allows.
+void HostCpus::set(std::span<const int> cpus) {
+  // Only an attempt shows what a control group allows.
   const int* refused = nullptr;
   {
     const Thread trial([&] {
       for (const int& cpu : cpus) {
-        if (!refused && (cpu < 0 || !runOn({&cpu, 1}))) refused = &cpu;
+        if (!refused && (cpu < 0 || !setThreadAffinity({&cpu, 1}))) refused = &cpu;
       }
     });
   }
   if (refused)
     throwInvalid("CPU {} requested, but this process may use {}", *refused, fmt::join(processCpus(), ","));
+  const std::lock_guard lock(mutex_);
+  cpus_.assign(cpus.begin(), cpus.end());
+  maxBusyThreads_ = 0;
 }
 
-bool runOn(std::span<const int> cpus) {
+void HostCpus::resolve() {
+  if (maxBusyThreads_ > 0) return;
+  if (cpus_.empty()) cpus_ = processCpus();
+  maxBusyThreads_ = std::clamp<std::size_t>(cpuQuota("/"), 1, cpus_.size());
+}
+
+std::vector<int> HostCpus::list() {
+  const std::lock_guard lock(mutex_);
+  resolve();
+  return cpus_;
+}
+
+std::size_t HostCpus::maxBusyThreads() {
+  const std::lock_guard lock(mutex_);
+  resolve();
+  return maxBusyThreads_;
+}
+
+WaitMode HostCpus::waitModeFor(std::size_t threads) {
+  if (threads < 2) return WaitMode::spin;
+  const std::lock_guard lock(mutex_);
+  resolve();
+  if (threads <= maxBusyThreads_) return WaitMode::spin;
+  return maxBusyThreads_ == cpus_.size() ? WaitMode::yield : WaitMode::sleep;
+}
+
+bool setThreadAffinity(std::span<const int> cpus) {
   cpu_set_t mask{};
   for (const int cpu : cpus) CPU_SET(cpu, &mask);
   return sched_setaffinity(0, sizeof mask, &mask) == 0;

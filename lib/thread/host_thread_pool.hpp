@@ -8,51 +8,71 @@
 #include <thread>
 #include <vector>
 
+#include "thread/host_cpus.hpp"
+
 namespace gpuctx::detail {
 
-/// Short tasks that any threads may do, in any order. A task neither throws nor blocks.
+/// Short tasks that any threads may run, in any order. A task must neither throw nor block.
 class TaskGroup {
  public:
   TaskGroup(std::size_t count, std::function<void(std::size_t)> task)
       : task_(std::move(task)), count_(count), unfinished_(count) {}
 
-  bool done() const { return unfinished_.load(std::memory_order_acquire) == 0; }
+  bool isDone() const { return unfinished_.load(std::memory_order_acquire) == 0; }
 
  private:
   friend class HostThreadPool;
+
   std::function<void(std::size_t)> task_;
   std::size_t count_;
-  std::size_t taken_ = 0;
+  std::size_t started_ = 0;
   std::atomic<std::size_t> unfinished_;
 };
 
-/// Threads that help any number of callers with their chores. A caller that waits does tasks too, so it never
-/// depends on the crew. The threads are made on first need, and wake each other as far as there is work.
+/// Threads for host work, such as memcpy to and from staging buffers, shared by any number of callers. A
+/// caller that waits runs tasks too, so it makes progress even with no threads. They are created on first
+/// use, and wake each other as long as there are tasks.
 class HostThreadPool {
  public:
-  /// How many threads there are to help a caller.
+  explicit HostThreadPool(HostCpus& cpus) : cpus_(cpus) {}
+  HostThreadPool(const HostThreadPool&) = delete;
+  HostThreadPool& operator=(const HostThreadPool&) = delete;
+  ~HostThreadPool() { stop(); }
+
+  /// The number of threads, not counting the caller.
   std::size_t size();
-  /// The chore must live until it is done.
-  TaskGroup& post(TaskGroup& chore);
-  /// Does one task of the oldest chore; false if there is none.
-  bool help();
-  /// Helps until a chore is done.
-  void finish(const TaskGroup& chore);
-  /// Does tasks that may throw, and throws the first failure once all have ended.
+
+  /// The group must live until it is done.
+  void submit(TaskGroup& group);
+  /// Runs tasks until this group is done.
+  void wait(const TaskGroup& group);
+
+  /// The library's polling loop. Calls `advance` until `isDone`. Whenever that reports no progress, this
+  /// thread runs a task or yields.
+  void poll(const auto& isDone, const auto& advance) {
+    while (!isDone()) {
+      if (!advance()) runOneOrYield();
+    }
+  }
+
+  /// Runs tasks that may throw, waits for all, and rethrows the first exception.
   void forEach(std::size_t count, const std::function<void(std::size_t)>& task);
 
-  /// Empty means the process's.
-  void setCpus(std::vector<int> cpus);
+  /// Joins the threads. The next use creates new ones.
   void stop();
 
  private:
   void start();
-  void serve();
+  void loop();
+  bool runOne();
+  void runOneOrYield();
   void wakeSome();
 
-  /// Only ever spun on: it is held for nanoseconds, and a thread that slept on it would lose microseconds.
-  std::mutex choresMutex_;
-  std::deque<TaskGroup*> chores_;
+  HostCpus& cpus_;
+
+  /// Threads only spin on it: it is held for nanoseconds, and sleeping on it would cost microseconds.
+  std::mutex groupsMutex_;
+  std::deque<TaskGroup*> groups_;
   alignas(64) std::atomic<std::size_t> waitingTasks_ = 0;
 
   alignas(64) std::atomic<std::size_t> spinning_ = 0;
@@ -61,8 +81,7 @@ class HostThreadPool {
   std::mutex sleepMutex_;
   std::condition_variable wake_;
 
-  std::mutex lifeMutex_;
-  std::vector<int> cpus_;
+  std::mutex threadsMutex_;
   std::vector<std::thread> threads_;
   std::atomic<bool> started_ = false;
   std::atomic<std::size_t> size_ = 0;

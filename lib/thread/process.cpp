@@ -1,5 +1,7 @@
 #include "thread/process.hpp"
 
+#include <gpuctx/detail/rank.hpp>
+
 #include <pthread.h>
 #include <unistd.h>
 #include <cstdlib>

@@ -1,14 +1,16 @@
 #include "thread/worker.hpp"
 
 #include <pthread.h>
+
+#include <chrono>
 #include <thread>
 
-#include "thread/host_cpus.hpp"
+#include "core/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {
 
-void relax() {
+void cpuRelax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -18,89 +20,58 @@ void relax() {
 
 }  // namespace
 
-void Signal::raise() {
-  raised_ = true;
-  if (!sleeping_) return;
-  // Once the lock is ours the waiter is either asleep or has yet to look.
+void Worker::Signal::set() {
+  isSet_ = true;
+  if (!isSleeping_) return;
+  // Once the mutex is ours, the waiter is either asleep or has yet to check the flag.
   {
     const std::lock_guard lock(mutex_);
   }
   wake_.notify_one();
 }
 
-void Signal::await(WaitMode mode) {
-  const auto until = std::chrono::steady_clock::now() + spinTime;
-  while (mode != WaitMode::sleep && !raised_.load(std::memory_order_acquire) &&
-         std::chrono::steady_clock::now() < until) {
-    mode == WaitMode::yield ? std::this_thread::yield() : relax();
+void Worker::Signal::wait(WaitMode mode) {
+  if (!isSet_ && mode != WaitMode::sleep) {
+    const auto deadline = std::chrono::steady_clock::now() + tuning::spinTime;
+    while (!isSet_ && std::chrono::steady_clock::now() < deadline)
+      mode == WaitMode::yield ? std::this_thread::yield() : cpuRelax();
   }
-  if (!raised_) {
+  if (!isSet_) {
     std::unique_lock lock(mutex_);
-    sleeping_ = true;
-    wake_.wait(lock, [&] { return raised_.load(); });
-    sleeping_ = false;
+    isSleeping_ = true;
+    wake_.wait(lock, [&] { return isSet_.load(); });
+    isSleeping_ = false;
   }
-  raised_.store(false, std::memory_order_relaxed);
+  isSet_.store(false, std::memory_order_relaxed);
 }
 
-void Workers::run(std::size_t count, bool callerHelps, const Task& task) {
-  if (count == 0) return;
-  const std::size_t first = callerHelps ? 1 : 0;
-  waitMode_.store(waitModeFor(count), std::memory_order_relaxed);
-  grow(count - first);
-  task_ = &task;
-  unfinished_ = count - first;
-  for (std::size_t i = first; i < count; ++i) {
-    workers_[i - first]->task = i;
-    workers_[i - first]->start.raise();
-  }
-  if (callerHelps) task(0);
-  if (count > first) done_.await(waitMode_);
-}
+Worker::Worker(std::vector<int> cpus)
+    : thread_([this, cpus = std::move(cpus)] {
+        setThreadAffinity(cpus);
+        loop();
+      }) {}
 
-WaitMode Workers::waitModeFor(std::size_t count) {
-  if (count < 2) return WaitMode::spin;
-  if (cpuCount_ == 0) {
-    const std::vector<int> cpus = cpus_.empty() ? processCpus() : cpus_;
-    busyThreads_ = busyThreads(cpus);
-    cpuCount_ = cpus.size();
-  }
-  if (count <= busyThreads_) return WaitMode::spin;
-  return busyThreads_ == cpuCount_ ? WaitMode::yield : WaitMode::sleep;
-}
-
-void Workers::grow(std::size_t count) {
-  if (workers_.size() >= count) return;
-  const std::vector<int> cpus = cpus_.empty() ? processCpus() : cpus_;
-  workers_.reserve(count);
-  while (workers_.size() < count) {
-    auto worker = std::make_unique<Worker>();
-    worker->thread.emplace([this, cpus, self = worker.get()] {
-      runOn(cpus);
-      serve(*self);
-    });
-    workers_.push_back(std::move(worker));
-  }
-}
-
-void Workers::serve(Worker& worker) {
-  pthread_setname_np(pthread_self(), "gpuctx");
-  for (worker.start.await(waitMode_); task_; worker.start.await(waitMode_)) {
-    (*task_)(worker.task);
-    if (--unfinished_ == 0) done_.raise();
-  }
-}
-
-void Workers::setCpus(std::vector<int> cpus) {
-  stop();
-  cpus_ = std::move(cpus);
-}
-
-void Workers::stop() {
+Worker::~Worker() {
   task_ = nullptr;
-  for (const auto& worker : workers_) worker->start.raise();
-  workers_.clear();
-  cpuCount_ = 0;
+  started_.set();
+}
+
+void Worker::start(const Task& task, std::size_t index, WaitMode mode) {
+  task_ = &task;
+  index_ = index;
+  mode_ = mode;
+  started_.set();
+}
+
+void Worker::loop() {
+  pthread_setname_np(pthread_self(), "gpuctx");
+  for (WaitMode mode = WaitMode::sleep;;) {
+    started_.wait(mode);
+    if (!task_) return;
+    mode = mode_;
+    (*task_)(index_);
+    finished_.set();
+  }
 }
 
 }  // namespace gpuctx::detail

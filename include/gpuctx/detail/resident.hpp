@@ -14,7 +14,7 @@ struct SparseOptions;
 
 namespace gpuctx::detail {
 
-struct HostVector;
+struct MemoryRef;
 
 /// The type-erased implementation of ResidentMatrix, from which the dense and sparse matrices derive.
 class GPUCTX_API Resident {
@@ -39,7 +39,7 @@ class GPUCTX_API Resident {
  private:
   /// Both products are called only with validated arguments, a non-empty matrix and a non-zero alpha. Work on
   /// the main streams may still be writing to the vectors.
-  virtual void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) = 0;
+  virtual void multiplyOnHost(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y) = 0;
   virtual void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) = 0;
 };
 

@@ -38,7 +38,6 @@ class GPUCTX_API SpreadBytes {
   SpreadBytes() = default;
   void requireOnDevices() const;
   std::byte* at(const DeviceMemory& part, Range owned, Index item) const;
-  void copy(const void* values, bool toValues, Index margin) const;
   void moveDirectly(const Split& split);
   void moveThroughHost(const Split& split);
 
@@ -46,7 +45,7 @@ class GPUCTX_API SpreadBytes {
   SpreadOptions options_;
   std::size_t itemBytes_ = 0;
   std::vector<DeviceMemory> parts_;  ///< One allocation per share, including its halos.
-  std::vector<std::byte> parked_;    ///< All items, while a move through host memory is incomplete.
+  std::vector<std::byte> onHost_;    ///< All items, while a move through host memory is incomplete.
 };
 
 }  // namespace gpuctx::detail

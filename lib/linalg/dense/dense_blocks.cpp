@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "array/devices_of.hpp"
+#include "array/holders.hpp"
 #include "copy/route.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
+#include "device/default_stream.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/tuning.hpp"
+#include "run/run_bodies.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -17,7 +19,7 @@ namespace {
 constexpr Index transposeBufferBytes = Index{16} << 20;
 
 /// Runs the action for each block on its device's worker thread, and waits.
-RunReport runOnEach(Runner& runner, std::span<const DenseBlocks::Block> blocks,
+RunReport runOnEach(const DeviceScope& scope, std::span<const DenseBlocks::Block> blocks,
                     const std::function<void(const DenseBlocks::Block&)>& action) {
   std::vector<Part> parts;
   for (const DenseBlocks::Block& block : blocks) parts.push_back({block.device, block.rows});
@@ -25,7 +27,7 @@ RunReport runOnEach(Runner& runner, std::span<const DenseBlocks::Block> blocks,
     action(*std::ranges::find(blocks, &device, &DenseBlocks::Block::device));
   };
   RunReport report;
-  runner.run(parts, BodyRef(body), &report);
+  runBodies(scope, parts, BodyRef(body), &report);
   return report;
 }
 
@@ -72,7 +74,7 @@ DenseBlocks::DenseBlocks(ContextState& context, const Blas& blas, Index rows, In
   }
 }
 
-void DenseBlocks::write(Range rows, Range columns, const MatrixArgument& a) const {
+void DenseBlocks::write(const DeviceScope& scope, Range rows, Range columns, const MatrixArgument& a) const {
   const std::size_t elementBytes = blas_.bytes;
   std::vector<DeviceMemory> buffers;  // allocated first, so that a failure leaves the matrix unchanged
   for (const Block& block : blocks_) {
@@ -81,7 +83,7 @@ void DenseBlocks::write(Range rows, Range columns, const MatrixArgument& a) cons
     const Index width = std::clamp<Index>(transposeBufferBytes / columnBytes, 1, block.columns.size());
     buffers.emplace_back(*block.device, nullptr, layout_.transposed ? width : 0, columnBytes);
   }
-  runOnEach(context_.runner, blocks_, [&](const Block& block) {
+  runOnEach(scope, blocks_, [&](const Block& block) {
     const Range myRows = common(rows, block.rows);
     const Range myColumns = common(columns, block.columns);
     if (myRows.empty() || myColumns.empty()) return;
@@ -113,8 +115,8 @@ void DenseBlocks::queueProduct(const Block& block, const void* x, const Output& 
   const std::byte* part = static_cast<const std::byte*>(x) + block.columns.begin * blas_.bytes;
   // The GEMV starts sooner after a copy kernel than after a copy engine, but a kernel is slower to launch.
   if (blocks_.size() == 1 && block.x.bytes() <= tuning::denseMaxSmallXBytes) {
-    queuePlain(detail::Block::line(block.x.data(), part, block.x.bytes()),
-               {block.device->cudaContext(), stream});
+    enqueueCudaCopy({MemoryRef::on(*block.device, block.x.data()), MemoryRef::pinned(part), block.x.bytes()},
+                    {block.device->cudaContext(), stream});
   } else {
     blas_.copy(handle, block.columns.size(), part, block.x.data());
   }
@@ -138,11 +140,11 @@ void DenseBlocks::launch(const Block& block, const void* x) const {
 }
 
 /// Whether all the GPUs can access a host vector at its host address.
-bool DenseBlocks::isMapped(HostVector vector) const {
+bool DenseBlocks::isMapped(const MemoryRef& vector) const {
   const auto takesHostAddress = [](const Block& block) {
     return block.device->properties().canUseHostPointerForRegisteredMem != 0;
   };
-  if (!vector.location.isWhollyPinned() || reinterpret_cast<std::uintptr_t>(vector.data) % blas_.bytes != 0 ||
+  if (!vector.isWhollyPinned() || reinterpret_cast<std::uintptr_t>(vector.data) % blas_.bytes != 0 ||
       !std::ranges::all_of(blocks_, takesHostAddress))
     return false;
   const DeviceGuard guard(*blocks_.front().device);
@@ -152,21 +154,21 @@ bool DenseBlocks::isMapped(HostVector vector) const {
 }
 
 /// Whether the GPUs should read x in place, not from a copy.
-bool DenseBlocks::readsInPlace(HostVector x, bool byGraph) {
+bool DenseBlocks::readsInPlace(const MemoryRef& x, bool byGraph) {
   const bool possible = columns_ * blas_.bytes > tuning::denseMaxSmallXBytes && isMapped(x);
   if (!firstXAddress_) firstXAddress_ = possible ? x.data : nullptr;
   return possible && (!byGraph || firstXAddress_ == x.data);
 }
 
-void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y) {
+void DenseBlocks::multiply(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y) {
   const std::size_t elementBytes = blas_.bytes;
   const std::size_t xBytes = columns_ * elementBytes;
   const bool yInPlace = terms_.size() == 1 && rows_ * elementBytes > tuning::denseMaxHostScaledYBytes &&
-                        !overlap({x.data, xBytes}, {y.data, rows_ * elementBytes}) && isMapped(y);
+                        !Footprint{x.data, xBytes}.overlaps({y.data, rows_ * elementBytes}) && isMapped(y);
   const bool xInPlace = readsInPlace(x, layout_.graph && !yInPlace);
   waitForHostVectors(context_, devices_);
-  const MainQueues queues(devices_);
-  leavingNothingQueued(queues, [&] {
+  const std::vector<StreamRef> streams = mainStreamsOf(devices_);
+  synchronizeOnError(streams, [&] {
     const void* source = xInPlace ? x.data : std::memcpy(pinned_.get(), x.data, xBytes);
     for (const Block& block : blocks_) {
       if (!yInPlace) {
@@ -175,17 +177,17 @@ void DenseBlocks::multiply(Number alpha, HostVector x, Number beta, HostVector y
       }
       const ScopedHandles handles(*block.device);
       if (layout_.graph) graphs_[*block.device];  // captured now, so that no later product allocates
-      const Output part{static_cast<std::byte*>(y.data) + block.rows.begin * elementBytes, alpha, beta};
+      const Output part{y.data + block.rows.begin * elementBytes, alpha, beta};
       queueProduct(block, source, part, handles, block.device->stream());
     }
-    queues.wait();
+    std::ranges::for_each(streams, &StreamRef::synchronize);
   });
   if (!yInPlace) blas_.combine(rows_, alpha, terms_, beta, y.data);
 }
 
-std::vector<double> DenseBlocks::secondsByShare() const {
+std::vector<double> DenseBlocks::secondsByShare(const DeviceScope& scope) const {
   const RunReport report =
-      runOnEach(context_.runner, blocks_, [&](const Block& block) { launch(block, pinned_.get()); });
+      runOnEach(scope, blocks_, [&](const Block& block) { launch(block, pinned_.get()); });
   std::vector<double> seconds;
   for (const Share& share : layout_.split) {
     const auto entry = std::ranges::find(report.devices, share.device, &DeviceReport::device);

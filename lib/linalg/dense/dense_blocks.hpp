@@ -35,10 +35,10 @@ class DenseBlocks {
   const std::vector<Block>& blocks() const { return blocks_; }
 
   /// Overwrites these rows and columns with `a`.
-  void write(Range rows, Range columns, const MatrixArgument& a) const;
-  void multiply(Number alpha, HostVector x, Number beta, HostVector y);
+  void write(const DeviceScope& scope, Range rows, Range columns, const MatrixArgument& a) const;
+  void multiply(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y);
   /// Runs a product on all devices at once, and returns the time of each share of the layout.
-  std::vector<double> secondsByShare() const;
+  std::vector<double> secondsByShare(const DeviceScope& scope) const;
 
  private:
   /// y = alpha (the block's product) + beta y.
@@ -53,15 +53,15 @@ class DenseBlocks {
                     cudaStream_t stream) const;
   Graph capture(Device& device, const void* x) const;
   void launch(const Block& block, const void* x) const;
-  bool isMapped(HostVector vector) const;
-  bool readsInPlace(HostVector x, bool byGraph);
+  bool isMapped(const MemoryRef& vector) const;
+  bool readsInPlace(const MemoryRef& x, bool byGraph);
 
   ContextState& context_;
   const Blas& blas_;
   const Index rows_;
   const Index columns_;
   const DenseLayout layout_;
-  const std::vector<Device*> devices_;  ///< one per block
+  const Devices devices_;  ///< one per block
   std::vector<Block> blocks_;
 
   std::shared_ptr<void> pinned_;    ///< a copy of x, followed by the terms

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "array/collective.hpp"
+#include "array/holders.hpp"
 #include "copy/copy_batch.hpp"
 #include "linalg/dense/dense_blocks.hpp"
 #include "linalg/dense/layout_search.hpp"
@@ -16,7 +16,7 @@ class DenseMatrixImpl final : public Resident {
  public:
   DenseMatrixImpl(ContextState& context, cudaDataType elementType, Index rows, Index columns,
                   DenseLayout chosen)
-      : Resident(elementType), layout(std::move(chosen)), context_(context), blas_(Blas::of(type)) {
+      : Resident(elementType), layout(std::move(chosen)), blas_(Blas::of(type)) {
     const bool byRows = layout.cut == Cut::rows;
     if (const Range covered = layout.split.range();
         layout.split.size() == 0 || covered != Range{0, byRows ? rows : columns}) {
@@ -34,8 +34,8 @@ class DenseMatrixImpl final : public Resident {
   std::unique_ptr<DenseBlocks> blocks;  ///< null if the matrix is empty
 
  private:
-  void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
-    const auto turn = context_.takeTurn("multiply");
+  void multiplyOnHost(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y) override {
+    const DeviceScope scope("multiply", holdersOf(*this));
     blocks->multiply(alpha, x, beta, y);
   }
 
@@ -49,19 +49,19 @@ class DenseMatrixImpl final : public Resident {
   }
 
   void gatherAndMultiply(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) const {
-    const std::vector<Device*> owners = holdersOf(columnSplit);
+    const Devices owners = holdersOf(columnSplit);
     const auto ownsAllOfX = [&](const DenseBlocks::Block& block) {
       return owners == std::vector{block.device};
     };
-    std::vector<Move> moves;
+    CopyBatch batch;
     for (const DenseBlocks::Block& block : blocks->blocks()) {
-      for (Device* owner : ownsAllOfX(block) ? std::vector<Device*>() : owners) {
+      for (Device* owner : ownsAllOfX(block) ? Devices() : owners) {
         const Range part = columnSplit.rangeOf(owner->id());
-        moves.push_back({block.device, block.x.data() + part.begin * blas_.bytes, owner, x.part(*owner, part),
-                         part.size() * blas_.bytes});
+        batch.copy({MemoryRef::on(*block.device, block.x.data() + part.begin * blas_.bytes),
+                    MemoryRef::on(*owner, x.part(*owner, part)), part.size() * blas_.bytes});
       }
     }
-    queueMoves(moves);
+    batch.enqueue();
     for (const DenseBlocks::Block& block : blocks->blocks())
       gemv(block, alpha, ownsAllOfX(block) ? x.part(*block.device, block.columns) : block.x.data(), beta,
            y.part(*block.device, block.rows));
@@ -70,28 +70,27 @@ class DenseMatrixImpl final : public Resident {
   void multiplyAndAdd(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) const {
     for (const DenseBlocks::Block& block : blocks->blocks())
       gemv(block, alpha, x.part(*block.device, block.columns), 0, block.y.data());
-    std::vector<Move> moves;
+    CopyBatch batch;
     for (Device* owner : holdersOf(rowSplit)) {
       const Range part = rowSplit.rangeOf(owner->id());
       scale(*owner, type, part.size(), beta, y.part(*owner, part));
       for (const DenseBlocks::Block& block : blocks->blocks()) {
-        moves.push_back({owner, y.part(*owner, part), block.device, block.y.data() + part.begin * blas_.bytes,
-                         part.size() * blas_.bytes, blas_.real().bytes});
+        const MemoryRef term = MemoryRef::on(*block.device, block.y.data() + part.begin * blas_.bytes);
+        batch.accumulate({MemoryRef::on(*owner, y.part(*owner, part)), term, part.size() * blas_.bytes},
+                         blas_.real().bytes);
       }
     }
-    queueMoves(moves);
+    batch.enqueue();
   }
 
-  ContextState& context_;
   const Blas& blas_;
 };
 
 /// Checks the argument and, if it is in device memory, waits for that GPU. Returns false if it is empty.
-bool validate(const MatrixArgument& matrix) {
+bool validate(Node& node, const MatrixArgument& matrix) {
   matrix.validateShape();
   if (matrix.rows == 0 || matrix.columns == 0) return false;
-  if (!matrix.data) throwInvalid("{} is a null pointer", matrix.name);
-  if (const PhysicalGpu* gpu = locate(matrix.data, matrix.bytes(), matrix.name).gpu)
+  if (const PhysicalGpu* gpu = MemoryRef::locate(node, matrix.data, matrix.bytes(), matrix.name).gpu)
     std::ranges::for_each(gpu->devices, &Device::synchronize);
   return true;
 }
@@ -104,14 +103,14 @@ std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns
   requireNotNegative(columns, "columns");
   const Blas& blas = Blas::of(type);
   ContextState& context = ContextState::instance();
-  const auto turn = context.takeTurn("creating a DenseMatrix");
   const MatrixArgument values{"a", "lda", a, rows, columns, lda, blas.bytes};
-  const bool hasElements = validate(values);
+  const bool hasElements = validate(context.node(), values);
+  const DeviceScope scope("creating a DenseMatrix", layout ? holdersOf(layout->split) : context.ready());
   DenseLayout chosen = layout        ? *layout
-                       : hasElements ? searchLayout(context, blas, rows, columns)
+                       : hasElements ? searchLayout(context, scope, blas, rows, columns)
                                      : DenseLayout{Cut::rows, GpuContext::instance().split(rows)};
   auto dense = std::make_unique<DenseMatrixImpl>(context, type, rows, columns, std::move(chosen));
-  if (hasElements) dense->blocks->write({0, rows}, {0, columns}, values);
+  if (hasElements) dense->blocks->write(scope, {0, rows}, {0, columns}, values);
   return dense;
 }
 
@@ -127,9 +126,10 @@ void update(Resident& dense, Range rows, Range columns, const void* a, Index lda
   };
   requireWithin(rows, dense.rowSplit, "rows");
   requireWithin(columns, dense.columnSplit, "columns");
-  const auto turn = ContextState::instance().takeTurn("update");
+  const DeviceScope scope("update", holdersOf(dense));
   const MatrixArgument values{"a", "lda", a, rows.size(), columns.size(), lda, Blas::of(dense.type).bytes};
-  if (validate(values)) static_cast<DenseMatrixImpl&>(dense).blocks->write(rows, columns, values);
+  if (validate(ContextState::instance().node(), values))
+    static_cast<DenseMatrixImpl&>(dense).blocks->write(scope, rows, columns, values);
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 #include <cublas_v2.h>
 
 #include "cuda/side_stream.hpp"
+#include "device/device_state.hpp"
 
 namespace gpuctx::detail {
 namespace {
@@ -16,10 +17,8 @@ Graph::Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream
     : workspace_(device, nullptr, workspaceBytes, 1) {
   // Capturing a blocking stream would make default-stream calls fail on all threads.
   Lease lease = device.lease();
-  const SideStream side(device);
-  unsigned flags = 0;
-  check(cudaStreamGetFlags(lease.stream(), &flags), "reading the flags of a stream");
-  cudaStream_t stream = flags == cudaStreamNonBlocking ? lease.stream() : side.get();
+  const SideStream side(device, DeviceState::of(device).greenContext());
+  cudaStream_t stream = side.handle;
   check(cublasSetStream(lease.cublas(), stream), "setting up a handle");
   check(cublasSetWorkspace(lease.cublas(), workspace_.data(), workspace_.bytes()), "setting up a handle");
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capturing a graph");

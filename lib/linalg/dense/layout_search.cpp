@@ -33,16 +33,18 @@ struct Candidate {
 
 class LayoutSearch {
  public:
-  LayoutSearch(ContextState& context, const Blas& blas, Index rows, Index columns)
-      : context_(context), blas_(blas), rows_(rows), columns_(columns) {
-    const std::vector<Part> parts = context.activeParts({});
-    context.runner.start(parts, true);
-    for (const Part& part : parts) devices_.push_back(part.device);
-    devices_ = fastestFirst(std::move(devices_));
+  LayoutSearch(ContextState& context, const DeviceScope& scope, const Blas& blas, Index rows, Index columns)
+      : context_(context),
+        scope_(scope),
+        blas_(blas),
+        rows_(rows),
+        columns_(columns),
+        devices_(fastestFirst(scope.devices())) {
+    scope.start(true);
     const DeviceGuard guard(*devices_.front());
     x_ = PinnedBuffer<std::byte>(static_cast<Index>(columns * blas.bytes));
     y_ = PinnedBuffer<std::byte>(static_cast<Index>(rows * blas.bytes));
-    for (Device* device : devices_) availableBytes_.push_back(roomOn(*device));
+    for (Device* device : devices_) availableBytes_.push_back(plannableBytes(*device));
   }
 
   DenseLayout run() {
@@ -83,7 +85,7 @@ class LayoutSearch {
       DenseBlocks blocks(context_, blas_, rows_, columns_, layout);
       const auto time = [&] {
         const Clock::time_point start = Clock::now();
-        blocks.multiply(1, {x_.data(), {Memory::pinned}}, 0, {y_.data(), {Memory::pinned}});
+        blocks.multiply(1, MemoryRef::pinned(x_.data()), 0, MemoryRef::pinned(y_.data()));
         return Seconds(Clock::now() - start).count();
       };
       std::vector times{time()};  // the first product loads the kernels
@@ -94,7 +96,7 @@ class LayoutSearch {
       do {
         times.push_back(time());
       } while ((times.size() < 5 || Clock::now() < end) && !isOutOfTime());
-      if (shares) *shares = blocks.secondsByShare();
+      if (shares) *shares = blocks.secondsByShare(scope_);
       std::ranges::sort(times);
       return {layout, times[(times.size() - 1) / 2]};
     } catch (const Error& error) {
@@ -141,20 +143,22 @@ class LayoutSearch {
   }
 
   ContextState& context_;
+  const DeviceScope& scope_;
   const Blas& blas_;
   const Index rows_;
   const Index columns_;
   PinnedBuffer<std::byte> x_, y_;
-  std::vector<Device*> devices_;
+  Devices devices_;
   std::vector<std::size_t> availableBytes_;
   Clock::time_point deadline_ = Clock::time_point::max();
 };
 
 }  // namespace
 
-DenseLayout searchLayout(ContextState& context, const Blas& blas, Index rows, Index columns) {
+DenseLayout searchLayout(ContextState& context, const DeviceScope& scope, const Blas& blas, Index rows,
+                         Index columns) {
   const FloatingPointScope noTraps;
-  return LayoutSearch(context, blas, rows, columns).run();
+  return LayoutSearch(context, scope, blas, rows, columns).run();
 }
 
 }  // namespace gpuctx::detail

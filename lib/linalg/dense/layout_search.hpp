@@ -7,11 +7,12 @@
 
 namespace gpuctx::detail {
 
-/// Finds the layout on the active devices that multiplies host vectors fastest. The matrix must not be
-/// empty, and the caller must have locked the devices.
+/// Finds the layout on the scope's devices that multiplies host vectors fastest. The matrix must not be
+/// empty.
 ///
 /// No score can predict that layout: cuBLAS's speed jumps with the shape, a launch costs as much as a small
 /// product, and the slices of a GPU share its memory bandwidth. So each candidate is built and timed.
-DenseLayout searchLayout(ContextState& context, const Blas& blas, Index rows, Index columns);
+DenseLayout searchLayout(ContextState& context, const DeviceScope& scope, const Blas& blas, Index rows,
+                         Index columns);
 
 }  // namespace gpuctx::detail

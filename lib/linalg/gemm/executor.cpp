@@ -1,5 +1,5 @@
-// A step is issued to its stream once all its dependencies have been issued to theirs. See Note [One thread
-// drives].
+// A step is issued to its stream once all its dependencies have been issued to theirs. One thread drives
+// all devices, and never blocks; see CopyQueue.
 
 #include "linalg/gemm/executor.hpp"
 
@@ -7,7 +7,8 @@
 #include <deque>
 
 #include "copy/copy_queue.hpp"
-#include "device/device_state.hpp"
+#include "copy/copy_streams.hpp"
+#include "copy/route.hpp"
 #include "device/handle_scope.hpp"
 #include "linalg/blas.hpp"
 
@@ -24,25 +25,25 @@ struct WorkerState {
       : device(allocation.device()),
         handles(device),
         memory(allocation),
-        queues(queuesOf(device)),
-        uploads(device, Direction::up, queue(Stream::upload).stream, bytes[0]),
-        downloads(device, Direction::down, queue(Stream::download).stream, bytes[1]) {
-    const Point allocated(queue(Stream::compute));
-    for (const Stream stream : {Stream::upload, Stream::peerCopy}) allocated.holdBack(queue(stream));
+        streams(streamsOf(device)),
+        uploads(device, Direction::upload, stream(Stream::upload), bytes[0]),
+        downloads(device, Direction::download, stream(Stream::download), bytes[1]) {
+    const Event allocated = stream(Stream::compute).record();
+    for (const Stream writer : {Stream::upload, Stream::peerCopy}) stream(writer).wait(allocated);
   }
 
-  static std::array<Queue, 4> queuesOf(Device& device) {
-    const Staging& staging = Staging::of(device);
-    return {staging.up.queue(), staging.across.queue(), Queue::mainOf(device), staging.down.queue()};
+  static std::array<StreamRef, 4> streamsOf(Device& device) {
+    const CopyStreams& copies = CopyStreams::of(device);
+    return {copies.upload, copies.peer, StreamRef::mainOf(device), copies.download};
   }
-  Queue queue(Stream stream) const { return queues[static_cast<std::size_t>(stream)]; }
+  StreamRef stream(Stream which) const { return streams[static_cast<std::size_t>(which)]; }
 
   Device& device;
   const HandleScope handles;
   const DeviceMemory& memory;
-  const std::array<Queue, 4> queues;
-  Lane uploads;
-  Lane downloads;
+  const std::array<StreamRef, 4> streams;
+  CopyQueue uploads;
+  CopyQueue downloads;
   /// For each stream, the steps that have not been issued, in reverse order.
   std::array<std::vector<std::size_t>, 4> pending;
 };
@@ -76,19 +77,22 @@ class Executor {
   ~Executor() {
     if (isComplete_) return;
     for (const WorkerState& worker : workers_) {
-      for (const Queue& queue : worker.queues) ignoringErrors([&] { waitFor(queue); });
+      for (const StreamRef& stream : worker.streams) ignoringErrors([&] { stream.synchronize(); });
     }
   }
 
   void run() {
     const auto hasDownloaded = [](const WorkerState& worker) { return worker.downloads.isFlushed(); };
-    while (issued_ < steps_.size() || !std::ranges::all_of(workers_, hasDownloaded)) {
+    const auto isDone = [&] {
+      return issued_ == steps_.size() && std::ranges::all_of(workers_, hasDownloaded);
+    };
+    DeviceState::of(workers_.front().device).gpu.node.hostThreads.poll(isDone, [&] {
       bool advanced = false;
       for (WorkerState& worker : workers_) advanced = advance(worker) || advanced;
-      if (!advanced) workers_.front().uploads.idle();
-    }
+      return advanced;
+    });
     // Every other step precedes a download.
-    for (const WorkerState& worker : workers_) waitFor(worker.queue(Stream::download));
+    for (const WorkerState& worker : workers_) worker.stream(Stream::download).synchronize();
     isComplete_ = true;
   }
 
@@ -96,7 +100,7 @@ class Executor {
   struct StepState {
     bool isIssued = false;
     std::size_t dependents = 0;
-    std::unique_ptr<Point> completion;  ///< kept until its last dependent has been issued
+    std::unique_ptr<Event> completion;  ///< kept until its last dependent has been issued
   };
 
   bool advance(WorkerState& worker) {
@@ -118,34 +122,33 @@ class Executor {
     const Step& step = steps_[index];
     WorkerState& worker = workers_[step.worker];
     if (step.stream == Stream::upload || step.stream == Stream::download) {
-      Lane& lane = step.stream == Stream::upload ? worker.uploads : worker.downloads;
-      if (!step.dependencies.empty()) lane.then([this, index] { waitForDependencies(index); });
+      const Direction direction = step.stream == Stream::upload ? Direction::upload : Direction::download;
+      CopyQueue& queue = step.stream == Stream::upload ? worker.uploads : worker.downloads;
+      if (!step.dependencies.empty()) queue.then([this, index] { waitForDependencies(index); });
       const MatrixArgument& matrix = matrices_[static_cast<std::size_t>(step.matrix)];
-      std::byte* tile = address(worker, step.view);
-      lane.push(step.stream == Stream::upload
-                    ? matrix.upload(step.rows, step.columns, worker.device, tile, step.view.ld)
-                    : matrix.download(step.rows, step.columns, worker.device, tile, step.view.ld));
-      return lane.then([this, index] { markIssued(index); });
+      queue.push(matrix.copy(direction, step.rows, step.columns, worker.device, address(worker, step.view),
+                             step.view.ld));
+      return queue.then([this, index] { markIssued(index); });
     }
     waitForDependencies(index);
     step.stream == Stream::peerCopy ? copyFromPeer(step, worker) : compute(step, worker);
     markIssued(index);
   }
 
-  Queue queueOf(std::size_t index) const {
-    return workers_[steps_[index].worker].queue(steps_[index].stream);
+  StreamRef streamOf(std::size_t index) const {
+    return workers_[steps_[index].worker].stream(steps_[index].stream);
   }
 
   void waitForDependencies(std::size_t index) {
     for (const std::size_t earlier : steps_[index].dependencies) {
       StepState& state = states_[earlier];
-      state.completion->holdBack(queueOf(index));
+      streamOf(index).wait(*state.completion);
       if (--state.dependents == 0) state.completion.reset();
     }
   }
 
   void markIssued(std::size_t index) {
-    if (states_[index].dependents > 0) states_[index].completion = std::make_unique<Point>(queueOf(index));
+    if (states_[index].dependents > 0) states_[index].completion = std::make_unique<Event>(streamOf(index));
     states_[index].isIssued = true;
     ++issued_;
   }
@@ -155,12 +158,12 @@ class Executor {
   }
 
   void copyFromPeer(const Step& step, const WorkerState& worker) const {
-    const WorkerState& source = workers_[step.source];
-    const Block block =
-        Block::of(address(worker, step.view), step.view.ld * blas_.bytes, address(source, step.first),
-                  step.first.ld * blas_.bytes, step.rows.size() * blas_.bytes, step.columns.size());
-    queueTransfer({block, memoryOf(worker.device), memoryOf(source.device)}, worker.device,
-                  worker.queue(Stream::peerCopy));
+    const auto tile = [&](const WorkerState& owner, View view) {
+      return MemoryRef::on(owner.device, address(owner, view), view.ld * blas_.bytes);
+    };
+    const Copy copy(tile(worker, step.view), tile(workers_[step.source], step.first),
+                    step.rows.size() * blas_.bytes, step.columns.size());
+    enqueueCopy(copy, worker.device, worker.stream(Stream::peerCopy));
   }
 
   void compute(const Step& step, const WorkerState& worker) const {

@@ -1,6 +1,7 @@
 // Validates gemm's arguments and chooses how to run it: directly if it is small, or else by a plan that fits
 // the devices' memory.
 
+#include <gpuctx/detail/rank.hpp>
 #include <gpuctx/gemm.hpp>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "context/device_weights.hpp"
 #include "context/selection.hpp"
+#include "copy/route.hpp"
 #include "core/floating_point_scope.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/gemm/executor.hpp"
@@ -45,18 +47,19 @@ double linkRate(const Device& device) {
                       : tuning::pcie3BytesPerSecond;
 }
 
-std::vector<gemm_plan::Worker> workersOf(const Plan& plan, const Blas& blas, const GemmOptions& options) {
+std::vector<gemm_plan::Worker> workersOf(const DeviceWeights& active, const Blas& blas,
+                                         const GemmOptions& options) {
   const bool isDouble = blas.real().type == CUDA_R_64F;
-  const std::size_t heaviest = std::ranges::max_element(plan.weights) - plan.weights.begin();
+  const std::size_t heaviest = std::ranges::max_element(active.weights) - active.weights.begin();
   std::vector<gemm_plan::Worker> workers;
-  for (std::size_t i = 0; i < plan.devices.size(); ++i) {
-    if (plan.weights[i] == 0) continue;
-    Device& device = *plan.devices[i];
+  for (std::size_t i = 0; i < active.devices.size(); ++i) {
+    if (active.weights[i] == 0) continue;
+    Device& device = *active.devices[i];
     const std::size_t budget = std::min(options.budgetBytes > 0 ? options.budgetBytes : SIZE_MAX,
                                         device.properties().totalGlobalMem);
     const double rate = options.weights.empty() ? flopRate(device, isDouble)
-                                                : flopRate(*plan.devices[heaviest], isDouble) *
-                                                      (plan.weights[i] / plan.weights[heaviest]);
+                                                : flopRate(*active.devices[heaviest], isDouble) *
+                                                      (active.weights[i] / active.weights[heaviest]);
     workers.push_back({i, rate, linkRate(device), static_cast<Index>(budget / blas.bytes)});
   }
   return workers;
@@ -80,20 +83,20 @@ bool runSmallGemm(const GemmArguments& arguments, const MatrixArgument& a, const
   std::byte* const deviceB = deviceA + alignedSize(a) * blas.bytes;
   std::byte* const deviceC = deviceB + alignedSize(b) * blas.bytes;
   const ScopedHandles handles(device);
-  const Queue main = Queue::mainOf(device);
-  const auto upload = [&](const MatrixArgument& matrix, void* to) {
-    queueTransfer(matrix.upload({0, matrix.rows}, {0, matrix.columns}, device, to, matrix.rows), device,
-                  main);
+  const StreamRef main = StreamRef::mainOf(device);
+  const auto copy = [&](Direction direction, const MatrixArgument& matrix, void* onDevice) {
+    enqueueCopy(matrix.copy(direction, {0, matrix.rows}, {0, matrix.columns}, device, onDevice, matrix.rows),
+                device, main);
   };
-  leavingNothingQueued(std::array{main}, [&] {
-    upload(a, deviceA);
-    upload(b, deviceB);
-    if (arguments.beta != 0.0) upload(c, deviceC);
+  synchronizeOnError(std::array{main}, [&] {
+    copy(Direction::upload, a, deviceA);
+    copy(Direction::upload, b, deviceB);
+    if (arguments.beta != 0.0) copy(Direction::upload, c, deviceC);
     blas.gemm(handles, arguments.m, arguments.n, arguments.k, blas.encode(arguments.alpha),
               {deviceA, a.rows, arguments.transA}, {deviceB, b.rows, arguments.transB},
               blas.encode(arguments.beta), deviceC, c.rows);
-    queueTransfer(c.download({0, c.rows}, {0, c.columns}, device, deviceC, c.rows), device, main);
-    waitFor(main);
+    copy(Direction::download, c, deviceC);
+    main.synchronize();
   });
   return true;
 }
@@ -103,12 +106,12 @@ struct AllocatedPlan {
   std::vector<DeviceMemory> memory;
 };
 
-AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const Plan& plan,
+AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const DeviceWeights& active,
                               const std::vector<gemm_plan::Worker>& workers, bool usesAll) {
   const FloatingPointScope noTraps;
   const gemm_plan::Grid grid = gemm_plan::Grid::choose(problem, workers, usesAll);
   const auto deviceOf = [&](std::size_t worker) -> Device& {
-    return *plan.devices[grid.workers[worker].position];
+    return *active.devices[grid.workers[worker].position];
   };
   gemm_plan::Links links;
   for (const auto& link : grid.usefulLinks()) {
@@ -128,29 +131,31 @@ AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const Plan& pla
 /// Without `queriesMemory`, it assumes that the plan fits, and queries the free memory only if allocation
 /// fails. Free memory may be fragmented, or be allocated by others meanwhile, so after that a GPU that runs
 /// out has its budget halved until the plan fits.
-AllocatedPlan planWithinMemory(ContextState& context, const gemm_plan::Problem& problem, const Plan& plan,
-                               std::vector<gemm_plan::Worker> workers, bool usesAll, bool queriesMemory) {
+AllocatedPlan planWithinMemory(ContextState& context, const gemm_plan::Problem& problem,
+                               const DeviceWeights& active, std::vector<gemm_plan::Worker> workers,
+                               bool usesAll, bool queriesMemory) {
   const Index minBudget = static_cast<Index>(minBudgetBytes) / problem.elementBytes;
   for (gemm_plan::Worker& worker : workers) {
     if (!queriesMemory) break;
-    Device& device = *plan.devices[worker.position];
+    Device& device = *active.devices[worker.position];
     device.cublas();  // the handle needs memory too
-    worker.budget = std::min(worker.budget,
-                             std::max(minBudget, static_cast<Index>(roomOn(device)) / problem.elementBytes));
+    worker.budget = std::min(worker.budget, std::max(minBudget, static_cast<Index>(plannableBytes(device)) /
+                                                                    problem.elementBytes));
   }
   std::exception_ptr outOfMemory;
   for (bool hasShrunk = true; hasShrunk;) {
     try {
-      return planAndAllocate(problem, plan, workers, usesAll);
+      return planAndAllocate(problem, active, workers, usesAll);
     } catch (const Error& error) {
       if (outOfMemory && error.kind() == Error::Kind::badArgument) break;  // too many pieces
       if (error.kind() != Error::Kind::outOfMemory || error.gpu() < 0) throw;
-      if (!queriesMemory) return planWithinMemory(context, problem, plan, std::move(workers), usesAll, true);
+      if (!queriesMemory)
+        return planWithinMemory(context, problem, active, std::move(workers), usesAll, true);
       if (!outOfMemory) outOfMemory = std::current_exception();
       hasShrunk = false;
-      const int fullGpu = deviceById(context.inventory(), error.gpu()).ordinal();
+      const int fullGpu = deviceById(context.node(), error.gpu()).ordinal();
       for (gemm_plan::Worker& worker : workers) {
-        if (plan.devices[worker.position]->ordinal() != fullGpu) continue;
+        if (active.devices[worker.position]->ordinal() != fullGpu) continue;
         hasShrunk = hasShrunk || worker.budget > minBudget;
         worker.budget = std::max(minBudget, worker.budget / 2);
       }
@@ -180,10 +185,10 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
     throwInvalid("budgetBytes is {}, but must be at least {}", options.budgetBytes, minBudgetBytes);
 
   ContextState& context = ContextState::instance();
-  const auto turn = context.takeTurn("gemm");
+  requireOutsideBody("gemm");
   const bool multiplies = k > 0 && given.alpha != 0.0;
   if (m == 0 || n == 0 || (!multiplies && given.beta == 1.0)) return;
-  c.location = locateOnHost(c.data, c.bytes(), c.name);
+  c.memory = MemoryRef::locateOnHost(context.node(), c.data, c.bytes(), c.name);
   // Queued work may still be using a matrix.
   const auto synchronize = [&] { std::ranges::for_each(context.selected(), &Device::synchronize); };
   if (!multiplies) {
@@ -192,24 +197,24 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
     return;
   }
   for (MatrixArgument* matrix : {&a, &b}) {
-    matrix->location = locateOnHost(matrix->data, matrix->bytes(), matrix->name);
-    if (overlap(matrix->footprint(), c.footprint())) throwInvalid("C shares memory with {}", matrix->name);
+    matrix->memory = MemoryRef::locateOnHost(context.node(), matrix->data, matrix->bytes(), matrix->name);
+    if (matrix->footprint().overlaps(c.footprint())) throwInvalid("C shares memory with {}", matrix->name);
   }
 
-  const Plan plan(0, {.weights = options.weights});
+  const DeviceWeights active(context, 0, {.weights = options.weights});
+  const DeviceScope scope("gemm", active.devices);
   double bytes = 0;
   for (const MatrixArgument* matrix : {&a, &b, &c})
     bytes += static_cast<double>(matrix->rows * matrix->columns * blas.bytes);
-  std::vector<gemm_plan::Worker> workers = workersOf(plan, blas, options);
-  const bool anyPageable =
-      a.location.mayBePageable() || b.location.mayBePageable() || c.location.mayBePageable();
+  std::vector<gemm_plan::Worker> workers = workersOf(active, blas, options);
+  const bool anyPageable = a.memory.mayBePageable() || b.memory.mayBePageable() || c.memory.mayBePageable();
   const gemm_plan::Worker& fastest = *std::ranges::max_element(workers, {}, &gemm_plan::Worker::flopRate);
   const bool isSmall =
       bytes <= (anyPageable ? tuning::gemmMaxSmallPageableBytes : tuning::gemmMaxSmallPinnedBytes) &&
       (options.weights.empty() || workers.size() == 1) &&
       2 * bytes <= static_cast<double>(fastest.budget * blas.bytes);
   synchronize();
-  if (isSmall && runSmallGemm(arguments, a, b, c, *plan.devices[fastest.position])) return;
+  if (isSmall && runSmallGemm(arguments, a, b, c, *active.devices[fastest.position])) return;
 
   const bool isComplex = &blas.real() != &blas;
   const gemm_plan::Problem problem{{m, n, k},
@@ -219,7 +224,7 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
                                    static_cast<Index>(blas.bytes),
                                    isComplex ? 8.0 : 2.0};
   const AllocatedPlan allocated =
-      planWithinMemory(context, problem, plan, std::move(workers), !options.weights.empty(),
+      planWithinMemory(context, problem, active, std::move(workers), !options.weights.empty(),
                        bytes > tuning::gemmMinBytesToQueryMemory);
   runGemm(arguments, {a, b, c}, allocated.schedule, allocated.memory);
 }

@@ -9,22 +9,22 @@
 namespace gpuctx::detail {
 
 CsrArgument::CsrArgument(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
-                         Untyped givenValues, const Blas& blas, HostThreadPool& threads)
+                         Untyped givenValues, const Blas& blas, Node& node)
     : rows(rowCount),
       columns(columnCount),
       rowPointers(givenPointers),
       columnIndices(givenColumns),
       values(givenValues) {
-  validateSizes();
-  if (inspectColumns(threads)) sumDuplicates(blas);
+  validateSizes(node);
+  if (inspectColumns(node.hostThreads)) sumDuplicates(blas);
 }
 
-void CsrArgument::validateSizes() const {
+void CsrArgument::validateSizes(Node& node) const {
   requireNotNegative(rows, "rows");
   bytesOf(columns, values.elementBytes, "columns");
   for (const auto& [name, array] :
        {std::pair{"rowPointers", rowPointers}, {"columnIndices", columnIndices}, {"values", values}}) {
-    locateOnHost(array.data, array.size * array.elementBytes, name);
+    MemoryRef::locateOnHost(node, array.data, array.size * array.elementBytes, name);
   }
   if (rowPointers.size - 1 != rows)
     throwInvalid("rowPointers has {} entries, but needs one more than the {} rows", rowPointers.size, rows);

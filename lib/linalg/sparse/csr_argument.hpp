@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "device/node.hpp"
 #include "linalg/blas.hpp"
-#include "thread/host_thread_pool.hpp"
 
 namespace gpuctx::detail {
 
@@ -19,7 +19,7 @@ inline Index indexAt(const Untyped& indices, Index position) {
 class CsrArgument {
  public:
   CsrArgument(Index rowCount, Index columnCount, Untyped givenPointers, Untyped givenColumns,
-              Untyped givenValues, const Blas& blas, HostThreadPool& threads);
+              Untyped givenValues, const Blas& blas, Node& node);
   CsrArgument(const CsrArgument&) = delete;
   CsrArgument& operator=(const CsrArgument&) = delete;
   ~CsrArgument() = default;
@@ -32,7 +32,7 @@ class CsrArgument {
   Untyped rowPointers, columnIndices, values;
 
  private:
-  void validateSizes() const;
+  void validateSizes(Node& node) const;
   /// Throws if a column is out of range. Returns whether a row has duplicate columns.
   bool inspectColumns(HostThreadPool& threads) const;
   void sumDuplicates(const Blas& blas);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "copy/copy_batch.hpp"
+#include "copy/copy.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/sparse/descriptor.hpp"
 #include "linalg/sparse/partitioned_rows.hpp"
@@ -15,7 +15,8 @@ class RemoteCopy {
       : owned_(owned),
         span_(remote.span),
         type_(blas.type),
-        move_{&to, received + remote.offset * blas.bytes, &from, nullptr, remote.size() * blas.bytes} {
+        copy_(MemoryRef::on(to, received + remote.offset * blas.bytes), MemoryRef::on(from, nullptr),
+              remote.size() * blas.bytes) {
     if (!remote.gatherIndices.data) return;
     gatherIndices_ = uploadArray(from, remote.gatherIndices);
     gathered_ = {from, nullptr, remote.size(), blas.bytes};
@@ -28,22 +29,22 @@ class RemoteCopy {
   }
 
   /// Queues the gather on the owner, if one is needed, and returns the copy.
-  Move pack(const SpreadBytes& x) const {
-    Move move = move_;
-    move.source = descriptor_ ? gathered_.data() : x.part(*move.from, span_);
-    if (!descriptor_) return move;
-    const ScopedHandles handles(*move.from);
-    check(cusparseGather(move.from->cusparse(),
-                         describeVector(owned_.size(), x.part(*move.from, owned_), type_).get(),
+  Copy pack(const SpreadBytes& x) const {
+    Device& owner = *copy_.from.device;
+    const MemoryRef source = copy_.from.at(descriptor_ ? gathered_.data() : x.part(owner, span_));
+    const Copy copy(copy_.to, source, copy_.bytes());
+    if (!descriptor_) return copy;
+    const ScopedHandles handles(owner);
+    check(cusparseGather(owner.cusparse(), describeVector(owned_.size(), x.part(owner, owned_), type_).get(),
                          descriptor_.get()),
           "gathering from a vector");
-    return move;
+    return copy;
   }
 
  private:
   Range owned_, span_;
   cudaDataType type_;
-  Move move_;
+  Copy copy_;  ///< without the address of its source
   DeviceMemory gatherIndices_, gathered_;
   Descriptor<cusparseSpVecDescr> descriptor_{nullptr, cusparseDestroySpVec};
 };

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 
-#include "array/devices_of.hpp"
+#include "array/holders.hpp"
+#include "array/spread_copy.hpp"
 #include "context/selection.hpp"
+#include "copy/footprint.hpp"
+#include "device/default_stream.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/sparse/device_csr.hpp"
 #include "linalg/sparse/remote_copy.hpp"
@@ -44,7 +47,7 @@ class SparseMatrixImpl final : public Resident {
     for (Device* device : holdersOf(rowSplit)) {
       const PartitionedRows partitioned =
           partitionRows(matrix, rowSplit.rangeOf(device->id()), columnSplit.rangeOf(device->id()),
-                        columnSplit, context.runner.hostThreads);
+                        columnSplit, context.hostThreads);
       DeviceRows& rows = rows_.emplace_back(DeviceRows{device, {*device, blas_, partitioned.diagonal}});
       for (const HostCsr& csr : partitioned.offDiagonal) rows.offDiagonal.emplace_back(*device, blas_, csr);
       rows.received = {*device, nullptr,
@@ -52,8 +55,7 @@ class SparseMatrixImpl final : public Resident {
                        blas_.bytes};
       for (const RemoteRange& remote : partitioned.remoteRanges)
         remoteCopies_.emplace_back(remote, columnSplit.rangeOf(remote.owner), blas_,
-                                   deviceById(context.inventory(), remote.owner), *device,
-                                   rows.received.data());
+                                   deviceById(context.node(), remote.owner), *device, rows.received.data());
     }
   }
 
@@ -65,21 +67,34 @@ class SparseMatrixImpl final : public Resident {
     DeviceMemory received = {};
   };
 
-  void multiplyOnHost(Number alpha, HostVector x, Number beta, HostVector y) override {
-    if (!x_) x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, blas_.bytes);
-    if (!y_) y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, blas_.bytes);
-    waitForHostVectors(context_, holdersOf(*this));
-    x_->scatter(x.data, x_->size());
-    if (beta != 0.0) y_->scatter(y.data, y_->size());
-    multiply(alpha, *x_, beta, *y_);
-    y_->gather(y.data, y_->size());
+  void multiplyOnHost(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y) override {
+    if (const std::lock_guard lock(mutex_); !y_) {
+      x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, blas_.bytes);
+      y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, blas_.bytes);
+    }
+    const DeviceScope scope("multiply", holdersOf(*this));
+    waitForHostVectors(context_, scope.devices());
+    const std::vector<StreamRef> streams = mainStreamsOf(scope.devices());
+    const auto copy = [&](const SpreadBytes& spread, const MemoryRef& vector, Direction direction) {
+      // Managed memory is treated as pageable, so that it stays on the host.
+      spreadCopy(spread, vector.gpu ? MemoryRef().at(vector.data) : vector, direction).enqueue();
+    };
+    const auto synchronize = [&] { std::ranges::for_each(streams, &StreamRef::synchronize); };
+    synchronizeOnError(streams, [&] {
+      copy(*x_, x, Direction::upload);
+      if (beta != 0.0) copy(*y_, y, Direction::upload);
+      if (Footprint{x.data, x_->size() * blas_.bytes}.overlaps({y.data, y_->size() * blas_.bytes}))
+        synchronize();
+      multiplySpread(alpha, *x_, beta, *y_);
+      copy(*y_, y, Direction::download);
+      synchronize();
+    });
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
-    std::vector<Move> moves(remoteCopies_.size());
-    std::ranges::transform(remoteCopies_, moves.begin(),
-                           [&](const RemoteCopy& copy) { return copy.pack(x); });
-    queueMoves(moves, [&] {
+    CopyBatch batch;
+    for (const RemoteCopy& copy : remoteCopies_) batch.copy(copy.pack(x));
+    batch.enqueue([&] {
       for (DeviceRows& rows : rows_)
         rows.diagonal.multiply(alpha, x.part(*rows.device, columnSplit.rangeOf(rows.device->id())), beta,
                                y.part(*rows.device, rows.diagonal.rows));
@@ -94,6 +109,7 @@ class SparseMatrixImpl final : public Resident {
   const Blas& blas_;
   std::vector<DeviceRows> rows_;
   std::vector<RemoteCopy> remoteCopies_;
+  std::mutex mutex_;                    ///< guards the creation of the next two
   std::unique_ptr<SpreadBytes> x_, y_;  ///< device copies of host vectors
 };
 
@@ -102,17 +118,15 @@ class SparseMatrixImpl final : public Resident {
 std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index columns, Untyped rowPointers,
                                      Untyped columnIndices, Untyped values, const SparseOptions& options) {
   ContextState& context = ContextState::instance();
-  const auto turn = context.takeTurn("creating a SparseMatrix");
-  const CsrArgument matrix(rows, columns, rowPointers, columnIndices, values, Blas::of(type),
-                           context.runner.hostThreads);
+  const CsrArgument matrix(rows, columns, rowPointers, columnIndices, values, Blas::of(type), context.node());
   const std::vector<Index> costs = runningCostsOf(matrix);
   const double bytes = static_cast<double>(costs.back()) / 2 * static_cast<double>(values.elementBytes + 4);
-  const SplitOptions splitOptions{.weights = options.weights.empty()
-                                                 ? weightsFor(context.ready(context.selected()), bytes)
-                                                 : options.weights,
-                                  .runningCosts = costs};
-  return std::make_unique<SparseMatrixImpl>(context, type, matrix,
-                                            GpuContext::instance().split(rows, splitOptions));
+  const SplitOptions splitOptions{
+      .weights = options.weights.empty() ? weightsFor(context.ready(), bytes) : options.weights,
+      .runningCosts = costs};
+  const Split split = GpuContext::instance().split(rows, splitOptions);
+  const DeviceScope scope("creating a SparseMatrix", holdersOf(split));
+  return std::make_unique<SparseMatrixImpl>(context, type, matrix, split);
 }
 
 }  // namespace gpuctx::detail

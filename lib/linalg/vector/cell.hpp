@@ -3,12 +3,18 @@
 #include <gpuctx/device_scalar.hpp>
 
 #include "linalg/blas.hpp"
+#include "memory/memory_ref.hpp"
 
 namespace gpuctx::detail {
 
 /// The memory that holds a DeviceScalar on one device. Only that device's main stream uses it, so a new
 /// scalar can reuse the cell of an old one without a CUDA call.
 using Cell = std::shared_ptr<const DeviceMemory>;
+
+inline MemoryRef memoryOf(const Cell& cell) { return MemoryRef::on(cell->device(), cell->data()); }
+
+/// The given devices, followed by those that have a cell of the number.
+Devices holdersOf(const LazyNumber& number, Devices devices = {});
 
 /// The cell is large enough for any scalar type.
 Cell allocateCell(Device& device);

@@ -1,12 +1,10 @@
 #include <gpuctx/check.hpp>
-#include <gpuctx/per_device.hpp>
 
 #include <algorithm>
 #include <mutex>
 
-#include "array/collective.hpp"
 #include "copy/copy_batch.hpp"
-#include "cuda/status.hpp"
+#include "device/device_state.hpp"
 #include "linalg/scoped_handles.hpp"
 #include "linalg/vector/cell.hpp"
 #include "thread/process.hpp"
@@ -22,34 +20,35 @@ Cell filledCell(Device& device, const Blas::Value& value) {
   return cell;
 }
 
-/// The unused cells and the constants of one device. A scalar may outlive its pool.
+/// The cells that no scalar uses. A scalar may outlive this list.
+struct FreeCells {
+  std::mutex mutex;
+  std::vector<DeviceMemory> cells;
+};
+
+/// What one device keeps for scalars.
 struct CellPool {
   explicit CellPool(Device& device)
       : floatOne(filledCell(device, Blas::of(CUDA_R_32F).encode(1))),
         doubleOne(filledCell(device, Blas::of(CUDA_R_64F).encode(1))) {}
-
-  static const std::shared_ptr<CellPool>& of(Device& device) {
-    static const auto& all = *new PerDevice<std::shared_ptr<CellPool>>(
-        [](Device& owner) { return std::make_shared<CellPool>(owner); });
-    return all[device];
-  }
+  static CellPool& of(Device& device) { return DeviceState::of(device).objects.get<CellPool>(); }
 
   const Cell floatOne, doubleOne;  ///< 1 as a real or a complex number
   DeviceMemory terms;
-  std::mutex mutex;
-  std::vector<DeviceMemory> unused;
+  const std::shared_ptr<FreeCells> free = std::make_shared<FreeCells>();
 };
 
 /// The cell that a number's factor multiplies.
 Cell baseOn(Device& device, const Blas& blas, const LazyNumber& number) {
   if (number.cells.empty())
-    return blas.real().type == CUDA_R_32F ? CellPool::of(device)->floatOne : CellPool::of(device)->doubleOne;
+    return blas.real().type == CUDA_R_32F ? CellPool::of(device).floatOne : CellPool::of(device).doubleOne;
   const auto found =
       std::ranges::find(number.cells, &device, [](const Cell& cell) { return &cell->device(); });
   if (found != number.cells.end()) return *found;
   Cell copy = allocateCell(device);  // the number was computed on other devices
-  const DeviceMemory& source = *number.cells.front();
-  queueMoves(std::array{Move{&device, copy->data(), &source.device(), source.data(), blas.bytes}});
+  CopyBatch batch;
+  batch.copy({memoryOf(copy), memoryOf(number.cells.front()), blas.bytes});
+  batch.enqueue();
   return copy;
 }
 
@@ -61,25 +60,29 @@ Cell sumOn(Device& device, const Blas& blas, const LazyNumber& a, const LazyNumb
   return sum;
 }
 
-/// Returns a number with one cell from `compute` for each device that holds `model`.
-LazyNumber computeOnDevicesOf(const LazyNumber& model, Number factor,
+/// Returns a number with one cell from `compute` for each device that holds `a`, or else `b`.
+LazyNumber computeOnDevicesOf(const LazyNumber& a, const LazyNumber& b, Number factor,
                               const std::function<Cell(Device&)>& compute) {
   LazyNumber result{factor};
-  // The default streams never use cells, so this only locks and orders no streams.
-  collectively("arithmetic on a DeviceScalar", {}, [&] {
-    for (const Cell& cell : model.cells) result.cells.push_back(compute(cell->device()));
-  });
+  // The default streams never use cells, so they need no ordering.
+  const DeviceScope scope("arithmetic on a DeviceScalar", holdersOf(a, holdersOf(b)));
+  for (const Cell& cell : (a.cells.empty() ? b : a).cells) result.cells.push_back(compute(cell->device()));
   return result;
 }
 
 }  // namespace
 
+Devices holdersOf(const LazyNumber& number, Devices devices) {
+  for (const Cell& cell : number.cells) devices.push_back(&cell->device());
+  return devices;
+}
+
 Cell allocateCell(Device& device) {
-  const std::shared_ptr<CellPool>& pool = CellPool::of(device);
+  const std::shared_ptr<FreeCells>& pool = CellPool::of(device).free;
   auto memory = std::make_unique<DeviceMemory>();
-  if (const std::lock_guard lock(pool->mutex); !pool->unused.empty()) {
-    *memory = std::move(pool->unused.back());
-    pool->unused.pop_back();
+  if (const std::lock_guard lock(pool->mutex); !pool->cells.empty()) {
+    *memory = std::move(pool->cells.back());
+    pool->cells.pop_back();
   }
   if (memory->bytes() == 0) *memory = {device, nullptr, cellBytes, 1};
   return std::shared_ptr<DeviceMemory>(
@@ -87,13 +90,13 @@ Cell allocateCell(Device& device) {
         const std::unique_ptr<DeviceMemory> owner(released);
         if (const auto livePool = weakPool.lock(); livePool && cudaIsAvailable()) {
           const std::lock_guard lock(livePool->mutex);
-          ignoringErrors([&] { livePool->unused.push_back(std::move(*owner)); });
+          ignoringErrors([&] { livePool->cells.push_back(std::move(*owner)); });
         }
       });
 }
 
 std::byte* normTermsOn(Device& device, Index count) {
-  DeviceMemory& terms = CellPool::of(device)->terms;
+  DeviceMemory& terms = CellPool::of(device).terms;
   if (terms.bytes() < count * sizeof(double)) terms = {device, nullptr, count, sizeof(double)};
   return terms.data();
 }
@@ -116,7 +119,7 @@ LazyNumber LazyNumber::with(cudaDataType type, char operation, const LazyNumber&
   const Blas& blas = Blas::of(type);
   if (operation == '+') {
     if (cells.empty() && other.cells.empty()) return {factor + other.factor};
-    return computeOnDevicesOf(cells.empty() ? other : *this, 1,
+    return computeOnDevicesOf(*this, other, 1,
                               [&](Device& device) { return sumOn(device, blas, *this, other); });
   }
   const bool isReal = factor.imag() == 0 && other.factor.imag() == 0;  // so that an infinity stays one
@@ -125,7 +128,7 @@ LazyNumber LazyNumber::with(cudaDataType type, char operation, const LazyNumber&
                              : (isReal ? factor.real() / other.factor.real() : factor / other.factor);
   if (other.cells.empty()) return {factors, cells};
   if (cells.empty() && operation == '*') return {factors, other.cells};
-  return computeOnDevicesOf(cells.empty() ? other : *this, factors, [&](Device& device) {
+  return computeOnDevicesOf(*this, other, factors, [&](Device& device) {
     Cell result = allocateCell(device);
     const Cell first = baseOn(device, blas, *this);
     const Cell second = baseOn(device, blas, other);
@@ -140,7 +143,7 @@ LazyNumber LazyNumber::with(cudaDataType type, char operation, const LazyNumber&
 
 LazyNumber LazyNumber::widened(cudaDataType realType) const {
   const Blas& real = Blas::of(realType);
-  return computeOnDevicesOf(*this, factor, [&](Device& device) {
+  return computeOnDevicesOf(*this, {}, factor, [&](Device& device) {
     Cell result = allocateCell(device);
     const ScopedHandles handles(device);
     check(cudaMemsetAsync(result->data(), 0, cellBytes, device.stream()), "clearing a scalar");

@@ -3,7 +3,7 @@
 #include <fmt/ostream.h>
 #include <utility>
 
-#include "array/collective.hpp"
+#include "array/holders.hpp"
 #include "copy/copy_batch.hpp"
 #include "core/errors.hpp"
 #include "linalg/resident_matrix.hpp"
@@ -34,22 +34,16 @@ std::byte* dataOn(const Device& device, const SpreadBytes& array) {
 /// which is then copied to the others.
 LazyNumber reduction(const char* call, const SpreadBytes& x, std::size_t bytes,
                      const std::function<void(Device&, void*)>& term,
-                     const std::function<void(std::vector<Move>&)>& reduce) {
-  const std::vector<Device*> devices = holdersOf(x.split());
+                     const std::function<void(std::span<const Cell>)>& reduce) {
+  const Devices devices = holdersOf(x.split());
   LazyNumber result{devices.empty() ? 0.0 : 1.0};
-  collectively(call, devices, [&] {
-    std::vector<Move> moves;
-    for (Device* device : devices) {
-      std::byte* cell = result.cells.emplace_back(allocateCell(*device))->data();
-      term(*device, cell);
-      moves.push_back({devices.front(), result.cells.front()->data(), device, cell, bytes});
-    }
+  DeviceScope(call, devices).enqueue([&] {
+    for (Device* device : devices) term(*device, result.cells.emplace_back(allocateCell(*device))->data());
     if (devices.size() < 2) return;
-    reduce(moves);
-    moves.clear();
-    for (const Cell& cell : std::span(result.cells).subspan(1))
-      moves.push_back({&cell->device(), cell->data(), devices.front(), result.cells.front()->data(), bytes});
-    queueMoves(moves);
+    reduce(result.cells);
+    CopyBatch batch;
+    for (const Cell& cell : result.cells) batch.copy({memoryOf(cell), memoryOf(result.cells.front()), bytes});
+    batch.enqueue();
   });
   return result;
 }
@@ -66,9 +60,11 @@ LazyNumber dot(cudaDataType type, const SpreadBytes& x, const SpreadBytes& y) {
   const auto term = [&](Device& device, void* cell) {
     blas.dot(ScopedHandles(device, true), sizeOn(device, x), dataOn(device, x), dataOn(device, y), cell);
   };
-  return reduction("dot", x, blas.bytes, term, [&](std::vector<Move>& moves) {
-    for (Move& move : moves) move.realBytes = blas.real().bytes;
-    queueMoves(std::span(moves).subspan(1));
+  return reduction("dot", x, blas.bytes, term, [&](std::span<const Cell> cells) {
+    CopyBatch batch;
+    for (const Cell& cell : cells.subspan(1))
+      batch.accumulate({memoryOf(cells.front()), memoryOf(cell), blas.bytes}, blas.real().bytes);
+    batch.enqueue();
   });
 }
 
@@ -78,13 +74,14 @@ LazyNumber norm(cudaDataType type, const SpreadBytes& x) {
   const auto term = [&](Device& device, void* cell) {
     blas.nrm2(ScopedHandles(device, true), sizeOn(device, x), dataOn(device, x), cell);
   };
-  return reduction("norm", x, real.bytes, term, [&](std::vector<Move>& moves) {
-    Device& first = *moves.front().to;
-    void* result = moves.front().target;
-    std::byte* terms = normTermsOn(first, std::ssize(moves));
-    for (std::size_t i = 0; Move& move : moves) move.target = terms + i++ * real.bytes;
-    queueMoves(moves);
-    real.nrm2(ScopedHandles(first, true), std::ssize(moves), terms, result);
+  return reduction("norm", x, real.bytes, term, [&](std::span<const Cell> cells) {
+    Device& first = cells.front()->device();
+    const MemoryRef terms = MemoryRef::on(first, normTermsOn(first, std::ssize(cells)));
+    CopyBatch batch;
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      batch.copy({terms + i * real.bytes, memoryOf(cells[i]), real.bytes});
+    batch.enqueue();
+    real.nrm2(ScopedHandles(first, true), std::ssize(cells), terms.data, cells.front()->data());
   });
 }
 
@@ -92,9 +89,9 @@ void axpby(cudaDataType type, const LazyNumber& a, const SpreadBytes& x, const L
            SpreadBytes& y) {
   requireSameLayout("y", y, x);
   const Blas& blas = Blas::of(type);
-  const std::vector<Device*> devices = holdersOf(x.split());
+  const Devices devices = holdersOf(x.split());
   const bool onDevices = !a.cells.empty() || !b.cells.empty();
-  collectively("axpby", devices, [&] {
+  DeviceScope("axpby", holdersOf(a, holdersOf(b, devices))).enqueue([&] {
     const std::array hostFactors{blas.encode(a.factor), blas.encode(b.factor)};
     for (Device& device : DeviceList(devices)) {
       const Index n = sizeOn(device, x);
@@ -130,8 +127,8 @@ void multiplyElements(cudaDataType type, const SpreadBytes& x, const SpreadBytes
   requireSameLayout("y", y, x);
   requireSameLayout("z", z, x);
   const bool swapped = &z == &y;
-  const std::vector<Device*> devices = holdersOf(x.split());
-  collectively("multiplyElements", devices, [&] {
+  const Devices devices = holdersOf(x.split());
+  DeviceScope("multiplyElements", devices).enqueue([&] {
     for (Device* device : devices) {
       Blas::of(type).multiplyElements(ScopedHandles(*device), sizeOn(*device, x),
                                       dataOn(*device, swapped ? y : x), dataOn(*device, swapped ? x : y),

@@ -1,4 +1,4 @@
-#include "core/cpu_quota.hpp"
+#include "thread/cpu_quota.hpp"
 
 #include <algorithm>
 #include <cstdint>

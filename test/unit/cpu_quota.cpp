@@ -1,4 +1,4 @@
-#include "core/cpu_quota.hpp"
+#include "thread/cpu_quota.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
