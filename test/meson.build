@@ -49,7 +49,7 @@ support_sources = files('support/cuda.cpp', 'support/process.cpp', 'trust/featur
 stream_sources = support_sources + files(
   'device/default_stream.cpp', 'device/facts.cpp', 'device/guard.cpp', 'device/handles.cpp', 'device/lease.cpp',
   'device/order.cpp', 'device/peers.cpp', 'device/per_device.cpp', 'device/process.cpp', 'device/slices.cpp',
-  'run/host.cpp', 'run/loop.cpp', 'run/run.cpp',
+  'run/host.cpp', 'run/locks.cpp', 'run/loop.cpp', 'run/run.cpp',
   'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
   'data/buffer.cpp', 'data/copy.cpp', 'data/low_memory.cpp', 'data/registered.cpp', 'data/replicated_array.cpp',
   'data/spread_array.cpp', 'data/streaming.cpp',
@@ -118,7 +118,7 @@ test('every allocation fails in turn', command, suite: 'simulator', kwargs: comm
 # The inner layers are not exported, so their tests link the library's objects.
 units = executable(
   'units',
-  files('unit/cpu_quota.cpp'),
+  files('unit/copy_engine.cpp', 'unit/cpu_quota.cpp', 'unit/threads.cpp'),
   objects: libgpuctx.extract_all_objects(recursive: false),
   include_directories: [public_headers, private_headers],
   link_with: arithmetic,
