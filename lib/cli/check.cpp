@@ -9,7 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/probes.hpp"
-#include "cli/tuning.hpp"
+#include "core/tuning.hpp"
 
 namespace gpuctx::cli {
 namespace {

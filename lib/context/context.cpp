@@ -82,11 +82,7 @@ DeviceList GpuContext::readyDevices() { return DeviceList(state_.readyOrNone());
 
 Split GpuContext::split(Index n, const SplitOptions& options) {
   const detail::DeviceWeights active(state_, n, options);
-  std::vector<Index> ends(active.weights.size());
-  detail::divide(n, options, active.weights, active.capacities, ends);
-  std::vector<Range> ranges(ends.size());
-  for (std::size_t i = 0; i < ends.size(); ++i) ranges[i] = {i > 0 ? ends[i - 1] : 0, ends[i]};
-  return active.split(ranges);
+  return active.split(detail::divide(n, options, active.weights, active.capacities));
 }
 
 }  // namespace gpuctx

@@ -7,7 +7,7 @@
 
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
-#include "mpi/tuning.hpp"
+#include "core/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/floating_point_scope.hpp"
+#include "core/tuning.hpp"
 #include "split/cost_sums.hpp"
 #include "split/divide.hpp"
-#include "split/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {

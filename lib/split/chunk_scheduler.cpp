@@ -6,8 +6,8 @@
 
 #include "core/errors.hpp"
 #include "core/floating_point_scope.hpp"
+#include "core/tuning.hpp"
 #include "split/divide.hpp"
-#include "split/tuning.hpp"
 
 // Note [Sizing a chunk]
 // A chunk cannot be reassigned, and the items ahead may cost far more or far less than those timed so far.

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "split/tuning.hpp"
+#include "core/tuning.hpp"
 
 // Note [Fitting speeds and costs]
 // One run cannot distinguish a slow GPU from expensive items. But when a boundary moves, the same items are

@@ -61,19 +61,21 @@ void validate(Index n, Index granularity, std::span<const double> weights) {
     throwInvalid("all {} weights are 0, but one must be positive", weights.size());
 }
 
-void divide(Index n, const SplitOptions& options, std::span<const double> weights,
-            std::span<const Index> capacities, std::span<Index> ends) {
+std::vector<Range> divide(Index n, const SplitOptions& options, std::span<const double> weights,
+                          std::span<const Index> capacities) {
   const FloatingPointScope noTraps;
   validate(n, options.granularity, weights);
   if (!capacities.empty()) validateCapacities(n, options.granularity, weights, capacities);
   validateCostCount(n, options);
+  std::vector<Index> ends(weights.size());
   CostOf cost = givenCosts(n, options);
   if (!cost) {
     divideInProportion(n, options.granularity, weights, ends);
-    if (fitsCapacities(capacities, ends)) return;
+    if (fitsCapacities(capacities, ends)) return rangesFrom(ends);
     cost = uniformCost;
   }
   divideForLeastTime(n, options.granularity, weights, capacities, cost, ends);
+  return rangesFrom(ends);
 }
 
 std::vector<Range> rangesFrom(std::span<const Index> ends) {
@@ -85,7 +87,5 @@ std::vector<Range> rangesFrom(std::span<const Index> ends) {
 }  // namespace gpuctx::detail
 
 std::vector<gpuctx::Range> gpuctx::divide(Index n, const SplitOptions& options) {
-  std::vector<Index> ends(options.weights.size());
-  detail::divide(n, options, options.weights, options.capacities, ends);
-  return detail::rangesFrom(ends);
+  return detail::divide(n, options, options.weights, options.capacities);
 }

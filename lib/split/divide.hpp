@@ -7,9 +7,9 @@ namespace gpuctx::detail {
 /// Throws if the number of items, the granularity or the weights are invalid.
 void validate(Index n, Index granularity, std::span<const double> weights);
 
-/// Like `gpuctx::divide`, but with these weights and capacities. It writes where each share ends.
-void divide(Index n, const SplitOptions& options, std::span<const double> weights,
-            std::span<const Index> capacities, std::span<Index> ends);
+/// Like `gpuctx::divide`, but with these weights and capacities.
+std::vector<Range> divide(Index n, const SplitOptions& options, std::span<const double> weights,
+                          std::span<const Index> capacities);
 
 std::vector<Range> rangesFrom(std::span<const Index> ends);
 

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "core/errors.hpp"
+#include "core/tuning.hpp"
 #include "split/divide.hpp"
 #include "split/least_time.hpp"
-#include "split/tuning.hpp"
 
 namespace gpuctx::detail {
 
@@ -20,9 +20,7 @@ std::size_t allocatableBytes(std::size_t freeBytes) {
 std::vector<Index> limitByMemory(Index n, const SplitOptions& options, std::span<const double> weights,
                                  std::span<const Index> capacities, std::span<const MemoryOfShare> memories) {
   // Shares on the same GPU divide its memory in proportion to their sizes without a memory limit.
-  std::vector<Index> ends(weights.size());
-  divide(n, options, weights, capacities, ends);
-  const std::vector<Range> wanted = rangesFrom(ends);
+  const std::vector<Range> wanted = divide(n, options, weights, capacities);
   const auto demand = [&](std::size_t i) { return static_cast<double>(wanted[i].size()) + 1e-3; };
   struct Memory {
     double totalDemand = 0;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "split/tuning.hpp"
+#include "core/tuning.hpp"
 
 namespace gpuctx::detail {
 

@@ -6,16 +6,14 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "split/shares.hpp"
 
 namespace gpuctx {
 
 using detail::throwInvalid;
 
-void detail::validateShares(std::span<const Share> shares) {
+Split::Split(std::vector<Share> shares) : shares_(std::move(shares)) {
   const Share* last = nullptr;
-  bool ascending = true;
-  for (const Share& share : shares) {
+  for (const Share& share : shares_) {
     const auto [begin, end] = share.range;
     if (share.device < 0) throwInvalid("a share names GPU {}, but ids start at 0", share.device);
     if (begin < 0 || end < begin) {
@@ -26,17 +24,13 @@ void detail::validateShares(std::span<const Share> shares) {
       throwInvalid("GPU {} begins at item {}, but the share before it ends at {}", share.device, begin,
                    last->range.end);
     }
-    ascending = ascending && (!last || last->device < share.device);
     last = &share;
   }
-  if (ascending) return;
-  std::vector<Share> sorted(shares.begin(), shares.end());
+  std::vector<Share> sorted = shares_;
   std::ranges::sort(sorted, {}, &Share::device);
   const auto twice = std::ranges::adjacent_find(sorted, {}, &Share::device);
   if (twice != sorted.end()) throwInvalid("GPU {} has two shares, but may have only one", twice->device);
 }
-
-Split::Split(std::vector<Share> shares) : shares_(std::move(shares)) { detail::validateShares(shares_); }
 
 const Share& Split::operator[](std::size_t position) const {
   if (position >= size()) throwInvalid("share {} requested, but the split has only {}", position, size());

@@ -7,9 +7,9 @@
 #include "copy/route.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
+#include "core/tuning.hpp"
 #include "device/default_stream.hpp"
 #include "linalg/scoped_handles.hpp"
-#include "linalg/tuning.hpp"
 #include "run/run_bodies.hpp"
 
 namespace gpuctx::detail {

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "core/floating_point_scope.hpp"
+#include "core/tuning.hpp"
 #include "linalg/dense/dense_blocks.hpp"
-#include "linalg/tuning.hpp"
 #include "memory/device_memory.hpp"
 
 namespace gpuctx::detail {

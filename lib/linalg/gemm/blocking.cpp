@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/bytes.hpp"
-#include "linalg/tuning.hpp"
+#include "core/tuning.hpp"
 
 namespace gpuctx::detail::gemm_plan {
 namespace {

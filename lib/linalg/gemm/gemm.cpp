@@ -12,11 +12,11 @@
 #include "context/selection.hpp"
 #include "copy/route.hpp"
 #include "core/floating_point_scope.hpp"
+#include "core/tuning.hpp"
 #include "linalg/blas.hpp"
 #include "linalg/gemm/executor.hpp"
 #include "linalg/matrix_argument.hpp"
 #include "linalg/scoped_handles.hpp"
-#include "linalg/tuning.hpp"
 #include "memory/device_memory.hpp"
 
 namespace gpuctx::detail {

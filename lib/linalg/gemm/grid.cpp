@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "linalg/tuning.hpp"
+#include "core/tuning.hpp"
 
 namespace gpuctx::detail::gemm_plan {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/bytes.hpp"
+#include "core/tuning.hpp"
 #include "linalg/sparse/column_set.hpp"
-#include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {

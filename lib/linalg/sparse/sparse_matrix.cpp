@@ -9,11 +9,11 @@
 #include "array/spread_copy.hpp"
 #include "context/selection.hpp"
 #include "copy/footprint.hpp"
+#include "core/tuning.hpp"
 #include "device/default_stream.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/sparse/device_csr.hpp"
 #include "linalg/sparse/remote_copy.hpp"
-#include "linalg/tuning.hpp"
 
 namespace gpuctx::detail {
 namespace {

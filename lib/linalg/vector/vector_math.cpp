@@ -6,9 +6,9 @@
 #include "array/holders.hpp"
 #include "copy/copy_batch.hpp"
 #include "core/errors.hpp"
+#include "core/tuning.hpp"
 #include "linalg/resident_matrix.hpp"
 #include "linalg/scoped_handles.hpp"
-#include "linalg/tuning.hpp"
 #include "linalg/vector/cell.hpp"
 
 namespace gpuctx::detail {
