@@ -51,8 +51,8 @@ stream_sources = support_sources + files(
   'device/order.cpp', 'device/peers.cpp', 'device/per_device.cpp', 'device/process.cpp', 'device/slices.cpp',
   'run/host.cpp', 'run/locks.cpp', 'run/loop.cpp', 'run/run.cpp',
   'context/active.cpp', 'context/balancer.cpp', 'context/split.cpp',
-  'data/buffer.cpp', 'data/copy.cpp', 'data/low_memory.cpp', 'data/registered.cpp', 'data/replicated_array.cpp',
-  'data/spread_array.cpp', 'data/streaming.cpp',
+  'memory/buffer.cpp', 'copy/copy.cpp', 'memory/low_memory.cpp', 'copy/registered.cpp', 'array/replicated_array.cpp',
+  'array/spread_array.cpp', 'array/streaming.cpp',
   'linalg/dense_matrix.cpp', 'linalg/gemm.cpp', 'linalg/sparse_matrix.cpp', 'linalg/vector_math.cpp',
   'c/interface.cpp', 'sim/conformance.cpp', 'sim/conformance_libraries.cpp', 'sim/contexts.cpp',
   'trust/load.cpp', 'trust/traps.cpp', 'trust/waits.cpp',
@@ -118,7 +118,7 @@ test('every allocation fails in turn', command, suite: 'simulator', kwargs: comm
 # The inner layers are not exported, so their tests link the library's objects.
 units = executable(
   'units',
-  files('unit/copy_engine.cpp', 'unit/cpu_quota.cpp', 'unit/threads.cpp'),
+  files('copy/engine.cpp', 'thread/cpu_quota.cpp', 'thread/threads.cpp'),
   objects: libgpuctx.extract_all_objects(recursive: false),
   include_directories: [public_headers, private_headers],
   link_with: arithmetic,
