@@ -150,7 +150,7 @@ class Pipeline : PieceSteps {
 
   /// Frees the oldest slot, if its download has finished.
   bool finish() {
-    const Piece& piece = pieces_[finished_ % slots.count];
+    Piece& piece = pieces_[finished_ % slots.count];
     if (finished_ == begun_ || piece.downloadEnd == 0 || !downloads_.hasReached(piece.downloadEnd))
       return false;
     bool isComplete = false;

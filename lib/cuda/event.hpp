@@ -29,6 +29,7 @@ class Event {
     const ContextScope scope(stream.context);
     check(cudaEventRecord(handle_, stream.handle), "recording an event");
     stream_ = stream;
+    isPending_ = true;
   }
 
   /// Blocks the host.
@@ -37,11 +38,14 @@ class Event {
     check(cudaEventSynchronize(handle_), "waiting for its work");
   }
 
-  bool isComplete() const {
+  /// A query takes about a microsecond, so a completed event is not queried again.
+  bool isComplete() {
+    if (!isPending_) return true;
     const ContextScope scope(stream_.context);
     const cudaError_t status = cudaEventQuery(handle_);
     if (status != cudaErrorNotReady) check(status, "waiting for its work");
-    return status == cudaSuccess;
+    isPending_ = status != cudaSuccess;
+    return !isPending_;
   }
 
   /// Both must be complete, and created with timing.
@@ -55,6 +59,7 @@ class Event {
  private:
   cudaEvent_t handle_ = nullptr;
   StreamRef stream_;
+  bool isPending_ = false;
 };
 
 }  // namespace gpuctx::detail

@@ -44,6 +44,7 @@ void ObjectTable::destroy(std::uint64_t serial) {
   const ContextScope scope(gpu_.context);
   Device* const previous = std::exchange(thisThread.device, &device_);
   entry.destroy(entry.object);
+  ContextScope::restore(gpu_.context);
   thisThread.device = previous;
 }
 
