@@ -1,5 +1,4 @@
-# The library and its tests once more for each sanitizer, as unity builds, which take a fraction of the time. The
-# simulator and the command stay as they are.
+# Builds the library and its tests again for each sanitizer. The simulator and the command are not instrumented.
 unity = ['unity_size=100', 'optimization=0', 'werror=false']
 needs = [cuda, has_jit ? nvrtc : [], dependency('dl'), eigen, fmt, json, threads]
 options = {
