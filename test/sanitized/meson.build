@@ -1,8 +1,9 @@
 # Builds the library and its tests again for each sanitizer. The simulator and the command are not instrumented.
 unity = ['unity_size=100', 'optimization=0', 'werror=false']
 needs = [cuda, has_jit ? nvrtc : [], dependency('dl'), eigen, fmt, json, threads]
+# By default the thread sanitizer sleeps for a second at each exit, and many tests start a process.
 options = {
-  'TSAN_OPTIONS': 'halt_on_error=1 die_after_fork=0',
+  'TSAN_OPTIONS': 'halt_on_error=1 die_after_fork=0 atexit_sleep_ms=100',
   'UBSAN_OPTIONS': 'halt_on_error=1 print_stacktrace=1 suppressions="@0@/known"'.format(meson.current_source_dir()),
 }
 
