@@ -122,8 +122,8 @@ void printTable(const std::vector<Test>& tests) {
     return unit == "B/s" ? fmt::format("{:.1f} GB/s", value / 1e9)
                          : fmt::format("{:.2f} TFLOP/s", value / 1e12);
   };
-  for (const Device* previous = nullptr; const Test& test : tests) {
-    if (std::exchange(previous, test.device) != test.device) {
+  for (int previous = -1; const Test& test : tests) {
+    if (std::exchange(previous, test.device->id()) != test.device->id()) {
       fmt::print("\nGPU {}: {}\n  {:<14}{:>15}{:>15}{:>6}  Result\n", test.device->id(), test.device->name(),
                  "Test", "Measured", "Score", "");
     }
