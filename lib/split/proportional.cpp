@@ -39,6 +39,7 @@ std::vector<IdealSize> idealSizes(Index n, std::span<const double> weights, int 
     const auto quotient = static_cast<Index>(std::min(estimate, 0x1.fffffffffffffp62));
     const UInt128 product = quotient * static_cast<UInt128>(total);
     auto remainder = static_cast<Int128>(n * static_cast<UInt128>(weight) - product);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): at least one weight is positive
     const auto correction = static_cast<Index>(remainder / total) - (remainder % total < 0 ? 1 : 0);
     remainder -= correction * total;
     sizes[i] = {quotient + correction, remainder > (total >> 30)};

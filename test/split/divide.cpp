@@ -236,7 +236,7 @@ TEST_CASE("no split finishes sooner, for long and short shares of skewed costs")
       costs[i] =
           std::array{any, i < n / 50 ? any : 0, i > n - n / 50 ? any : 0, static_cast<double>(i)}[trial % 4];
     }
-    costs[random() % n] += trial % 5 == 0 ? 1e9 : 1;
+    costs[random() % n] += trial % 5 == 0 ? 1e9 : 1;  // NOLINT(clang-analyzer-core.DivideZero): n > 0
     SplitOptions options{randomWeights(random, 1 + random() % (trial % 3 == 0 ? 300 : 4)),
                          std::array{1, 1, 3, 50}[random() % 4], costs};
     for (std::size_t i = 0; trial % 7 == 0 && i < options.weights.size(); ++i)
