@@ -15,11 +15,11 @@ Problem problemOf(Index rows, Index columns, Index depth) {
   return {{rows, columns, depth}, false, false, false, sizeof(double), 2};
 }
 
-std::vector<Worker> workersOf(const std::vector<double>& teraflops, Index budget = plentyOfMemory) {
-  std::vector<Worker> workers;
-  workers.reserve(teraflops.size());
-  for (const double rate : teraflops) workers.push_back({workers.size(), rate * 1e12, 50e9, budget});
-  return workers;
+std::vector<GridDevice> devicesOf(const std::vector<double>& teraflops, Index budget = plentyOfMemory) {
+  std::vector<GridDevice> devices;
+  devices.reserve(teraflops.size());
+  for (const double rate : teraflops) devices.push_back({devices.size(), rate * 1e12, 50e9, budget});
+  return devices;
 }
 
 Index elementsOn(Stream stream, const Schedule& plan) {
@@ -70,28 +70,28 @@ class Interpreter {
   };
 
   std::size_t streamOf(std::size_t step) const {
-    return 4 * steps_[step].worker + static_cast<std::size_t>(steps_[step].stream);
+    return 4 * steps_[step].device + static_cast<std::size_t>(steps_[step].stream);
   }
 
   void requireComplete(std::size_t earlier) {
     races += earlier != SIZE_MAX && clocks_[current_][streamOf(earlier)] <= earlier;
   }
 
-  /// Throws if the element is outside the worker's allocation.
-  Element& elementAt(std::size_t worker, View view, Index i, Index j) {
-    Element& element = memory_[worker].at(view.offset + i + j * view.ld);
+  /// Throws if the element is outside the device's allocation.
+  Element& elementAt(std::size_t device, View view, Index i, Index j) {
+    Element& element = memory_[device].at(view.offset + i + j * view.ld);
     requireComplete(element.writer);
     return element;
   }
 
-  Symbol read(std::size_t worker, View view, Index i, Index j) {
-    Element& element = elementAt(worker, view, i, j);
+  Symbol read(std::size_t device, View view, Index i, Index j) {
+    Element& element = elementAt(device, view, i, j);
     element.readers.push_back(current_);
     return element.symbol;
   }
 
   Symbol& write(const Step& step, Index i, Index j) {
-    Element& element = elementAt(step.worker, step.view, i, j);
+    Element& element = elementAt(step.device, step.view, i, j);
     for (const std::size_t reader : element.readers) requireComplete(reader);
     element.readers.clear();
     element.writer = current_;
@@ -101,14 +101,14 @@ class Interpreter {
   /// Checks that an operand of a multiplication holds `outer` x some range of k, and returns that range.
   Range readOperand(const Step& step, Matrix matrix, View view, Range outer) {
     const bool kIsDown = problem_.axesOf(matrix)[0] == k;
-    const Symbol corner = read(step.worker, view, 0, 0);
+    const Symbol corner = read(step.device, view, 0, 0);
     const Index first = kIsDown ? corner.row : corner.column;
     const Range depth{first, first + step.depth};
     const Range rows = kIsDown ? depth : outer;
     const Range columns = kIsDown ? outer : depth;
     for (Index j = 0; j < columns.size(); ++j) {
       for (Index i = 0; i < rows.size(); ++i)
-        wrongValues += read(step.worker, view, i, j) != Symbol{matrix, rows.begin + i, columns.begin + j};
+        wrongValues += read(step.device, view, i, j) != Symbol{matrix, rows.begin + i, columns.begin + j};
     }
     return depth;
   }
@@ -134,8 +134,8 @@ class Interpreter {
   void execute(const Step& step) {
     Range terms;
     if (step.depth > 0) {
-      terms = readOperand(step, Matrix::a, step.first, step.rows);
-      wrongValues += readOperand(step, Matrix::b, step.second, step.columns) != terms;
+      terms = readOperand(step, Matrix::a, step.a, step.rows);
+      wrongValues += readOperand(step, Matrix::b, step.b, step.columns) != terms;
     }
     for (Index j = 0; j < step.columns.size(); ++j) {
       for (Index i = 0; i < step.rows.size(); ++i) executeOnElement(step, i, j, terms);
@@ -148,13 +148,13 @@ class Interpreter {
     if (step.stream == Stream::upload) {
       write(step, i, j) = {step.matrix, row, column, {}, step.matrix == Matrix::c};
     } else if (step.stream == Stream::peerCopy) {
-      write(step, i, j) = read(step.source, step.first, i, j);
+      write(step, i, j) = read(step.sourceDevice, step.source, i, j);
     } else if (step.stream == Stream::download) {
       const Symbol expected{Matrix::c, row, column, {0, problem_.size[k]}, problem_.readsC, problem_.readsC};
-      wrongValues += read(step.worker, step.view, i, j) != expected;
+      wrongValues += read(step.device, step.view, i, j) != expected;
       ++downloads_.at(row + column * problem_.size[m]);
-    } else if (step.depth == 0) {
-      const Symbol term = read(step.worker, step.first, i, j);
+    } else if (step.isAddition()) {
+      const Symbol term = read(step.device, step.addend, i, j);
       wrongValues += step.factor == Step::Factor::beta && !term.terms.empty();
       add(write(step, i, j), scaled(term, step.factor));
     } else {
@@ -175,14 +175,15 @@ class Interpreter {
 
 void checkPlan(const Problem& problem, const Grid& grid, const Links& links) {
   INFO(problem.size[m] << " x " << problem.size[n] << " x " << problem.size[k] << " on "
-                       << grid.workers.size());
+                       << grid.devices.size());
   const Schedule plan = schedule(problem, grid, links);
   const Interpreter result(problem, plan);
   CHECK(result.wrongValues == 0);
   CHECK(result.races == 0);
-  for (std::size_t i = 0; i < grid.workers.size(); ++i) CHECK(plan.memory[i] <= grid.workers[i].budget);
+  for (std::size_t i = 0; i < grid.devices.size(); ++i) CHECK(plan.memory[i] <= grid.devices[i].budget);
   CHECK(std::ranges::all_of(plan.steps, [&](const Step& step) {
-    return step.stream != Stream::peerCopy || grid.isLayered || links.contains({step.worker, step.source});
+    return step.stream != Stream::peerCopy || grid.isLayered ||
+           links.contains({step.device, step.sourceDevice});
   }));
 }
 
@@ -195,12 +196,12 @@ TEST_CASE(
   for (int round = 0; round < 60; ++round) {
     const auto side = [&] { return upTo(upTo(4) == 1 ? 4 : 120); };
     const Problem problem{{side(), side(), side()}, upTo(2) == 1, upTo(2) == 1, upTo(2) == 1, 16, 8};
-    std::vector<Worker> workers = workersOf(std::vector<double>(upTo(6), 1));
-    for (Worker& worker : workers) {
-      worker.flopRate *= static_cast<double>(upTo(5));
-      if (round % 3 != 0) worker.budget = 4095 + upTo(8000);
+    std::vector<GridDevice> devices = devicesOf(std::vector<double>(upTo(6), 1));
+    for (GridDevice& device : devices) {
+      device.flopRate *= static_cast<double>(upTo(5));
+      if (round % 3 != 0) device.budget = 4095 + upTo(8000);
     }
-    const Grid grid = Grid::choose(problem, workers, true);
+    const Grid grid = Grid::choose(problem, devices, true);
     Links links = grid.usefulLinks();
     if (round % 2 == 0) std::erase_if(links, [&](const auto& /*link*/) { return upTo(3) == 1; });
     checkPlan(problem, grid, links);
@@ -210,7 +211,7 @@ TEST_CASE(
 TEST_CASE("a deep GEMM is split into layers of k, whose sums are added in order") {
   Problem problem = problemOf(9, 11, 20'000);
   problem.readsC = true;
-  const Grid grid = Grid::choose(problem, workersOf({3, 2, 1}, 8192), true);
+  const Grid grid = Grid::choose(problem, devicesOf({3, 2, 1}, 8192), true);
   CHECK(grid.isLayered);
   CHECK(grid.usefulLinks().empty());
   checkPlan(problem, grid, {});
@@ -220,7 +221,7 @@ TEST_CASE("a GEMM that fits is computed in slabs and then in panels") {
   Problem problem = problemOf(130, 260, 900);
   problem.readsC = true;
   problem.elementBytes = 1024;  // so that tiles with few elements are large enough to be worth a copy
-  const Grid grid = Grid::choose(problem, workersOf({0.01}), false);
+  const Grid grid = Grid::choose(problem, devicesOf({0.01}), false);
   const Schedule plan = schedule(problem, grid, {});
   const auto panels = std::ranges::count(plan.steps, Stream::download, &Step::stream);
   CHECK(panels > 1);
@@ -230,7 +231,7 @@ TEST_CASE("a GEMM that fits is computed in slabs and then in panels") {
 
 TEST_CASE("a GEMM plan does not reuse a buffer before its last reader") {
   const Problem problem = problemOf(100, 100, 100);
-  Schedule plan = schedule(problem, Grid::choose(problem, workersOf({1}, 4096), false), {});
+  Schedule plan = schedule(problem, Grid::choose(problem, devicesOf({1}, 4096), false), {});
   CHECK(elementsOn(Stream::upload, plan) > 2 * plan.memory[0]);
   CHECK(Interpreter(problem, plan).races == 0);
   // An upload waits only for the readers of the memory that it overwrites.
@@ -242,45 +243,45 @@ TEST_CASE("a GEMM plan does not reuse a buffer before its last reader") {
 
 TEST_CASE("a GEMM far larger than the devices' memory keeps to their budgets") {
   const Problem problem = problemOf(100'001, 70'000, 50'000);
-  std::vector<Worker> workers = workersOf({60, 20, 20, 8}, Index{1} << 28);
-  workers[2].budget /= 3;
-  const Grid grid = Grid::choose(problem, workers, true);
+  std::vector<GridDevice> devices = devicesOf({60, 20, 20, 8}, Index{1} << 28);
+  devices[2].budget /= 3;
+  const Grid grid = Grid::choose(problem, devices, true);
   const Schedule plan = schedule(problem, grid, grid.usefulLinks());
-  REQUIRE(grid.workers.size() == 4);
-  for (std::size_t i = 0; i < 4; ++i) CHECK(plan.memory[i] <= workers[grid.workers[i].position].budget);
+  REQUIRE(grid.devices.size() == 4);
+  for (std::size_t i = 0; i < 4; ++i) CHECK(plan.memory[i] <= devices[grid.devices[i].position].budget);
   CHECK(elementsOn(Stream::download, plan) == problem.size[m] * problem.size[n]);
 }
 
 TEST_CASE("a device three times as fast gets three times as much of a GEMM") {
-  const Grid grid = Grid::choose(problemOf(16'384, 16'384, 16'384), workersOf({10, 30}), false);
-  REQUIRE(grid.workers.size() == 2);
-  const auto volume = [](const Worker& worker) {
-    return worker.box[m].size() * worker.box[n].size() * worker.box[k].size();
+  const Grid grid = Grid::choose(problemOf(16'384, 16'384, 16'384), devicesOf({10, 30}), false);
+  REQUIRE(grid.devices.size() == 2);
+  const auto volume = [](const GridDevice& device) {
+    return device.box[m].size() * device.box[n].size() * device.box[k].size();
   };
-  CHECK(grid.workers[0].position == 1);
-  CHECK(volume(grid.workers[0]) == 3 * volume(grid.workers[1]));
+  CHECK(grid.devices[0].position == 1);
+  CHECK(volume(grid.devices[0]) == 3 * volume(grid.devices[1]));
 }
 
 TEST_CASE("a small GEMM uses only the fastest device, unless all are asked for") {
   const Problem problem = problemOf(200, 200, 200);
-  const Grid grid = Grid::choose(problem, workersOf({10, 30, 20}), false);
-  REQUIRE(grid.workers.size() == 1);
-  CHECK(grid.workers[0].position == 1);
-  CHECK(Grid::choose(problem, workersOf({10, 30, 20}), true).workers.size() == 3);
+  const Grid grid = Grid::choose(problem, devicesOf({10, 30, 20}), false);
+  REQUIRE(grid.devices.size() == 1);
+  CHECK(grid.devices[0].position == 1);
+  CHECK(Grid::choose(problem, devicesOf({10, 30, 20}), true).devices.size() == 3);
 }
 
 TEST_CASE("a device with almost no memory is left out of a GEMM") {
-  std::vector<Worker> workers = workersOf({30, 30, 30});
-  workers[0].budget = 8192;
-  const Grid grid = Grid::choose(problemOf(16'384, 16'384, 16'384), workers, false);
-  CHECK(grid.workers.size() == 2);
-  CHECK(std::ranges::count(grid.workers, 0U, &Worker::position) == 0);
+  std::vector<GridDevice> devices = devicesOf({30, 30, 30});
+  devices[0].budget = 8192;
+  const Grid grid = Grid::choose(problemOf(16'384, 16'384, 16'384), devices, false);
+  CHECK(grid.devices.size() == 2);
+  CHECK(std::ranges::count(grid.devices, 0U, &GridDevice::position) == 0);
 }
 
 TEST_CASE("with peer links, a GEMM uploads each element once") {
   constexpr Index side = 8192;
   const Problem problem = problemOf(side, side, side);
-  const Grid grid = Grid::choose(problem, workersOf({30, 30, 30, 30}), true);
+  const Grid grid = Grid::choose(problem, devicesOf({30, 30, 30, 30}), true);
   CHECK(grid.usefulLinks().size() == 8);  // both ways along the sides of a 2 x 2 grid
   CHECK(elementsOn(Stream::upload, schedule(problem, grid, grid.usefulLinks())) == 2 * side * side);
   const Schedule unlinked = schedule(problem, grid, {});
@@ -290,7 +291,7 @@ TEST_CASE("with peer links, a GEMM uploads each element once") {
 
 TEST_CASE("the GEMM planner rejects a budget that needs too many pieces") {
   const Problem problem = problemOf(4096, 4096, 4096);
-  CHECK_REJECTED("budgetBytes", schedule(problem, Grid::choose(problem, workersOf({1}, 8192), false), {}));
+  CHECK_REJECTED("budgetBytes", schedule(problem, Grid::choose(problem, devicesOf({1}, 8192), false), {}));
 }
 
 }  // namespace gpuctx::detail::gemm_plan

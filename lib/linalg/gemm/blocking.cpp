@@ -26,14 +26,14 @@ Index longestPiece(Index size, Index count) {
   return std::min(size, roundUp(even, even >= 1024 ? 128 : even >= 128 ? 32 : 1));
 }
 
-/// The largest block of one worker. `height` lies along the resident axis, and `width` along the panel axis.
+/// The largest block of one device. `height` lies along the resident axis, and `width` along the panel axis.
 struct BlockShape {
   Index height, width, depth, panelDepth;
 
-  BlockShape(const Blocking& blocking, const Worker& worker)
-      : height(longestPiece(worker.box[blocking.residentAxis].size(), blocking.residentAxisBlocks)),
-        width(longestPiece(worker.box[blocking.panelAxis].size(), blocking.panelAxisBlocks)),
-        depth(worker.box[k].size()),
+  BlockShape(const Blocking& blocking, const GridDevice& device)
+      : height(longestPiece(device.box[blocking.residentAxis].size(), blocking.residentAxisBlocks)),
+        width(longestPiece(device.box[blocking.panelAxis].size(), blocking.panelAxisBlocks)),
+        depth(device.box[k].size()),
         panelDepth(blocking.panelDepth) {}
 
   bool hasSlabs() const { return panelDepth < depth; }
@@ -45,18 +45,18 @@ struct BlockShape {
 };
 
 bool fits(const Blocking& blocking, const Grid& grid) {
-  return std::ranges::all_of(grid.workers, [&](const Worker& worker) {
-    const BlockShape shape(blocking, worker);
+  return std::ranges::all_of(grid.devices, [&](const GridDevice& device) {
+    const BlockShape shape(blocking, device);
     const Index minTile = std::max(shape.perSlab(), shape.perPanel()) + slack;
-    return shape.blockOfC() + shape.resident() + std::max(worker.budget / 8, minInRing * minTile) <=
-           worker.budget;
+    return shape.blockOfC() + shape.resident() + std::max(device.budget / 8, minInRing * minTile) <=
+           device.budget;
   });
 }
 
 double elementsUploaded(const Blocking& blocking, const Grid& grid) {
   double total = 0;
-  for (const Worker& worker : grid.workers) {
-    const auto side = [&](Axis axis) { return static_cast<double>(worker.box[axis].size()); };
+  for (const GridDevice& device : grid.devices) {
+    const auto side = [&](Axis axis) { return static_cast<double>(device.box[axis].size()); };
     total += side(k) * (side(blocking.residentAxis) * static_cast<double>(blocking.panelAxisBlocks) +
                         side(blocking.panelAxis) * static_cast<double>(blocking.residentAxisBlocks));
   }
@@ -84,7 +84,7 @@ Blocking outOfCore(const Problem& problem, const Grid& grid, const Blocking& ide
     if (minimize(blocking, blocking.residentAxisBlocks, problem.size[blocking.residentAxis], grid))
       consider(blocking);
   }
-  const Index budget = std::ranges::min(grid.workers, {}, &Worker::budget).budget;
+  const Index budget = std::ranges::min(grid.devices, {}, &GridDevice::budget).budget;
   Blocking blocking = ideal;
   blocking.panelDepth =
       std::min({ideal.panelDepth, problem.size[k] - 1, static_cast<Index>(std::sqrt(budget)) / 8});
@@ -97,7 +97,7 @@ Blocking outOfCore(const Problem& problem, const Grid& grid, const Blocking& ide
 }
 
 void sizeSlabsAndPanels(Blocking& blocking, const Problem& problem, const Grid& grid) {
-  const BlockShape fastest(blocking, grid.workers.front());
+  const BlockShape fastest(blocking, grid.devices.front());
   const auto unitsIn = [&](Index bytes, Index perUnit) {
     return bytes / problem.elementBytes / std::max<Index>(1, perUnit);
   };
@@ -111,9 +111,9 @@ void sizeSlabsAndPanels(Blocking& blocking, const Problem& problem, const Grid& 
       fastest.height * fastest.width * problem.elementBytes < 2 * tuning::gemmMinPanelBytes)
     blocking.panels = 1;
 
-  for (const Worker& worker : grid.workers) {
-    const BlockShape shape(blocking, worker);
-    const Index available = (worker.budget - shape.blockOfC() - shape.resident()) / minInRing - slack;
+  for (const GridDevice& device : grid.devices) {
+    const BlockShape shape(blocking, device);
+    const Index available = (device.budget - shape.blockOfC() - shape.resident()) / minInRing - slack;
     const auto maxUnits = [&](Index perUnit) {
       return available / perUnit < 256 ? available / perUnit : available / perUnit / 8 * 8;
     };
@@ -122,14 +122,14 @@ void sizeSlabsAndPanels(Blocking& blocking, const Problem& problem, const Grid& 
       blocking.panels += 1 + blocking.panels / 8;
   }
   blocking.firstSlabDepth = std::min(blocking.firstSlabDepth, blocking.maxSlabDepth);
-  for (const Worker& worker : grid.workers) {
-    const BlockShape shape(blocking, worker);
+  for (const GridDevice& device : grid.devices) {
+    const BlockShape shape(blocking, device);
     const Index largest = std::max({shape.perSlab() * padded(blocking.maxSlabDepth),
                                     shape.perPanel() * padded(longestPiece(shape.width, blocking.panels)),
                                     grid.isLayered ? shape.blockOfC() : 0});
     blocking.memory.push_back(
         {shape.blockOfC(), shape.resident(),
-         std::min(maxInRing * (largest + slack), worker.budget - shape.blockOfC() - shape.resident())});
+         std::min(maxInRing * (largest + slack), device.budget - shape.blockOfC() - shape.resident())});
   }
 }
 
@@ -143,7 +143,7 @@ Range pieceOf(Range range, Index index, Index count) {
 }
 
 Blocking Blocking::choose(const Problem& problem, const Grid& grid) {
-  const Worker& fastest = grid.workers.front();
+  const GridDevice& fastest = grid.devices.front();
   Blocking blocking = fastest.box[m].size() <= fastest.box[n].size() ? Blocking{m, n} : Blocking{n, m};
   // At this depth, computing an element of C takes as long as downloading it.
   const double overlapDepth = tuning::gemmDuplexSlowdown * static_cast<double>(problem.elementBytes) /
@@ -156,11 +156,11 @@ Blocking Blocking::choose(const Problem& problem, const Grid& grid) {
       static_cast<double>(blocking.residentAxisBlocks) * static_cast<double>(blocking.panelAxisBlocks) *
       static_cast<double>(divideUp(problem.size[k] - blocking.panelDepth, blocking.maxSlabDepth) +
                           blocking.panels);
-  if (passes * static_cast<double>(grid.isLayered ? 1 : grid.workers.size()) > maxPasses) {
+  if (passes * static_cast<double>(grid.isLayered ? 1 : grid.devices.size()) > maxPasses) {
     throwInvalid(
         "budgetBytes or the free memory limits a device to {} bytes, so this product would need more than {} "
         "pieces",
-        std::ranges::min(grid.workers, {}, &Worker::budget).budget * problem.elementBytes, maxPasses);
+        std::ranges::min(grid.devices, {}, &GridDevice::budget).budget * problem.elementBytes, maxPasses);
   }
   return blocking;
 }

@@ -4,9 +4,9 @@
 
 namespace gpuctx::detail::gemm_plan {
 
-/// How the workers cut their boxes into blocks, slabs and panels. See Note [How a GEMM is partitioned].
+/// How the devices cut their boxes into blocks, slabs and panels. See Note [How a GEMM is partitioned].
 struct Blocking {
-  /// The blocking that uploads the fewest elements within the workers' budgets.
+  /// The blocking that uploads the fewest elements within the devices' budgets.
   static Blocking choose(const Problem& problem, const Grid& grid);
 
   /// A block is cut into panels along `panelAxis`. Each panel spans `residentAxis`, so all need the same tile
@@ -22,7 +22,7 @@ struct Blocking {
   Index maxSlabDepth = 0;
   Index panels = 1;  ///< per block
 
-  /// The sizes of the three consecutive areas of a worker's memory. `ring` is a ring buffer for slabs and
+  /// The sizes of the three consecutive areas of a device's memory. `ring` is a ring buffer for slabs and
   /// panels.
   struct Memory {
     Index blockOfC;

@@ -20,8 +20,8 @@ using gemm_plan::Stream;
 using gemm_plan::View;
 
 /// One device's memory and streams.
-struct WorkerState {
-  WorkerState(const DeviceMemory& allocation, std::array<std::size_t, 2> bytes)
+struct DeviceResources {
+  DeviceResources(const DeviceMemory& allocation, std::array<std::size_t, 2> bytes)
       : device(allocation.device()),
         handles(device),
         memory(allocation),
@@ -60,39 +60,41 @@ class Executor {
     std::vector<std::array<std::size_t, 2>> bytes(memory.size());
     for (const Step& step : steps_) {
       if (step.stream == Stream::upload || step.stream == Stream::download)
-        bytes[step.worker][step.stream == Stream::download] +=
+        bytes[step.device][step.stream == Stream::download] +=
             step.rows.size() * step.columns.size() * blas_.bytes;
       for (const std::size_t earlier : step.dependencies) ++states_[earlier].dependents;
     }
     for (std::size_t i = 0; i < memory.size(); ++i) {
       const DeviceGuard guard(memory[i].device());
-      workers_.emplace_back(memory[i], bytes[i]);
+      devices_.emplace_back(memory[i], bytes[i]);
     }
     for (std::size_t i = steps_.size(); i-- > 0;)
-      workers_[steps_[i].worker].pending[static_cast<std::size_t>(steps_[i].stream)].push_back(i);
+      devices_[steps_[i].device].pending[static_cast<std::size_t>(steps_[i].stream)].push_back(i);
   }
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
   ~Executor() {
     if (isComplete_) return;
-    for (const WorkerState& worker : workers_) {
-      for (const StreamRef& stream : worker.streams) ignoringErrors([&] { stream.synchronize(); });
+    for (const DeviceResources& resources : devices_) {
+      for (const StreamRef& stream : resources.streams) ignoringErrors([&] { stream.synchronize(); });
     }
   }
 
   void run() {
-    const auto hasDownloaded = [](const WorkerState& worker) { return worker.downloads.isFlushed(); };
-    const auto isDone = [&] {
-      return issued_ == steps_.size() && std::ranges::all_of(workers_, hasDownloaded);
+    const auto hasDownloaded = [](const DeviceResources& resources) {
+      return resources.downloads.isFlushed();
     };
-    DeviceState::of(workers_.front().device).gpu.node.hostThreads.poll(isDone, [&] {
+    const auto isDone = [&] {
+      return issued_ == steps_.size() && std::ranges::all_of(devices_, hasDownloaded);
+    };
+    DeviceState::of(devices_.front().device).gpu.node.hostThreads.poll(isDone, [&] {
       bool advanced = false;
-      for (WorkerState& worker : workers_) advanced = advance(worker) || advanced;
+      for (DeviceResources& resources : devices_) advanced = advance(resources) || advanced;
       return advanced;
     });
     // Every other step precedes a download.
-    for (const WorkerState& worker : workers_) worker.stream(Stream::download).synchronize();
+    for (const DeviceResources& resources : devices_) resources.stream(Stream::download).synchronize();
     isComplete_ = true;
   }
 
@@ -103,40 +105,40 @@ class Executor {
     std::unique_ptr<Event> completion;  ///< kept until its last dependent has been issued
   };
 
-  bool advance(WorkerState& worker) {
-    const DeviceGuard guard(worker.device);
+  bool advance(DeviceResources& resources) {
+    const DeviceGuard guard(resources.device);
     bool issued = false;
     const auto isIssued = [&](std::size_t step) { return states_[step].isIssued; };
-    for (std::vector<std::size_t>& stream : worker.pending) {
+    for (std::vector<std::size_t>& stream : resources.pending) {
       for (; !stream.empty() && std::ranges::all_of(steps_[stream.back()].dependencies, isIssued);
            stream.pop_back()) {
         issue(stream.back());
         issued = true;
       }
     }
-    const bool uploaded = worker.uploads.advance();
-    return worker.downloads.advance() || uploaded || issued;
+    const bool uploaded = resources.uploads.advance();
+    return resources.downloads.advance() || uploaded || issued;
   }
 
   void issue(std::size_t index) {
     const Step& step = steps_[index];
-    WorkerState& worker = workers_[step.worker];
+    DeviceResources& resources = devices_[step.device];
     if (step.stream == Stream::upload || step.stream == Stream::download) {
       const Direction direction = step.stream == Stream::upload ? Direction::upload : Direction::download;
-      CopyQueue& queue = step.stream == Stream::upload ? worker.uploads : worker.downloads;
+      CopyQueue& queue = step.stream == Stream::upload ? resources.uploads : resources.downloads;
       if (!step.dependencies.empty()) queue.then([this, index] { waitForDependencies(index); });
       const MatrixArgument& matrix = matrices_[static_cast<std::size_t>(step.matrix)];
-      queue.push(matrix.copy(direction, step.rows, step.columns, worker.device, address(worker, step.view),
-                             step.view.ld));
+      queue.push(matrix.copy(direction, step.rows, step.columns, resources.device,
+                             address(resources, step.view), step.view.ld));
       return queue.then([this, index] { markIssued(index); });
     }
     waitForDependencies(index);
-    step.stream == Stream::peerCopy ? copyFromPeer(step, worker) : compute(step, worker);
+    step.stream == Stream::peerCopy ? copyFromPeer(step, resources) : compute(step, resources);
     markIssued(index);
   }
 
   StreamRef streamOf(std::size_t index) const {
-    return workers_[steps_[index].worker].stream(steps_[index].stream);
+    return devices_[steps_[index].device].stream(steps_[index].stream);
   }
 
   void waitForDependencies(std::size_t index) {
@@ -153,32 +155,31 @@ class Executor {
     ++issued_;
   }
 
-  std::byte* address(const WorkerState& worker, View view) const {
-    return worker.memory.data() + view.offset * blas_.bytes;
+  std::byte* address(const DeviceResources& resources, View view) const {
+    return resources.memory.data() + view.offset * blas_.bytes;
   }
 
-  void copyFromPeer(const Step& step, const WorkerState& worker) const {
-    const auto tile = [&](const WorkerState& owner, View view) {
+  void copyFromPeer(const Step& step, const DeviceResources& resources) const {
+    const auto tile = [&](const DeviceResources& owner, View view) {
       return MemoryRef::on(owner.device, address(owner, view), view.ld * blas_.bytes);
     };
-    const Copy copy(tile(worker, step.view), tile(workers_[step.source], step.first),
+    const Copy copy(tile(resources, step.view), tile(devices_[step.sourceDevice], step.source),
                     step.rows.size() * blas_.bytes, step.columns.size());
-    enqueueCopy(copy, worker.device, worker.stream(Stream::peerCopy));
+    enqueueCopy(copy, resources.device, resources.stream(Stream::peerCopy));
   }
 
-  void compute(const Step& step, const WorkerState& worker) const {
+  void compute(const Step& step, const DeviceResources& resources) const {
     const Blas::Value factor =
         blas_.encode(std::array<Number, 3>{0, 1, arguments_.beta}[static_cast<std::size_t>(step.factor)]);
-    std::byte* c = address(worker, step.view);
-    if (step.depth == 0) {
-      return blas_.geam(worker.device.cublas(), step.rows.size(), step.columns.size(), blas_.encode(1),
-                        {c, step.view.ld}, factor, {address(worker, step.first), step.first.ld}, c,
+    std::byte* c = address(resources, step.view);
+    if (step.isAddition()) {
+      return blas_.geam(resources.device.cublas(), step.rows.size(), step.columns.size(), blas_.encode(1),
+                        {c, step.view.ld}, factor, {address(resources, step.addend), step.addend.ld}, c,
                         step.view.ld);
     }
-    blas_.gemm(worker.device.cublas(), step.rows.size(), step.columns.size(), step.depth,
-               blas_.encode(arguments_.alpha),
-               {address(worker, step.first), step.first.ld, arguments_.transA},
-               {address(worker, step.second), step.second.ld, arguments_.transB}, factor, c, step.view.ld);
+    blas_.gemm(resources.device.cublas(), step.rows.size(), step.columns.size(), step.depth,
+               blas_.encode(arguments_.alpha), {address(resources, step.a), step.a.ld, arguments_.transA},
+               {address(resources, step.b), step.b.ld, arguments_.transB}, factor, c, step.view.ld);
   }
 
   const GemmArguments& arguments_;
@@ -186,7 +187,7 @@ class Executor {
   const std::array<MatrixArgument, 3>& matrices_;
   const std::vector<Step>& steps_;
   std::vector<StepState> states_;
-  std::deque<WorkerState> workers_;
+  std::deque<DeviceResources> devices_;
   std::size_t issued_ = 0;
   bool isComplete_ = false;
 };

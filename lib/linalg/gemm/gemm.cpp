@@ -47,11 +47,11 @@ double linkRate(const Device& device) {
                       : tuning::pcie3BytesPerSecond;
 }
 
-std::vector<gemm_plan::Worker> workersOf(const DeviceWeights& active, const Blas& blas,
-                                         const GemmOptions& options) {
+std::vector<gemm_plan::GridDevice> gridDevicesOf(const DeviceWeights& active, const Blas& blas,
+                                                 const GemmOptions& options) {
   const bool isDouble = blas.real().type == CUDA_R_64F;
   const std::size_t heaviest = std::ranges::max_element(active.weights) - active.weights.begin();
-  std::vector<gemm_plan::Worker> workers;
+  std::vector<gemm_plan::GridDevice> gridDevices;
   for (std::size_t i = 0; i < active.devices.size(); ++i) {
     if (active.weights[i] == 0) continue;
     Device& device = *active.devices[i];
@@ -60,9 +60,9 @@ std::vector<gemm_plan::Worker> workersOf(const DeviceWeights& active, const Blas
     const double rate = options.weights.empty() ? flopRate(device, isDouble)
                                                 : flopRate(*active.devices[heaviest], isDouble) *
                                                       (active.weights[i] / active.weights[heaviest]);
-    workers.push_back({i, rate, linkRate(device), static_cast<Index>(budget / blas.bytes)});
+    gridDevices.push_back({i, rate, linkRate(device), static_cast<Index>(budget / blas.bytes)});
   }
-  return workers;
+  return gridDevices;
 }
 
 /// Copies, multiplies and copies back on one device's main stream, for a GEMM that is too small to be worth
@@ -107,11 +107,11 @@ struct AllocatedPlan {
 };
 
 AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const DeviceWeights& active,
-                              const std::vector<gemm_plan::Worker>& workers, bool usesAll) {
+                              const std::vector<gemm_plan::GridDevice>& gridDevices, bool usesAll) {
   const FloatingPointScope noTraps;
-  const gemm_plan::Grid grid = gemm_plan::Grid::choose(problem, workers, usesAll);
-  const auto deviceOf = [&](std::size_t worker) -> Device& {
-    return *active.devices[grid.workers[worker].position];
+  const gemm_plan::Grid grid = gemm_plan::Grid::choose(problem, gridDevices, usesAll);
+  const auto deviceOf = [&](std::size_t index) -> Device& {
+    return *active.devices[grid.devices[index].position];
   };
   gemm_plan::Links links;
   for (const auto& link : grid.usefulLinks()) {
@@ -121,7 +121,7 @@ AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const DeviceWei
     });
   }
   AllocatedPlan allocated{schedule(problem, grid, links), {}};
-  for (std::size_t i = 0; i < grid.workers.size(); ++i) {
+  for (std::size_t i = 0; i < grid.devices.size(); ++i) {
     deviceOf(i).cublas();
     allocated.memory.emplace_back(deviceOf(i), nullptr, allocated.schedule.memory[i], problem.elementBytes);
   }
@@ -132,32 +132,33 @@ AllocatedPlan planAndAllocate(const gemm_plan::Problem& problem, const DeviceWei
 /// fails. Free memory may be fragmented, or be allocated by others meanwhile, so after that a GPU that runs
 /// out has its budget halved until the plan fits.
 AllocatedPlan planWithinMemory(ContextState& context, const gemm_plan::Problem& problem,
-                               const DeviceWeights& active, std::vector<gemm_plan::Worker> workers,
+                               const DeviceWeights& active, std::vector<gemm_plan::GridDevice> gridDevices,
                                bool usesAll, bool queriesMemory) {
   const Index minBudget = static_cast<Index>(minBudgetBytes) / problem.elementBytes;
-  for (gemm_plan::Worker& worker : workers) {
+  for (gemm_plan::GridDevice& gridDevice : gridDevices) {
     if (!queriesMemory) break;
-    Device& device = *active.devices[worker.position];
+    Device& device = *active.devices[gridDevice.position];
     device.cublas();  // the handle needs memory too
-    worker.budget = std::min(worker.budget, std::max(minBudget, static_cast<Index>(plannableBytes(device)) /
-                                                                    problem.elementBytes));
+    gridDevice.budget =
+        std::min(gridDevice.budget,
+                 std::max(minBudget, static_cast<Index>(plannableBytes(device)) / problem.elementBytes));
   }
   std::exception_ptr outOfMemory;
   for (bool hasShrunk = true; hasShrunk;) {
     try {
-      return planAndAllocate(problem, active, workers, usesAll);
+      return planAndAllocate(problem, active, gridDevices, usesAll);
     } catch (const Error& error) {
       if (outOfMemory && error.kind() == Error::Kind::badArgument) break;  // too many pieces
       if (error.kind() != Error::Kind::outOfMemory || error.gpu() < 0) throw;
       if (!queriesMemory)
-        return planWithinMemory(context, problem, active, std::move(workers), usesAll, true);
+        return planWithinMemory(context, problem, active, std::move(gridDevices), usesAll, true);
       if (!outOfMemory) outOfMemory = std::current_exception();
       hasShrunk = false;
       const int fullGpu = deviceById(context.node(), error.gpu()).ordinal();
-      for (gemm_plan::Worker& worker : workers) {
-        if (active.devices[worker.position]->ordinal() != fullGpu) continue;
-        hasShrunk = hasShrunk || worker.budget > minBudget;
-        worker.budget = std::max(minBudget, worker.budget / 2);
+      for (gemm_plan::GridDevice& gridDevice : gridDevices) {
+        if (active.devices[gridDevice.position]->ordinal() != fullGpu) continue;
+        hasShrunk = hasShrunk || gridDevice.budget > minBudget;
+        gridDevice.budget = std::max(minBudget, gridDevice.budget / 2);
       }
     }
   }
@@ -206,12 +207,13 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
   double bytes = 0;
   for (const MatrixArgument* matrix : {&a, &b, &c})
     bytes += static_cast<double>(matrix->rows * matrix->columns * blas.bytes);
-  std::vector<gemm_plan::Worker> workers = workersOf(active, blas, options);
+  std::vector<gemm_plan::GridDevice> gridDevices = gridDevicesOf(active, blas, options);
   const bool anyPageable = a.memory.mayBePageable() || b.memory.mayBePageable() || c.memory.mayBePageable();
-  const gemm_plan::Worker& fastest = *std::ranges::max_element(workers, {}, &gemm_plan::Worker::flopRate);
+  const gemm_plan::GridDevice& fastest =
+      *std::ranges::max_element(gridDevices, {}, &gemm_plan::GridDevice::flopRate);
   const bool isSmall =
       bytes <= (anyPageable ? tuning::gemmMaxSmallPageableBytes : tuning::gemmMaxSmallPinnedBytes) &&
-      (options.weights.empty() || workers.size() == 1) &&
+      (options.weights.empty() || gridDevices.size() == 1) &&
       2 * bytes <= static_cast<double>(fastest.budget * blas.bytes);
   synchronize();
   if (isSmall && runSmallGemm(arguments, a, b, c, *active.devices[fastest.position])) return;
@@ -224,7 +226,7 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
                                    static_cast<Index>(blas.bytes),
                                    isComplex ? 8.0 : 2.0};
   const AllocatedPlan allocated =
-      planWithinMemory(context, problem, active, std::move(workers), !options.weights.empty(),
+      planWithinMemory(context, problem, active, std::move(gridDevices), !options.weights.empty(),
                        bytes > tuning::gemmMinBytesToQueryMemory);
   runGemm(arguments, {a, b, c}, allocated.schedule, allocated.memory);
 }

@@ -1,3 +1,6 @@
+// Turns a Grid into the copies and cuBLAS calls that compute a GEMM, and the dependencies between them.
+// Note [How a GEMM is partitioned] in problem.hpp defines the terms.
+
 #pragma once
 
 #include <vector>
@@ -6,41 +9,48 @@
 
 namespace gpuctx::detail::gemm_plan {
 
-/// A column-major matrix in a worker's device memory.
+/// A column-major matrix in a device's device memory.
 struct View {
   Index offset = 0;
   Index ld = 0;
 };
 
-/// The four streams of a worker.
+/// The four streams of a device.
 enum class Stream { upload, peerCopy, compute, download };
 
+/// One copy or cuBLAS call. Its stream tells which:
+///   upload    view = the caller's matrix
+///   peerCopy  view = source, which is on sourceDevice
+///   compute   view = alpha * a * b + factor * view or, if isAddition(), view += factor * addend
+///   download  the caller's C = view
 struct Step {
-  std::size_t worker = 0;
+  std::size_t device = 0;  ///< a position in `Grid::devices`
   Stream stream = Stream::upload;
   /// Earlier steps on other streams that must complete first; at most one per stream.
   std::vector<std::size_t> dependencies = {};
 
-  /// The device memory that the step writes, or that a download reads, and which part of a matrix it holds.
+  /// `view` holds these rows and columns of this matrix.
   View view = {};
   Matrix matrix = Matrix::c;
   Range rows = {};
   Range columns = {};
 
-  /// A peer copy reads `first` on worker `source`. A compute step multiplies `first` by `second` over `depth`
-  /// terms or, if `depth` is 0, adds `first`.
-  std::size_t source = 0;
-  View first = {};
-  View second = {};
-  Index depth = 0;
-  /// Scales the old value of C in a multiplication, and `first` in an addition.
+  std::size_t sourceDevice = 0;
+  View source = {};
+
+  View a = {};
+  View b = {};
+  Index depth = 0;  ///< the size along k of `a` and `b`; 0 unless the step multiplies
+  View addend = {};
   enum class Factor { zero, one, beta } factor = Factor::one;
+
+  bool isAddition() const { return stream == Stream::compute && depth == 0; }
 };
 
 struct Schedule {
   /// Executing the steps one at a time, in this order, gives the right result.
   std::vector<Step> steps;
-  std::vector<Index> memory;  ///< the elements that each worker must allocate
+  std::vector<Index> memory;  ///< the elements that each device must allocate
 };
 
 /// `links` are those of `grid.usefulLinks()` that work without the host.
