@@ -77,20 +77,22 @@ inline constexpr std::size_t minStreamPieceBytes = mebibyte;
 inline constexpr Index streamPiecesPerDevice = 16;
 
 // ---- ChunkScheduler: `unknown`, and the made-up nodes of test/split. See Note [Sizing a chunk].
-// A size is a fraction of a device's fair share of the items.
+// A fraction of the items is multiplied by the device's fraction of the total speed.
 
 /// A score may be far off, so chunks start small and grow by a factor with each timing.
-inline constexpr double firstChunkSize = 1.0 / 400;
+inline constexpr double firstChunkFraction = 1.0 / 400;
 inline constexpr double chunkGrowth = 8;
 /// Two chunks of this size still fit in the ideal time if their items cost five times the mean.
-inline constexpr double maxChunkSize = 1.0 / 11;
-/// A normal chunk is this fraction of the remaining items, but no smaller than `minChunkSize`.
+inline constexpr double maxChunkFraction = 1.0 / 11;
+/// A normal chunk is this fraction of the remaining items, but no smaller than `minChunkFraction`.
 inline constexpr double chunkOfRemaining = 1.0 / 16;
-inline constexpr double minChunkSize = 1.0 / 700;
+inline constexpr double minChunkFraction = 1.0 / 700;
 /// If the remaining items cost nothing, the job ends at once. So a normal chunk lasts at most a fraction of
 /// the elapsed time plus the weighted forecast of the remaining time.
 inline constexpr double chunkOfJobTime = 1.0 / 32;
 inline constexpr double forecastWeight = 0.4;
+/// A slower device's chunks shrink further, by its speed relative to the fastest raised to this power.
+inline constexpr double slowDeviceExponent = 0.25;
 /// The longest delay of a stop request or a progress report.
 inline constexpr double maxChunkSeconds = 0.05;
 /// To amortize its latency, a chunk lasts this many latencies, up to a fraction of the remaining items.
@@ -107,9 +109,11 @@ inline constexpr double latenciesToMeasureRate = 2;
 /// The weight of the earlier chunks in the moving average of the total rate.
 inline constexpr double rateDecay = 0.5;
 /// A comparison of two devices is weighted by its duration. The scores weigh as much as this many of the
-/// shortest chunks, and each new comparison multiplies the weight of the older ones by `evidenceDecay`.
-inline constexpr double scoreEvidence = 20;
-inline constexpr double evidenceDecay = 0.6;
+/// shortest chunks, and each new comparison multiplies the weight of the older ones by `comparisonDecay`.
+inline constexpr double scoreWeightInChunks = 20;
+inline constexpr double comparisonDecay = 0.6;
+/// The finished chunks that are kept to be compared with neighbors that finish later.
+inline constexpr std::size_t timingsKeptPerDevice = 64;
 /// A device that is slower than expected by more than this factor gets smaller chunks at once.
 inline constexpr double toleratedSlowdown = 1.5;
 

@@ -13,8 +13,8 @@
 // A chunk cannot be reassigned, and the items ahead may cost far more or far less than those timed so far.
 // That favors small chunks. But each chunk ends with a tail in which SMs are idle, about as long as one item
 // takes alone: microseconds for some kernels, milliseconds for others. So the fastest device occasionally
-// times a single granule. If that latency is negligible, chunks stay small. Otherwise they grow to amortize
-// it.
+// runs a probe, whose duration (the latency) estimates that tail. If the latency is negligible, chunks stay
+// small. Otherwise they grow to amortize it.
 
 namespace gpuctx::detail {
 
@@ -34,7 +34,7 @@ ChunkScheduler::ChunkScheduler(Index n, Index granularity, Index maxChunk, std::
   validate(n, granularity, weights);
   validateMaxChunk(maxChunk, granularity);
   const double total = std::reduce(weights.begin(), weights.end());
-  for (std::size_t i = 0; i < weights.size(); ++i) devices_[i].share = weights[i] / total;
+  for (std::size_t i = 0; i < weights.size(); ++i) devices_[i].speedFraction = weights[i] / total;
 }
 
 double ChunkScheduler::DeviceStats::itemsInFlight() const {
@@ -49,7 +49,7 @@ double ChunkScheduler::DeviceStats::pendingItems() const {
 }
 
 bool ChunkScheduler::shouldProbe(const DeviceStats& stats) const {
-  if (stats.share < maxShare()) return false;
+  if (stats.speedFraction < maxSpeedFraction()) return false;
   if (!probedAt_) return true;
   const double minInterval = latency_ * tuning::latenciesPerProbe;
   if (stats.busySeconds - *probedAt_ < minInterval || remaining() < totalRate_ * minInterval) return false;
@@ -57,44 +57,53 @@ bool ChunkScheduler::shouldProbe(const DeviceStats& stats) const {
          totalRate_ * tuning::probeCostFactor < totalRateAtProbe_;
 }
 
+/// In items, before rounding. Each stage overrides those before it.
 double ChunkScheduler::chunkSize(const DeviceStats& stats) const {
   const auto n = static_cast<double>(n_);
-  const double share = stats.safeShare();
+  const double cautiousFraction = stats.cautiousSpeedFraction();
   // A slow device gets smaller chunks: a spike in cost delays it most, and its idle time matters least.
-  const double scale = std::pow(stats.share / maxShare(), 0.25);
+  const double scale = std::pow(stats.speedFraction / maxSpeedFraction(), tuning::slowDeviceExponent);
 
-  double items = share * scale * std::max(remaining() * tuning::chunkOfRemaining, n * tuning::minChunkSize);
+  // 1. Start from a fraction of the remaining items, so that chunks shrink toward the end.
+  double items = cautiousFraction * scale *
+                 std::max(remaining() * tuning::chunkOfRemaining, n * tuning::minChunkFraction);
   if (stats.rate > 0) {
-    const double rate = totalRate_ > 0 ? share * totalRate_ : stats.rate;
+    const double rate = totalRate_ > 0 ? cautiousFraction * totalRate_ : stats.rate;
+    // 2. Shrink the chunk if it would last too long, either for this job or for a stop request.
     if (totalRate_ > 0) {
-      const double maxSeconds = (stats.busySeconds + remaining() / totalRate_ * tuning::forecastWeight) *
-                                tuning::chunkOfJobTime * scale;
-      items = std::min(items, rate * std::min(maxSeconds, tuning::maxChunkSeconds));
+      const double jobSeconds = stats.busySeconds + remaining() / totalRate_ * tuning::forecastWeight;
+      const double maxSeconds =
+          std::min(jobSeconds * tuning::chunkOfJobTime * scale, tuning::maxChunkSeconds);
+      items = std::min(items, rate * maxSeconds);
     }
+    // 3. Grow it to amortize the latency: to many latencies if enough items remain, and to a few in any case.
     double seconds = latency_ * tuning::latenciesPerChunk;
     if (interactive_) seconds = std::min(seconds, tuning::maxChunkSeconds);
     const double amortized =
-        std::min(rate * seconds, share * remaining() * tuning::amortizedChunkOfRemaining * scale);
+        std::min(rate * seconds, cautiousFraction * remaining() * tuning::amortizedChunkOfRemaining * scale);
     items = std::max({items, amortized, rate * latency_ * tuning::minLatenciesPerChunk});
   }
-  const double grown = tuning::firstChunkSize * std::pow(tuning::chunkGrowth, stats.chunksTimed);
-  items = std::min(items, share * n * std::min(tuning::maxChunkSize, grown));
+  // 4. Limit it to a fraction of all items, which starts small and grows with each of the device's timings.
+  const double grown = tuning::firstChunkFraction * std::pow(tuning::chunkGrowth, stats.chunksTimed);
+  items = std::min(items, cautiousFraction * n * std::min(tuning::maxChunkFraction, grown));
 
-  // The chunk must not make this device finish after the others.
+  // 5. Limit it so that this device does not finish after the others.
   double pending = remaining();
   for (const DeviceStats& other : devices_) pending += other.pendingItems();
-  return std::min(items, share * pending - stats.pendingItems());
+  return std::min(items, cautiousFraction * pending - stats.pendingItems());
 }
 
 /// Whether the others would finish all that is left before this device finished one more granule.
 bool ChunkScheduler::othersFinishSooner(const DeviceStats& stats) const {
   const double granule = std::min(static_cast<double>(granularity_), remaining());
-  const double finish = (stats.itemsInFlight() + granule) / stats.safeShare();
+  const double finish = (stats.itemsInFlight() + granule) / stats.cautiousSpeedFraction();
+  // A tie does not count as sooner, or equal devices would each leave the last granule to the other.
+  constexpr double justBelowOne = 1 - 1e-9;
   double sooner = 0;
   for (const DeviceStats& other : devices_) {
-    if (&other == &stats || other.share == 0) continue;
-    const double granules = (finish * other.safeShare() - other.pendingItems()) / granule;
-    sooner += std::max(0.0, std::floor(granules * (1 - 1e-9))) * granule;
+    if (&other == &stats || other.speedFraction == 0) continue;
+    const double granules = (finish * other.cautiousSpeedFraction() - other.pendingItems()) / granule;
+    sooner += std::max(0.0, std::floor(granules * justBelowOne)) * granule;
   }
   return sooner >= remaining();
 }
@@ -113,6 +122,8 @@ Range ChunkScheduler::next(std::size_t device) {
 
   const Index rest = n_ - next_;
   Index size = wanted >= remaining() ? rest : static_cast<Index>(wanted);
+  // Round down to whole granules within `maxChunk`, but take at least one. Only the last chunk may have a
+  // partial granule.
   if (size < rest || size > maxChunk_) {
     size = std::min(rest, std::max(granularity_, std::min(size, maxChunk_) / granularity_ * granularity_));
   }
@@ -136,12 +147,17 @@ void ChunkScheduler::finished(std::size_t device, double seconds) {
   const auto items = static_cast<double>(chunk.range.size());
   stats.rate = items / seconds;
   const bool measured = seconds >= tuning::latenciesToMeasureRate * std::max(latency_, shortestSeconds_);
-  updateShares({device, chunk.range, measured ? seconds : 0, items / (seconds - latency_ / 2)});
+  // `stats.rate` includes the tail, as a prediction of a chunk's duration must. A comparison of devices must
+  // not depend on their chunks' sizes, so it leaves out the part of the tail that is lost, estimated as half.
+  const double correctedRate = items / (seconds - latency_ / 2);
+  updateSpeedFractions({device, chunk.range, measured ? seconds : 0, correctedRate});
   // A chunk that lies far behind the newest one has an outdated rate.
-  if (chunk.range.end >= totalRateAt_) updateTotalRate(chunk.range, stats.rate / stats.share, measured);
-  // Shares adapt slowly, but a device that is far slower than its share predicts gets less at once.
-  stats.confidence =
-      measured ? std::min(1.0, tuning::toleratedSlowdown * stats.rate / (stats.share * totalRate_)) : 1;
+  if (chunk.range.end >= totalRateAt_)
+    updateTotalRate(chunk.range, stats.rate / stats.speedFraction, measured);
+  // Speed fractions adapt slowly, but a device that is far slower than predicted gets less at once.
+  stats.slowdownFactor =
+      measured ? std::min(1.0, tuning::toleratedSlowdown * stats.rate / (stats.speedFraction * totalRate_))
+               : 1;
 }
 
 void ChunkScheduler::updateTotalRate(Range range, double total, bool measured) {
@@ -152,20 +168,24 @@ void ChunkScheduler::updateTotalRate(Range range, double total, bool measured) {
 }
 
 /// Compares the chunk with its neighbors on other devices, because nearby items tend to cost about the same.
-void ChunkScheduler::updateShares(const Timing& timing) {
+void ChunkScheduler::updateSpeedFractions(const Timing& timing) {
   const auto at = recent_.emplace(timing.range.begin, timing).first;
   const auto compare = [&](const Timing& other) {
     if (other.device == timing.device) return;
     DeviceStats& a = devices_[timing.device];
     DeviceStats& b = devices_[other.device];
-    const double speedRatio = timing.rate / other.rate / (a.share / b.share);
-    // Latency can only make a device seem slow, so the weight is the duration of the chunk that seems slow.
-    const double weight = speedRatio < 1 ? timing.seconds : other.seconds;
+    // Above 1 if `a` was faster, relative to `b`, than their speed fractions predict.
+    const double measuredOverPredicted = timing.rate / other.rate / (a.speedFraction / b.speedFraction);
+    // Latency lowers a chunk's rate, and the more so the shorter the chunk. So the chunk that seems fast
+    // really was, but the one that seems slow may only have been short. Its duration is the comparison's
+    // weight.
+    const double weight = measuredOverPredicted < 1 ? timing.seconds : other.seconds;
     if (weight == 0) return;
-    for (const auto& [stats, factor] : {std::pair{&a, speedRatio}, {&b, 1 / speedRatio}}) {
-      stats->evidence = stats->evidence * tuning::evidenceDecay + weight;
-      const double gain = weight / (stats->evidence + tuning::scoreEvidence * shortestSeconds_);
-      stats->share *= std::pow(factor, gain / 2);
+    for (const auto& [stats, factor] :
+         {std::pair{&a, measuredOverPredicted}, {&b, 1 / measuredOverPredicted}}) {
+      stats->comparedSeconds = stats->comparedSeconds * tuning::comparisonDecay + weight;
+      const double gain = weight / (stats->comparedSeconds + tuning::scoreWeightInChunks * shortestSeconds_);
+      stats->speedFraction *= std::pow(factor, gain / 2);  // each device takes half of the correction
     }
   };
   const auto near = [&](Range first, Range second) {
@@ -175,11 +195,11 @@ void ChunkScheduler::updateShares(const Timing& timing) {
     compare(std::prev(at)->second);
   if (const auto after = std::next(at); after != recent_.end() && near(timing.range, after->second.range))
     compare(after->second);
-  if (recent_.size() > 64 * devices_.size()) recent_.erase(recent_.begin());
+  if (recent_.size() > tuning::timingsKeptPerDevice * devices_.size()) recent_.erase(recent_.begin());
 
   double total = 0;
-  for (const DeviceStats& stats : devices_) total += stats.share;
-  for (DeviceStats& stats : devices_) stats.share /= total;
+  for (const DeviceStats& stats : devices_) total += stats.speedFraction;
+  for (DeviceStats& stats : devices_) stats.speedFraction /= total;
 }
 
 }  // namespace gpuctx::detail

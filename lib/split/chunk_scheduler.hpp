@@ -13,6 +13,9 @@ namespace gpuctx::detail {
 
 /// The policy of `parallelFor`. It assigns [0, n) in order, in chunks, to devices that request them and
 /// report how long they took. It reads no clock and is not thread-safe.
+///
+/// A granule is `granularity` items, the unit in which chunks are cut. The latency is the time that a chunk
+/// of one granule takes, and a probe is such a chunk, assigned in order to measure it.
 class ChunkScheduler {
  public:
   /// The maximum number of chunks in flight on a device: one running, and one queued behind it.
@@ -33,7 +36,7 @@ class ChunkScheduler {
  private:
   struct Chunk {
     Range range;
-    bool isProbe;  ///< one granule, to time the latency
+    bool isProbe;
   };
 
   /// A finished chunk. `seconds` is 0 if the chunk was so short that `rate` is only a lower bound.
@@ -41,29 +44,31 @@ class ChunkScheduler {
     std::size_t device;
     Range range;
     double seconds;
-    double rate;
+    double rate;  ///< items per second, corrected for the idle SMs at the end of the chunk
   };
 
   struct DeviceStats {
-    double share = 0;       ///< its fraction of the total speed
-    double confidence = 1;  ///< the fraction of `share` that its last chunk confirms
-    double evidence = 0;    ///< the seconds of the comparisons that `share` is based on
-    double rate = 0;        ///< items per second in its last chunk
+    double speedFraction = 0;    ///< its fraction of the total speed
+    double slowdownFactor = 1;   ///< below 1 if its last chunk was far slower than predicted
+    double comparedSeconds = 0;  ///< the total weight of the comparisons behind `speedFraction`
+    double rate = 0;             ///< items per second in its last chunk, uncorrected
     double busySeconds = 0;
     double chunksTimed = 0;
     std::deque<Chunk> inFlight;
 
-    double safeShare() const { return share * confidence; }
+    double cautiousSpeedFraction() const { return speedFraction * slowdownFactor; }
     double itemsInFlight() const;
     double pendingItems() const;
   };
 
   double remaining() const { return static_cast<double>(n_ - next_); }
-  double maxShare() const { return std::ranges::max_element(devices_, {}, &DeviceStats::share)->share; }
+  double maxSpeedFraction() const {
+    return std::ranges::max_element(devices_, {}, &DeviceStats::speedFraction)->speedFraction;
+  }
   bool shouldProbe(const DeviceStats& stats) const;
   double chunkSize(const DeviceStats& stats) const;
   bool othersFinishSooner(const DeviceStats& stats) const;
-  void updateShares(const Timing& timing);
+  void updateSpeedFractions(const Timing& timing);
   void updateTotalRate(Range range, double total, bool measured);
 
   Index n_;
@@ -78,7 +83,7 @@ class ChunkScheduler {
   Index totalRateAt_ = 0;           ///< the first item of the last chunk that updated it
   bool totalRateIsMeasured_ = false;
   double shortestSeconds_ = 0;      ///< of all chunks so far
-  double latency_ = 0;              ///< the seconds that one granule of the recent items takes
+  double latency_ = 0;              ///< the last probe's seconds, or those of a shorter chunk since
   std::optional<double> probedAt_;  ///< the `busySeconds` of the device that ran the last probe
   double totalRateAtProbe_ = 0;
 };
