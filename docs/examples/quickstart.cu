@@ -13,7 +13,7 @@ __global__ void square(Range items, Index* out) {
 int main() {
   auto& gpus = GpuContext::instance();
   gpus.setActiveGPUs("all");                  // or a count such as 2, or a list such as "0,2-3"
-  const Split split = gpus.split(1'000'000);  // a faster GPU gets more of the items
+  const Split split = gpus.split(1'000'000);  // a million items of work; a faster GPU gets more
   SpreadArray<Index> squares(split);          // each GPU stores its own items
 
   gpus.run(split, [&](Device& device, Range mine) {  // called once per GPU, concurrently

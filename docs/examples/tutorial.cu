@@ -128,7 +128,7 @@ void timeStep(Device& device, Index rows, const Complex* u, Complex* next) {
 void withHandles(Field& field) {
   Device& device = GpuContext::instance().fastest();
   const auto guard = device.activate();  // the device is current until the end of the scope
-  DeviceBuffer u(device, field);
+  DeviceBuffer u(device, field);         // allocates and uploads
   DeviceBuffer next(device, field);
   for (int t = 0; t < timeSteps; ++t) {
     timeStep(device, height, u.data() + width, next.data() + width);
@@ -146,7 +146,7 @@ void withRun(Field& field) {
   for (int t = 0; t < timeSteps; ++t) {
     gpus.run(split, [&](Device& device, Range rows) {
       const DeviceBuffer in(device, rowsOf(field, rows.begin - 1, rows.end + 1));
-      const DeviceBuffer<Complex> out(device, rows.size() * width);
+      DeviceBuffer<Complex> out(device, rows.size() * width);
       timeStep(device, rows.size(), in.data() + width, out.data());
       out.copyTo(rowsOf(next, rows.begin, rows.end));
     });

@@ -33,7 +33,7 @@ struct PieceSteps {
 
   void forEachCopy(std::size_t slot, Range items, Direction direction, const auto& visit) const {
     for (std::size_t i = 0; const HostArray& array : arrays) {
-      const MemoryRef inSlot = MemoryRef::on(device, address(slot, i++));
+      const MemoryRef inSlot = MemoryRef::ownedBy(device, address(slot, i++));
       const MemoryRef onHost = array.memory + items.begin * array.itemBytes;
       if (direction == Direction::upload ? array.isRead : array.isWritten)
         visit(Copy::between(inSlot, onHost, direction, items.size() * array.itemBytes));

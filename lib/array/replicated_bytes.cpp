@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 #include "context/context_state.hpp"
 #include "copy/copy_batch.hpp"
 #include "core/bytes.hpp"
@@ -32,20 +32,22 @@ struct ReplicatedBytes::Segment {
   std::size_t bytes;
   MemoryRef values;
 
-  MemoryRef in(const DeviceMemory& copy) const { return MemoryRef::on(copy.device(), copy.data() + offset); }
+  MemoryRef in(const DeviceMemory& copy) const {
+    return MemoryRef::ownedBy(copy.device(), copy.data() + offset);
+  }
   Copy to(const DeviceMemory& copy) const { return {in(copy), values, bytes}; }
 };
 
 ReplicatedBytes::ReplicatedBytes(const Split* devices, Index count, std::size_t elementBytes)
     : count_(count), elementBytes_(elementBytes) {
   bytesOf(count, elementBytes, "elements");
-  Devices holders;
-  if (!devices) holders = ContextState::instance().readyOrNone();
+  Devices list;
+  if (!devices) list = ContextState::instance().readyOrNone();
   for (const Share& share : devices ? *devices : Split())
-    holders.push_back(&GpuContext::instance().device(share.device));
-  totals_.resize(holders.size());
-  DeviceScope("creating a ReplicatedArray", holders).enqueue([&] {
-    for (Device* device : holders) fillWithZeros(copies_.emplace_back(*device, nullptr, count, elementBytes));
+    list.push_back(&GpuContext::instance().device(share.device));
+  totals_.resize(list.size());
+  DeviceScope("creating a ReplicatedArray", list).enqueue([&] {
+    for (Device* device : list) fillWithZeros(copies_.emplace_back(*device, nullptr, count, elementBytes));
   });
 }
 
@@ -90,7 +92,7 @@ std::vector<ReplicatedBytes::Segment> ReplicatedBytes::segments(const Device* fi
   for (std::size_t offset = 0; offset < bytes; offset += each) {
     const DeviceMemory* copy = owners[list.size()];
     list.push_back({static_cast<std::size_t>(copy - copies_.data()), offset, std::min(each, bytes - offset),
-                    MemoryRef::on(copy->device(), copy->data() + offset)});
+                    MemoryRef::ownedBy(copy->device(), copy->data() + offset)});
   }
   return list;
 }
@@ -138,15 +140,15 @@ void ReplicatedBytes::allGather(const SpreadBytes& spread) {
   requireSize(spread.size(), size(), "allGather");
   const std::size_t itemBytes = spread.options().perItem * elementBytes_;
   CopyBatch batch;
-  for (Device* owner : holdersOf(spread.split())) {
+  for (Device* owner : devicesOf(spread.split())) {
     const Range items = spread.split().rangeOf(owner->id());
     const Segment segment{.owner = 0,
                           .offset = (items.begin - spread.split().range().begin) * itemBytes,
                           .bytes = items.size() * itemBytes,
-                          .values = MemoryRef::on(*owner, spread.part(*owner, items))};
+                          .values = MemoryRef::ownedBy(*owner, spread.part(*owner, items))};
     for (const DeviceMemory& copy : copies_) batch.copy(segment.to(copy));
   }
-  DeviceScope("allGather", holdersOf(spread.split(), devicesOf(copies_))).enqueue([&] { batch.enqueue(); });
+  DeviceScope("allGather", devicesOf(spread.split(), devicesOf(copies_))).enqueue([&] { batch.enqueue(); });
 }
 
 /// Queues the sum of each segment on its owner, and points the segment's values at the result.

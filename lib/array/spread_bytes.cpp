@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 #include "array/spread_copy.hpp"
 #include "context/context_state.hpp"
 #include "core/bytes.hpp"
@@ -18,8 +18,8 @@ namespace {
 
 Device& deviceOf(const Share& share) { return GpuContext::instance().device(share.device); }
 
-/// The boundary values beyond each end, which a copy of the whole array must have too.
-Index marginOf(const SpreadOptions& options) { return options.periodic ? 0 : options.halo; }
+/// The number of halo items beyond each end of the array that hold boundary values. A move must keep them.
+Index boundaryItems(const SpreadOptions& options) { return options.periodic ? 0 : options.halo; }
 
 std::vector<Range> rangesOf(const Split& split) {
   std::vector<Range> ranges(split.size());
@@ -29,10 +29,10 @@ std::vector<Range> rangesOf(const Split& split) {
 
 /// Scatters or gathers, and waits. The scope has the array's devices.
 void copyAllItems(const DeviceScope& scope, const SpreadBytes& array, const void* values, Direction direction,
-                  Index margin = 0) {
-  const std::size_t bytes = withHalos(array.split().range(), margin).size() * array.itemBytes();
+                  Index boundary = 0) {
+  const std::size_t bytes = withHalos(array.split().range(), boundary).size() * array.itemBytes();
   const MemoryRef memory = MemoryRef::locate(ContextState::instance().node(), values, bytes, "the array");
-  spreadCopy(array, memory, direction, margin).run(scope);
+  spreadCopy(array, memory, direction, boundary).run(scope);
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ struct SpreadBytes::Layout {
   /// Adds the copies that bring some items from their owners to `target`.
   void fetch(Range items, const MemoryRef& target, CopyBatch& batch) const {
     owners.forEachRun(items, [&](std::size_t share, Range run, Index first) {
-      const MemoryRef source = MemoryRef::on(deviceOf(split[share]), at(share, first));
+      const MemoryRef source = MemoryRef::ownedBy(deviceOf(split[share]), at(share, first));
       batch.copy({target + bytes({items.begin, run.begin}), source, bytes(run)});
     });
   }
@@ -65,19 +65,19 @@ struct SpreadBytes::Layout {
     if (split[share].range.empty()) return;
     for (const Range items : {Range{stored(share).begin, owners.owned(share).begin},
                               Range{owners.owned(share).end, stored(share).end}})
-      fetch(items, MemoryRef::on(deviceOf(split[share]), at(share, items.begin)), batch);
+      fetch(items, MemoryRef::ownedBy(deviceOf(split[share]), at(share, items.begin)), batch);
   }
 
   /// Whether the parts can be allocated once the old ones have been freed.
-  bool fitsInPlaceOf(const std::vector<DeviceMemory>& old) const {
+  bool trimPoolsAndCheckFit(const std::vector<DeviceMemory>& old) const {
     std::map<int, Index> needed;  // by ordinal
     for (const DeviceMemory& part : old) {
       if (part.bytes() > 0) needed[part.device().ordinal()] -= static_cast<Index>(part.bytes());
     }
-    return std::ranges::all_of(holdersOf(split), [&](Device* device) {
-      const Index more = needed[device->ordinal()] +=
-          static_cast<Index>(bytes(withHalos(split.rangeOf(device->id()), halo())));
-      trimPool(*device);  // what the pool still caches after that is fragmented
+    return std::ranges::all_of(devicesOf(split), [&](Device* device) {
+      Index& more = needed[device->ordinal()];
+      more += static_cast<Index>(bytes(withHalos(split.rangeOf(device->id()), halo())));
+      trimPool(*device);  // so that freeBytes counts the cached memory, except for gaps between buffers
       return std::cmp_less_equal(more, allocatableBytes(device->memory().freeBytes));
     });
   }
@@ -97,7 +97,7 @@ SpreadBytes::SpreadBytes(Split split, const SpreadOptions& options, std::size_t 
   bytesOf(split_.range().size(), itemBytes_, "items");
   if (Index end = 0; __builtin_add_overflow(split_.range().end, 2 * options.halo, &end))
     throwInvalid("a halo of {} items runs past the largest Index", options.halo);
-  DeviceScope("creating a SpreadArray", holdersOf(split_)).enqueue([&] {
+  DeviceScope("creating a SpreadArray", devicesOf(split_)).enqueue([&] {
     for (std::size_t share = 0; share < split_.size(); ++share)
       fillWithZeros(parts_.emplace_back(Layout{*this, split_, parts_}.allocate(share)));
   });
@@ -149,27 +149,28 @@ void SpreadBytes::requireAllItems(const char* call) const {
 
 void SpreadBytes::scatter(const void* values, std::size_t count) {
   requireSize(count, size(), "scatter");
-  copyAllItems(DeviceScope("scatter", holdersOf(split_)), *this, values, Direction::upload);
-  // A halo that is wider than the share at an end has some of the boundary values too.
+  copyAllItems(DeviceScope("scatter", devicesOf(split_)), *this, values, Direction::upload);
+  // If the first or last share is narrower than the halo, its neighbour's halo passes the end of the array.
+  // The upload does not fill that part, so it is copied from the boundary values of the share at the end.
   const Range all = split_.range();
-  const auto reachesPast = [&](const Share& share) {
+  const auto innerHaloPassesEnd = [&](const Share& share) {
     const Range stored = withHalos(share.range, options_.halo);
     return !share.range.empty() && ((stored.begin < all.begin && share.range.begin > all.begin) ||
                                     (stored.end > all.end && share.range.end < all.end));
   };
-  if (!options_.periodic && std::ranges::any_of(split_, reachesPast)) exchangeHalos();
+  if (!options_.periodic && std::ranges::any_of(split_, innerHaloPassesEnd)) exchangeHalos();
 }
 
 void SpreadBytes::gather(void* values, std::size_t count) const {
   requireSize(count, size(), "gather");
-  const DeviceScope scope("gather", holdersOf(split_));
+  const DeviceScope scope("gather", devicesOf(split_));
   if (onHost_.empty()) return copyAllItems(scope, *this, values, Direction::download);
-  copyBytes(values, &onHost_[marginOf(options_) * itemBytes_], split_.range().size() * itemBytes_);
+  copyBytes(values, &onHost_[boundaryItems(options_) * itemBytes_], split_.range().size() * itemBytes_);
 }
 
 void SpreadBytes::exchangeHalos() {
   requireOnDevices();
-  DeviceScope("exchangeHalos", holdersOf(split_)).enqueue([&] {
+  DeviceScope("exchangeHalos", devicesOf(split_)).enqueue([&] {
     const Layout layout{*this, split_, parts_};
     CopyBatch batch;
     for (std::size_t share = 0; share < split_.size(); ++share) layout.fetchHalos(share, batch);
@@ -183,17 +184,18 @@ void SpreadBytes::moveTo(const Split& split) {
   try {
     moveDirectly(split);
   } catch (const Error& error) {
-    if (error.kind() != Error::Kind::outOfMemory || !Layout{*this, split, {}}.fitsInPlaceOf(parts_)) throw;
+    if (error.kind() != Error::Kind::outOfMemory || !Layout{*this, split, {}}.trimPoolsAndCheckFit(parts_))
+      throw;
     moveThroughHost(split);
   }
 }
 
 /// For when a device has no room for its old and its new part at once.
 void SpreadBytes::moveThroughHost(const Split& split) {
-  const DeviceScope scope("moveTo", holdersOf(split, holdersOf(split_)));
+  const DeviceScope scope("moveTo", devicesOf(split, devicesOf(split_)));
   if (onHost_.empty()) {
-    std::vector<std::byte> items(withHalos(split_.range(), marginOf(options_)).size() * itemBytes_);
-    copyAllItems(scope, *this, items.data(), Direction::download, marginOf(options_));
+    std::vector<std::byte> items(withHalos(split_.range(), boundaryItems(options_)).size() * itemBytes_);
+    copyAllItems(scope, *this, items.data(), Direction::download, boundaryItems(options_));
     onHost_ = std::move(items);
     parts_.clear();
   }
@@ -204,7 +206,7 @@ void SpreadBytes::moveThroughHost(const Split& split) {
   next.split_ = split;
   for (std::size_t share = 0; share < split.size(); ++share)
     next.parts_.push_back(Layout{next, split, next.parts_}.allocate(share));
-  copyAllItems(scope, next, onHost_.data(), Direction::upload, marginOf(options_));
+  copyAllItems(scope, next, onHost_.data(), Direction::upload, boundaryItems(options_));
   *this = std::move(next);
 }
 
@@ -212,26 +214,27 @@ void SpreadBytes::moveDirectly(const Split& split) {
   Split next = split;
   // Declared here, so that after a failure it is freed only once the devices have been synchronized.
   std::vector<DeviceMemory> parts(split.size());
-  DeviceScope("moveTo", holdersOf(split, holdersOf(split_))).enqueue([&] {
+  DeviceScope("moveTo", devicesOf(split, devicesOf(split_))).enqueue([&] {
     const Layout before{*this, split_, parts_};
     const Layout after{*this, next, parts};
     const auto oldPosition = [&](const Share& share) -> std::size_t {
       return std::ranges::find(split_, share) - split_.begin();
     };
+    const auto isUnchanged = [&](const Share& share) { return oldPosition(share) < split_.size(); };
     CopyBatch batch;
     for (std::size_t share = 0; share < next.size(); ++share) {
       if (next[share].range.empty()) continue;
-      if (oldPosition(next[share]) < split_.size()) {
+      if (isUnchanged(next[share])) {
         before.fetchHalos(oldPosition(next[share]), batch);
       } else {
         parts[share] = after.allocate(share);
-        before.fetch(after.stored(share), MemoryRef::on(deviceOf(next[share]), parts[share].data()), batch);
+        before.fetch(after.stored(share), MemoryRef::ownedBy(deviceOf(next[share]), parts[share].data()),
+                     batch);
       }
     }
     batch.enqueue();
     for (std::size_t share = 0; share < next.size(); ++share) {
-      if (oldPosition(next[share]) < split_.size())
-        parts[share] = std::move(parts_[oldPosition(next[share])]);
+      if (isUnchanged(next[share])) parts[share] = std::move(parts_[oldPosition(next[share])]);
     }
     parts_.swap(parts);
     std::swap(split_, next);

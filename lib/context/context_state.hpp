@@ -13,7 +13,7 @@
 
 namespace gpuctx::detail {
 
-/// All that the GpuContext owns. Only the public entry points call `instance`; they pass references inward.
+/// All that the GpuContext owns. The layers below this one get references to its parts.
 class ContextState {
  public:
   static ContextState& instance();

@@ -39,35 +39,40 @@ void addTo(const Copy& copy, Axpy axpy, const void* terms) {
 }  // namespace
 
 void CopyBatch::copy(const Copy& copy) {
-  if (copy.to.device && copy.from.device) return accumulate(copy, 0);
-  if (copy.bytes() > 0) userCopies_.push_back(copy);
+  if (copy.bytes() == 0) return;
+  if (!copy.to.device || !copy.from.device) {
+    userCopies_.push_back(copy);
+  } else if (copy.to.data != copy.from.data) {
+    peerCopies_.push_back({copy});
+  }
 }
 
-void CopyBatch::accumulate(const Copy& copy, std::size_t realBytes) {
-  if (copy.bytes() > 0 && copy.to.data != copy.from.data) peerCopies_.push_back({copy, realBytes});
+void CopyBatch::accumulate(const Copy& copy, std::size_t floatBytes) {
+  if (copy.bytes() > 0) peerCopies_.push_back({copy, floatBytes});
 }
 
 void CopyBatch::PeerCopy::enqueue(StreamRef stream) const {
   Device& target = *copy.to.device;
   const DeviceGuard guard(target);
-  if (realBytes == 0) return enqueueCopy(copy, target, stream);
+  if (floatBytes == 0) return enqueueCopy(copy, target, stream);
   const bool isDirect = target.openPeer(*copy.from.device).direct();
   const DeviceMemory local(target, nullptr, isDirect ? 0 : static_cast<Index>(copy.bytes()), 1);
   if (!isDirect) enqueueCopy({copy.to.at(local.data()), copy.from, copy.bytes()}, target, stream);
   const void* terms = isDirect ? copy.from.data : local.data();
   const HandleScope handles(target);
-  realBytes == sizeof(float) ? addTo<float>(copy, cublasSaxpy_64, terms)
-                             : addTo<double>(copy, cublasDaxpy_64, terms);
+  floatBytes == sizeof(float) ? addTo<float>(copy, cublasSaxpy_64, terms)
+                              : addTo<double>(copy, cublasDaxpy_64, terms);
 }
 
 void CopyBatch::enqueuePeerCopies(const std::function<void()>& overlapped) const {
-  // For each pair, the target's copies wait for the other's main stream, which then waits for those copies.
+  // For each pair, the copies to the target wait for the source's main stream, which then waits for them.
   std::set<std::pair<Device*, Device*>> pairs;
   for (const PeerCopy& peerCopy : peerCopies_) {
     Device* target = peerCopy.copy.to.device;
     Device* source = peerCopy.copy.from.device;
-    target->openPeer(*source);
+    target->openPeer(*source);  // testing a new link blocks, so it comes before any event
     if (target != source) pairs.emplace(target, source);
+    // Overlapped copies are on a side stream, so they must be ordered with the target's main stream too.
     if (overlapped) pairs.emplace(target, target);
   }
   const auto streamOf = [&](Device* target) -> StreamRef {
@@ -78,17 +83,17 @@ void CopyBatch::enqueuePeerCopies(const std::function<void()>& overlapped) const
   std::set<Device*> targets;
   std::set<Device*> recorded;
   std::vector<StreamRef> streams;
-  for (const auto& [target, other] : pairs) {
-    if (recorded.insert(other).second) BatchEvents::of(other).before.record(StreamRef::mainOf(*other));
+  for (const auto& [target, source] : pairs) {
+    if (recorded.insert(source).second) BatchEvents::of(source).before.record(StreamRef::mainOf(*source));
     if (targets.insert(target).second) streams.push_back(streamOf(target));
   }
   if (overlapped) overlapped();
-  for (const auto& [target, other] : pairs) streamOf(target).wait(BatchEvents::of(other).before);
+  for (const auto& [target, source] : pairs) streamOf(target).wait(BatchEvents::of(source).before);
 
   synchronizeOnError(streams, [&] {
     for (const PeerCopy& peerCopy : peerCopies_) peerCopy.enqueue(streamOf(peerCopy.copy.to.device));
     for (Device* target : targets) BatchEvents::of(target).after.record(streamOf(target));
-    for (const auto& [target, other] : pairs) StreamRef::mainOf(*other).wait(BatchEvents::of(target).after);
+    for (const auto& [target, source] : pairs) StreamRef::mainOf(*source).wait(BatchEvents::of(target).after);
   });
 }
 
@@ -119,18 +124,21 @@ void CopyBatch::enqueue(const std::function<void()>& overlapped) const {
 }
 
 void CopyBatch::run(const DeviceScope& scope) const {
-  // A blocking copy waits for blocking streams by itself.
-  const bool isSingle =
+  // copyAndWait itself waits for the streams of a whole GPU, so one copy on one such GPU needs nothing else.
+  const bool isOneCopyOnOneGpu =
       userCopies_.size() == 1 && scope.devices().size() == 1 && hasBlockingStreams(*scope.devices().front());
-  if (!isSingle) scope.synchronize();
-  if (isSingle ||
-      std::ranges::any_of(userCopies_, [](const Copy& copy) { return copy.to.gpu && copy.from.gpu; })) {
+  if (!isOneCopyOnOneGpu) scope.synchronize();
+
+  // If the user's memory is on a GPU, copyAndWait also waits for that GPU's work.
+  const auto isBetweenGpus = [](const Copy& copy) { return copy.to.gpu && copy.from.gpu; };
+  if (isOneCopyOnOneGpu || std::ranges::any_of(userCopies_, isBetweenGpus)) {
     for (const Copy& copy : userCopies_) {
       Node& node = copy.gpu()->node;
       copyAndWait(node, Copy::checked(node, copy.to.data, 0, copy.from.data, 0, copy.bytes(), 1));
     }
     return;
   }
+
   Devices devices;
   for (const Copy& copy : userCopies_) {
     if (!std::ranges::contains(devices, &deviceOf(copy))) devices.push_back(&deviceOf(copy));
@@ -138,6 +146,7 @@ void CopyBatch::run(const DeviceScope& scope) const {
   const std::vector<StreamRef> streams = mainStreamsOf(devices);
   synchronizeOnError(streams, [&] {
     enqueueUserCopies();
+    // A download to pageable memory has finished already.
     if (!std::ranges::all_of(userCopies_, &Copy::isPageableDownload))
       std::ranges::for_each(streams, &StreamRef::synchronize);
   });

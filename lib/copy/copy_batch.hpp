@@ -11,13 +11,15 @@ namespace gpuctx::detail {
 /// Copies that belong together, such as those of one halo exchange or one scatter. Different devices work
 /// side by side, and the copies to one device happen in order.
 ///
-/// At least one side of each copy must be from `MemoryRef::on`, and its device must be in the caller's
-/// DeviceScope. No target may be another copy's source.
+/// In a *peer copy*, gpuctx has allocated both sides on devices. In a *user copy*, one side is memory that
+/// the user passed. All those devices must be in the caller's DeviceScope, and no target may be another
+/// copy's source.
 class CopyBatch {
  public:
+  /// These two only record. `accumulate` records a peer copy that adds its source to its target, as floats or
+  /// doubles according to `floatBytes`.
   void copy(const Copy& copy);
-  /// Adds the source to the target, both from `MemoryRef::on`, as floats or doubles of this size.
-  void accumulate(const Copy& copy, std::size_t realBytes);
+  void accumulate(const Copy& copy, std::size_t floatBytes);
 
   /// Puts the copies on the main streams. Each waits for what is queued on its devices, which then wait for
   /// it. The user's memory must be on the host; if it is pageable, it has been read or written on return.
@@ -26,14 +28,14 @@ class CopyBatch {
   /// none of which may accumulate, then run beside that work.
   void enqueue(const std::function<void()>& overlapped = {}) const;
 
-  /// For a batch that only copies to or from the user's memory, which may be of any kind. Waits for the
+  /// For a batch of user copies, whose memory may be of any kind. Waits for the
   /// scope's devices, whose work may be using that memory, and then for the copies.
   void run(const DeviceScope& scope) const;
 
  private:
   struct PeerCopy {
     Copy copy;
-    std::size_t realBytes;  ///< 0 unless it accumulates
+    std::size_t floatBytes = 0;  ///< 0 unless it accumulates
     void enqueue(StreamRef stream) const;
   };
 

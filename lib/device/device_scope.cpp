@@ -17,16 +17,18 @@ namespace {
 
 HostCpus& cpusOf(const Device& device) { return DeviceState::of(device).gpu.node.cpus; }
 
-/// Calls `task(i)` on the worker of each device, or for the first on this thread if `useCaller`, and waits.
-void runOnWorkers(std::span<Device* const> devices, bool useCaller, WaitMode mode, const Worker::Task& task) {
-  const std::size_t first = useCaller ? 1 : 0;
+/// Calls `task(i)` on the worker of each device, or for the first on this thread if `firstOnCaller`, and
+/// waits.
+void runOnWorkers(std::span<Device* const> devices, bool firstOnCaller, WaitMode mode,
+                  const Worker::Task& task) {
+  const std::size_t first = firstOnCaller ? 1 : 0;
   const auto workerOf = [&](std::size_t i) -> Worker& {
     std::optional<Worker>& worker = DeviceState::of(*devices[i]).worker;
     return worker ? *worker : worker.emplace(cpusOf(*devices[i]).list());
   };
   for (std::size_t i = first; i < devices.size(); ++i) workerOf(i);  // may throw, so before any task starts
   for (std::size_t i = first; i < devices.size(); ++i) workerOf(i).start(task, i, mode);
-  if (useCaller) task(0);
+  if (firstOnCaller) task(0);
   for (std::size_t i = first; i < devices.size(); ++i) workerOf(i).wait();
 }
 
@@ -43,30 +45,30 @@ void startDevices(Devices devices, bool withHandles) {
   error.rethrow();
 }
 
-/// Returns for each device the event on a default stream that its main stream must wait for, or null. See
-/// Note [Default streams]. `blocks` tells whether the host is going to wait for the work.
-std::vector<const Event*> recordDefaultStreams(std::span<Device* const> devices, bool blocks) {
+/// Returns for each device the event on a default stream that its main stream must wait for, or null if it
+/// needs none. See Note [Default streams]. `hostWillWait` is true for `run` and false for `enqueue`.
+std::vector<const Event*> recordDefaultStreams(std::span<Device* const> devices, bool hostWillWait) {
   std::vector<const Event*> events(devices.size());
   for (std::size_t begin = 0, end = 0; begin < devices.size(); begin = end) {
-    // Neighbours on the same GPU share one event.
+    // Consecutive slices of one GPU share its default stream, and so one event.
     Device& first = *devices[begin];
     while (end < devices.size() && devices[end]->ordinal() == first.ordinal()) ++end;
     if (!unorderedDefaultStream(first)) continue;
     const DeviceGuard guard(first);
     const StreamRef stream{first.cudaContext(), unorderedDefaultStream(first)};
-    // A query costs as much as ordering two streams, so it pays for three or more.
-    if (stream.isCapturing() || (blocks && end - begin > 2 && !stream.isBusy())) continue;
-    Event* event = nullptr;
+    // An idle stream needs no event. But cudaStreamQuery costs as much as two event waits, so it is only
+    // called for three slices or more.
+    if (stream.isCapturing() || (hostWillWait && end - begin > 2 && !stream.isBusy())) continue;
+    Event& event = ScopeEvents::of(first).ordering;
     for (std::size_t i = begin; i < end; ++i) {
-      if (!blocks && StreamRef::mainOf(*devices[i]).isCapturing()) continue;
-      if (!event) (event = &ScopeEvents::of(first).ordering)->record(stream);
-      events[i] = event;
+      if (hostWillWait || !StreamRef::mainOf(*devices[i]).isCapturing()) events[i] = &event;
     }
+    if (std::ranges::contains(std::span(events).subspan(begin), &event)) event.record(stream);
   }
   return events;
 }
 
-/// Waits once for the legacy stream of each GPU that is cut into slices.
+/// A wait for a slice's stream does not cover the legacy stream, so this waits for that, once per GPU.
 void synchronizeLegacyStreamsOfSlices(std::span<const Part> parts, FirstError& error) {
   for (int ordinal = -1; const Part& part : parts) {
     Device& device = *part.device;
@@ -126,7 +128,7 @@ void DeviceScope::enqueue(const std::function<void()>& action) const {
   }
 }
 
-double DeviceScope::run(std::span<const Part> parts, bool useCaller, FirstError& error,
+double DeviceScope::run(std::span<const Part> parts, bool firstOnCaller, FirstError& error,
                         const std::function<void(std::size_t)>& work) const {
   if (parts.empty()) return 0;
   const Devices devices = devicesOf(parts);
@@ -134,22 +136,22 @@ double DeviceScope::run(std::span<const Part> parts, bool useCaller, FirstError&
   const auto began = std::chrono::steady_clock::now();
   const std::vector<const Event*> events = recordDefaultStreams(devices, true);
   const WaitModeScope waitMode(cpusOf(*devices_.front()), devices);
-  std::atomic<std::size_t> queueing = parts.size();
+  std::atomic<std::size_t> threadsQueueing = parts.size();
   const auto task = [&](std::size_t i) {
     Device& device = *devices[i];
     std::optional<DeviceGuard> guard;
     error.attempt([&] {
-      // A worker keeps its device current, which saves two context switches in each run.
-      if (i > 0 || !useCaller) device.makeCurrent();
+      // A worker keeps its device current, which saves two switches of the CUDA context in each run.
+      if (i > 0 || !firstOnCaller) device.makeCurrent();
       guard.emplace(device);
       if (events[i]) StreamRef::mainOf(device).wait(*events[i]);
       work(i);
     });
-    // The last thread to queue its work does this while that work runs.
-    if (--queueing == 0) synchronizeLegacyStreamsOfSlices(parts, error);
+    // The last thread to finish queueing does this, so that it overlaps with the GPUs' work.
+    if (--threadsQueueing == 0) synchronizeLegacyStreamsOfSlices(parts, error);
     error.attempt([&] { parts[i].checkWork([&] { DeviceState::of(device).synchronizeOwnStreams(); }); });
   };
-  runOnWorkers(devices, useCaller, waitMode.mode, std::cref(task));
+  runOnWorkers(devices, firstOnCaller, waitMode.mode, std::cref(task));
   error.rethrow();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 }

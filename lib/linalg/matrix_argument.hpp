@@ -31,7 +31,7 @@ struct MatrixArgument {
   /// The copy between a submatrix and a matrix with leading dimension `deviceLd` in a device's memory.
   Copy copy(Direction direction, Range rowRange, Range columnRange, Device& device, const void* onDevice,
             Index deviceLd) const {
-    return Copy::between(MemoryRef::on(device, onDevice, deviceLd * elementBytes),
+    return Copy::between(MemoryRef::ownedBy(device, onDevice, deviceLd * elementBytes),
                          memory.at(at(rowRange.begin, columnRange.begin), ld * elementBytes), direction,
                          rowRange.size() * elementBytes, columnRange.size());
   }

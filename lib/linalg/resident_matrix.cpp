@@ -7,7 +7,7 @@
 #include <fmt/ostream.h>
 #include <algorithm>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 #include "core/errors.hpp"
 #include "device/default_stream.hpp"
 #include "linalg/blas.hpp"
@@ -52,14 +52,14 @@ Split proportionalSplit(const Split& split, Index size) {
   return Split(std::move(shares));
 }
 
-Devices holdersOf(const Resident& matrix) {
-  return holdersOf(matrix.columnSplit, holdersOf(matrix.rowSplit));
+Devices devicesOf(const Resident& matrix) {
+  return devicesOf(matrix.columnSplit, devicesOf(matrix.rowSplit));
 }
 
-void warmUp(const Resident& matrix) { std::ranges::for_each(holdersOf(matrix), &Device::warmUp); }
+void warmUp(const Resident& matrix) { std::ranges::for_each(devicesOf(matrix), &Device::warmUp); }
 
-void waitForHostVectors(ContextState& context, std::span<Device* const> holders) {
-  synchronizeMainAndDefaultStreams(holders, context.selected());
+void waitForHostVectors(ContextState& context, std::span<Device* const> own) {
+  synchronizeMainAndDefaultStreams(own, context.selected());
 }
 
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
@@ -84,7 +84,7 @@ void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number b
   const MemoryRef in = validateOnHost("x", x, xSize, columnSplit, "columns", blas.bytes);
   const MemoryRef out = validateOnHost("y", y, ySize, rowSplit, "rows", blas.bytes);
   if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
-  waitForHostVectors(ContextState::instance(), holdersOf(*this));
+  waitForHostVectors(ContextState::instance(), devicesOf(*this));
   blas.combine(static_cast<Index>(ySize), 0, {}, beta, y);
 }
 
@@ -93,7 +93,7 @@ void Resident::multiply(Number alpha, const SpreadBytes& x, Number beta, SpreadB
   validateSpread("y", y, rowSplit, "rowSplit()");
   if (&x == &y) throwInvalid("x and y are the same array, but y is written while x is read");
   if (alpha == 0.0 || x.size() == 0 || y.size() == 0) return axpby(type, {}, y, {beta}, y);
-  DeviceScope("multiply", holdersOf(*this)).enqueue([&] { multiplySpread(alpha, x, beta, y); });
+  DeviceScope("multiply", devicesOf(*this)).enqueue([&] { multiplySpread(alpha, x, beta, y); });
 }
 
 }  // namespace gpuctx::detail

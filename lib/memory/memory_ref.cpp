@@ -68,7 +68,7 @@ bool mayContinue(Node& node, const Allocation& allocation, const void* next) {
 
 }  // namespace
 
-MemoryRef MemoryRef::on(Device& device, const void* address, std::size_t rowPitch) {
+MemoryRef MemoryRef::ownedBy(Device& device, const void* address, std::size_t rowPitch) {
   return MemoryRef{.kind = MemoryKind::device, .gpu = &DeviceState::of(device).gpu, .device = &device}.at(
       address, rowPitch);
 }

@@ -11,7 +11,7 @@ enum class MemoryKind { pageable, pinned, managed, device };
 /// An address and the kind of memory that it is in. It is one side of a Copy.
 struct MemoryRef {
   /// Memory that gpuctx has allocated on a device.
-  static MemoryRef on(Device& device, const void* address, std::size_t rowPitch = 0);
+  static MemoryRef ownedBy(Device& device, const void* address, std::size_t rowPitch = 0);
   static MemoryRef pinned(const void* address) { return MemoryRef{.kind = MemoryKind::pinned}.at(address); }
 
   /// Asks CUDA, and starts no GPU. Throws for a null pointer, and for bytes that run past the end of one of

@@ -110,7 +110,7 @@ void mpi::Cluster::allGatherBytes(const detail::SpreadBytes& parts, detail::Repl
   detail::CollectiveCall call = cluster.beginCall("allGather");
   detail::MessageSegment target{nullptr, nullptr, {0, static_cast<Index>(whole.bytes())}};
   call.attempt([&] {
-    cluster.staging.prepare(detail::holdersOf(parts.split(), devicesOf(whole)));
+    cluster.staging.prepare(detail::devicesOf(parts.split(), devicesOf(whole)));
     if (const detail::MessageSegments copy = firstCopyOf(whole); !copy.empty()) target = copy.front();
   });
   detail::gather(call, cluster, parts, std::nullopt, target);
@@ -124,7 +124,7 @@ void mpi::Cluster::gatherBytes(int root, const detail::SpreadBytes& parts,
   detail::CollectiveCall call = cluster.beginCall("gather");
   call.attempt([&] {
     cluster.requireRoot(root);
-    cluster.staging.prepare(detail::holdersOf(parts.split()));
+    cluster.staging.prepare(detail::devicesOf(parts.split()));
   });
   detail::gather(call, cluster, parts, root,
                  {nullptr, root == rank() ? values.data() : nullptr, {0, std::ssize(values)}});

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 
 namespace gpuctx::detail {
 

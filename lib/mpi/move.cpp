@@ -94,7 +94,7 @@ void mpi::Cluster::moveBytes(const char* name, detail::SpreadBytes& array, const
     oldItems.resize(size());
     steps.resize(size());
     if (split != array.split()) moved.emplace(split, options, array.itemBytes() / options.perItem);
-    cluster.staging.prepare(holdersOf(split, holdersOf(array.split())));
+    cluster.staging.prepare(devicesOf(split, devicesOf(array.split())));
   });
   call.agree({{"the size of an item", static_cast<Index>(array.itemBytes())},
               {"the halo", options.halo},

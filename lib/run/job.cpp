@@ -31,12 +31,12 @@ class NvtxRange {
 double Job::run(const DeviceScope& scope, std::span<const Part> parts,
                 const std::function<void(std::size_t)>& work) {
   // If the caller has a last error of its own, that would hide a body's error or be overwritten by it.
-  const bool useCaller = body_.peekAtLastError() == cudaSuccess;
+  const bool firstOnCaller = body_.peekAtLastError() == cudaSuccess;
   const auto task = [&](std::size_t i) {
-    if (i > 0 || !useCaller) body_.takeLastError();  // what an earlier run left on this worker
+    if (i > 0 || !firstOnCaller) body_.takeLastError();  // what an earlier run left on this worker
     work(i);
   };
-  return scope.run(parts, useCaller, error, std::cref(task));
+  return scope.run(parts, firstOnCaller, error, std::cref(task));
 }
 
 cudaError_t Job::callUserCode(const auto& code) const {

@@ -45,7 +45,7 @@ Bytes randomBytes(std::size_t count) {
 }
 
 MemoryRef pageable(const void* address, std::size_t pitch = 0) { return MemoryRef().at(address, pitch); }
-MemoryRef inBuffer(const DeviceMemory& memory) { return MemoryRef::on(memory.device(), memory.data()); }
+MemoryRef inBuffer(const DeviceMemory& memory) { return MemoryRef::ownedBy(memory.device(), memory.data()); }
 
 /// Copies by the best route, on the main stream.
 void enqueueOn(Device& device, const Copy& copy) { enqueueCopy(copy, device, StreamRef::mainOf(device)); }

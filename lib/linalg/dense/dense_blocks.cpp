@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 #include "copy/route.hpp"
 #include "core/bytes.hpp"
 #include "core/ranges.hpp"
@@ -40,7 +40,7 @@ DenseBlocks::DenseBlocks(ContextState& context, const Blas& blas, Index rows, In
       rows_(rows),
       columns_(columns),
       layout_(layout),
-      devices_(holdersOf(layout.split)),
+      devices_(devicesOf(layout.split)),
       graphs_([this](Device& device) { return capture(device, pinned_.get()); }),
       firstXGraphs_([this](Device& device) { return capture(device, firstXAddress_.value_or(nullptr)); }) {
   const bool byRows = layout.cut == Cut::rows;
@@ -115,8 +115,9 @@ void DenseBlocks::queueProduct(const Block& block, const void* x, const Output& 
   const std::byte* part = static_cast<const std::byte*>(x) + block.columns.begin * blas_.bytes;
   // The GEMV starts sooner after a copy kernel than after a copy engine, but a kernel is slower to launch.
   if (blocks_.size() == 1 && block.x.bytes() <= tuning::denseMaxSmallXBytes) {
-    enqueueCudaCopy({MemoryRef::on(*block.device, block.x.data()), MemoryRef::pinned(part), block.x.bytes()},
-                    {block.device->cudaContext(), stream});
+    enqueueCudaCopy(
+        {MemoryRef::ownedBy(*block.device, block.x.data()), MemoryRef::pinned(part), block.x.bytes()},
+        {block.device->cudaContext(), stream});
   } else {
     blas_.copy(handle, block.columns.size(), part, block.x.data());
   }

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 #include "copy/copy_batch.hpp"
 #include "linalg/dense/dense_blocks.hpp"
 #include "linalg/dense/layout_search.hpp"
@@ -35,7 +35,7 @@ class DenseMatrixImpl final : public Resident {
 
  private:
   void multiplyOnHost(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y) override {
-    const DeviceScope scope("multiply", holdersOf(*this));
+    const DeviceScope scope("multiply", devicesOf(*this));
     blocks->multiply(alpha, x, beta, y);
   }
 
@@ -49,7 +49,7 @@ class DenseMatrixImpl final : public Resident {
   }
 
   void gatherAndMultiply(Number alpha, const SpreadBytes& x, Number beta, const SpreadBytes& y) const {
-    const Devices owners = holdersOf(columnSplit);
+    const Devices owners = devicesOf(columnSplit);
     const auto ownsAllOfX = [&](const DenseBlocks::Block& block) {
       return owners == std::vector{block.device};
     };
@@ -57,8 +57,8 @@ class DenseMatrixImpl final : public Resident {
     for (const DenseBlocks::Block& block : blocks->blocks()) {
       for (Device* owner : ownsAllOfX(block) ? Devices() : owners) {
         const Range part = columnSplit.rangeOf(owner->id());
-        batch.copy({MemoryRef::on(*block.device, block.x.data() + part.begin * blas_.bytes),
-                    MemoryRef::on(*owner, x.part(*owner, part)), part.size() * blas_.bytes});
+        batch.copy({MemoryRef::ownedBy(*block.device, block.x.data() + part.begin * blas_.bytes),
+                    MemoryRef::ownedBy(*owner, x.part(*owner, part)), part.size() * blas_.bytes});
       }
     }
     batch.enqueue();
@@ -71,12 +71,12 @@ class DenseMatrixImpl final : public Resident {
     for (const DenseBlocks::Block& block : blocks->blocks())
       gemv(block, alpha, x.part(*block.device, block.columns), 0, block.y.data());
     CopyBatch batch;
-    for (Device* owner : holdersOf(rowSplit)) {
+    for (Device* owner : devicesOf(rowSplit)) {
       const Range part = rowSplit.rangeOf(owner->id());
       scale(*owner, type, part.size(), beta, y.part(*owner, part));
       for (const DenseBlocks::Block& block : blocks->blocks()) {
-        const MemoryRef term = MemoryRef::on(*block.device, block.y.data() + part.begin * blas_.bytes);
-        batch.accumulate({MemoryRef::on(*owner, y.part(*owner, part)), term, part.size() * blas_.bytes},
+        const MemoryRef term = MemoryRef::ownedBy(*block.device, block.y.data() + part.begin * blas_.bytes);
+        batch.accumulate({MemoryRef::ownedBy(*owner, y.part(*owner, part)), term, part.size() * blas_.bytes},
                          blas_.real().bytes);
       }
     }
@@ -105,7 +105,7 @@ std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns
   ContextState& context = ContextState::instance();
   const MatrixArgument values{"a", "lda", a, rows, columns, lda, blas.bytes};
   const bool hasElements = validate(context.node(), values);
-  const DeviceScope scope("creating a DenseMatrix", layout ? holdersOf(layout->split) : context.ready());
+  const DeviceScope scope("creating a DenseMatrix", layout ? devicesOf(layout->split) : context.ready());
   DenseLayout chosen = layout        ? *layout
                        : hasElements ? searchLayout(context, scope, blas, rows, columns)
                                      : DenseLayout{Cut::rows, GpuContext::instance().split(rows)};
@@ -126,7 +126,7 @@ void update(Resident& dense, Range rows, Range columns, const void* a, Index lda
   };
   requireWithin(rows, dense.rowSplit, "rows");
   requireWithin(columns, dense.columnSplit, "columns");
-  const DeviceScope scope("update", holdersOf(dense));
+  const DeviceScope scope("update", devicesOf(dense));
   const MatrixArgument values{"a", "lda", a, rows.size(), columns.size(), lda, Blas::of(dense.type).bytes};
   if (validate(ContextState::instance().node(), values))
     static_cast<DenseMatrixImpl&>(dense).blocks->write(scope, rows, columns, values);

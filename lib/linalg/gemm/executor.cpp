@@ -161,7 +161,7 @@ class Executor {
 
   void copyFromPeer(const Step& step, const DeviceResources& resources) const {
     const auto tile = [&](const DeviceResources& owner, View view) {
-      return MemoryRef::on(owner.device, address(owner, view), view.ld * blas_.bytes);
+      return MemoryRef::ownedBy(owner.device, address(owner, view), view.ld * blas_.bytes);
     };
     const Copy copy(tile(resources, step.view), tile(devices_[step.sourceDevice], step.source),
                     step.rows.size() * blas_.bytes, step.columns.size());

@@ -15,8 +15,8 @@ class RemoteCopy {
       : owned_(owned),
         span_(remote.span),
         type_(blas.type),
-        copy_(MemoryRef::on(to, received + remote.offset * blas.bytes), MemoryRef::on(from, nullptr),
-              remote.size() * blas.bytes) {
+        copy_(MemoryRef::ownedBy(to, received + remote.offset * blas.bytes),
+              MemoryRef::ownedBy(from, nullptr), remote.size() * blas.bytes) {
     if (!remote.gatherIndices.data) return;
     gatherIndices_ = uploadArray(from, remote.gatherIndices);
     gathered_ = {from, nullptr, remote.size(), blas.bytes};

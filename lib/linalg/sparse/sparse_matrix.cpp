@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 #include "array/spread_copy.hpp"
 #include "context/selection.hpp"
 #include "copy/footprint.hpp"
@@ -44,7 +44,7 @@ class SparseMatrixImpl final : public Resident {
     rowSplit = std::move(split);
     columnSplit = proportionalSplit(rowSplit, matrix.columns);
     warmUp(*this);
-    for (Device* device : holdersOf(rowSplit)) {
+    for (Device* device : devicesOf(rowSplit)) {
       const PartitionedRows partitioned =
           partitionRows(matrix, rowSplit.rangeOf(device->id()), columnSplit.rangeOf(device->id()),
                         columnSplit, context.hostThreads);
@@ -72,7 +72,7 @@ class SparseMatrixImpl final : public Resident {
       x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, blas_.bytes);
       y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, blas_.bytes);
     }
-    const DeviceScope scope("multiply", holdersOf(*this));
+    const DeviceScope scope("multiply", devicesOf(*this));
     waitForHostVectors(context_, scope.devices());
     const std::vector<StreamRef> streams = mainStreamsOf(scope.devices());
     const auto copy = [&](const SpreadBytes& spread, const MemoryRef& vector, Direction direction) {
@@ -125,7 +125,7 @@ std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index column
       .weights = options.weights.empty() ? weightsFor(context.ready(), bytes) : options.weights,
       .runningCosts = costs};
   const Split split = GpuContext::instance().split(rows, splitOptions);
-  const DeviceScope scope("creating a SparseMatrix", holdersOf(split));
+  const DeviceScope scope("creating a SparseMatrix", devicesOf(split));
   return std::make_unique<SparseMatrixImpl>(context, type, matrix, split);
 }
 

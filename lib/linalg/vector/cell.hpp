@@ -11,10 +11,10 @@ namespace gpuctx::detail {
 /// scalar can reuse the cell of an old one without a CUDA call.
 using Cell = std::shared_ptr<const DeviceMemory>;
 
-inline MemoryRef memoryOf(const Cell& cell) { return MemoryRef::on(cell->device(), cell->data()); }
+inline MemoryRef memoryOf(const Cell& cell) { return MemoryRef::ownedBy(cell->device(), cell->data()); }
 
 /// The given devices, followed by those that have a cell of the number.
-Devices holdersOf(const LazyNumber& number, Devices devices = {});
+Devices devicesOf(const LazyNumber& number, Devices devices = {});
 
 /// The cell is large enough for any scalar type.
 Cell allocateCell(Device& device);

@@ -65,14 +65,14 @@ LazyNumber computeOnDevicesOf(const LazyNumber& a, const LazyNumber& b, Number f
                               const std::function<Cell(Device&)>& compute) {
   LazyNumber result{factor};
   // The default streams never use cells, so they need no ordering.
-  const DeviceScope scope("arithmetic on a DeviceScalar", holdersOf(a, holdersOf(b)));
+  const DeviceScope scope("arithmetic on a DeviceScalar", devicesOf(a, devicesOf(b)));
   for (const Cell& cell : (a.cells.empty() ? b : a).cells) result.cells.push_back(compute(cell->device()));
   return result;
 }
 
 }  // namespace
 
-Devices holdersOf(const LazyNumber& number, Devices devices) {
+Devices devicesOf(const LazyNumber& number, Devices devices) {
   for (const Cell& cell : number.cells) devices.push_back(&cell->device());
   return devices;
 }

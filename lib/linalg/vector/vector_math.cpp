@@ -3,7 +3,7 @@
 #include <fmt/ostream.h>
 #include <utility>
 
-#include "array/holders.hpp"
+#include "array/devices_of.hpp"
 #include "copy/copy_batch.hpp"
 #include "core/errors.hpp"
 #include "core/tuning.hpp"
@@ -35,7 +35,7 @@ std::byte* dataOn(const Device& device, const SpreadBytes& array) {
 LazyNumber reduction(const char* call, const SpreadBytes& x, std::size_t bytes,
                      const std::function<void(Device&, void*)>& term,
                      const std::function<void(std::span<const Cell>)>& reduce) {
-  const Devices devices = holdersOf(x.split());
+  const Devices devices = devicesOf(x.split());
   LazyNumber result{devices.empty() ? 0.0 : 1.0};
   DeviceScope(call, devices).enqueue([&] {
     for (Device* device : devices) term(*device, result.cells.emplace_back(allocateCell(*device))->data());
@@ -76,7 +76,7 @@ LazyNumber norm(cudaDataType type, const SpreadBytes& x) {
   };
   return reduction("norm", x, real.bytes, term, [&](std::span<const Cell> cells) {
     Device& first = cells.front()->device();
-    const MemoryRef terms = MemoryRef::on(first, normTermsOn(first, std::ssize(cells)));
+    const MemoryRef terms = MemoryRef::ownedBy(first, normTermsOn(first, std::ssize(cells)));
     CopyBatch batch;
     for (std::size_t i = 0; i < cells.size(); ++i)
       batch.copy({terms + i * real.bytes, memoryOf(cells[i]), real.bytes});
@@ -89,9 +89,9 @@ void axpby(cudaDataType type, const LazyNumber& a, const SpreadBytes& x, const L
            SpreadBytes& y) {
   requireSameLayout("y", y, x);
   const Blas& blas = Blas::of(type);
-  const Devices devices = holdersOf(x.split());
+  const Devices devices = devicesOf(x.split());
   const bool onDevices = !a.cells.empty() || !b.cells.empty();
-  DeviceScope("axpby", holdersOf(a, holdersOf(b, devices))).enqueue([&] {
+  DeviceScope("axpby", devicesOf(a, devicesOf(b, devices))).enqueue([&] {
     const std::array hostFactors{blas.encode(a.factor), blas.encode(b.factor)};
     for (Device& device : DeviceList(devices)) {
       const Index n = sizeOn(device, x);
@@ -127,7 +127,7 @@ void multiplyElements(cudaDataType type, const SpreadBytes& x, const SpreadBytes
   requireSameLayout("y", y, x);
   requireSameLayout("z", z, x);
   const bool swapped = &z == &y;
-  const Devices devices = holdersOf(x.split());
+  const Devices devices = devicesOf(x.split());
   DeviceScope("multiplyElements", devices).enqueue([&] {
     for (Device* device : devices) {
       Blas::of(type).multiplyElements(ScopedHandles(*device), sizeOn(*device, x),

@@ -7,8 +7,8 @@
 
 namespace gpuctx::detail {
 
-/// The devices that have items of a split, after those that are given. None is listed twice.
-inline std::vector<Device*> holdersOf(const Split& split, std::vector<Device*> devices = {}) {
+/// The given devices, followed by those that have items in the split. None is listed twice.
+inline std::vector<Device*> devicesOf(const Split& split, std::vector<Device*> devices = {}) {
   for (const Share& share : split) {
     Device* device = &GpuContext::instance().device(share.device);
     if (!share.range.empty() && !std::ranges::contains(devices, device)) devices.push_back(device);
