@@ -17,15 +17,16 @@ SplitOptions resolved(SplitOptions options, const detail::DeviceWeights& active)
 }  // namespace
 
 struct Balancer::State {
-  State(Index n, const SplitOptions& options)
-      : active(detail::ContextState::instance(), n, options), model(n, resolved(options, active)) {}
+  State(detail::ContextState& context, Index n, const SplitOptions& options)
+      : active(context, context.selected(), n, options), model(n, resolved(options, active)) {}
 
   detail::DeviceWeights active;
   detail::BalanceModel model;
   RunReport report;
 };
 
-Balancer::Balancer(Index n, const SplitOptions& options) : state_(std::make_unique<State>(n, options)) {}
+Balancer::Balancer(Index n, const SplitOptions& options)
+    : state_(std::make_unique<State>(detail::ContextState::instance(), n, options)) {}
 Balancer::Balancer(Balancer&&) noexcept = default;
 Balancer& Balancer::operator=(Balancer&&) noexcept = default;
 Balancer::~Balancer() = default;

@@ -81,7 +81,7 @@ std::vector<int> GpuContext::activeGPUs() const {
 DeviceList GpuContext::readyDevices() { return DeviceList(state_.readyOrNone()); }
 
 Split GpuContext::split(Index n, const SplitOptions& options) {
-  const detail::DeviceWeights active(state_, n, options);
+  const detail::DeviceWeights active(state_, state_.selected(), n, options);
   return active.split(detail::divide(n, options, active.weights, active.capacities));
 }
 

@@ -33,9 +33,9 @@ std::vector<T> valuesFor(const Devices& ready, Devices selected, const std::vect
 
 }  // namespace
 
-DeviceWeights::DeviceWeights(ContextState& context, Index n, const SplitOptions& options) {
-  const Devices selected = context.selected();
-  devices = context.ready(selected);
+DeviceWeights::DeviceWeights(ContextState& context, const Devices& selected, Index n,
+                             const SplitOptions& options)
+    : devices(context.ready(selected)) {
   if (options.weights.empty()) {
     weights.resize(devices.size());
     std::ranges::transform(devices, weights.begin(),

@@ -6,9 +6,9 @@
 
 namespace gpuctx::detail {
 
-/// The weights and capacities that SplitOptions give to the devices that are active now.
+/// The weights and capacities that SplitOptions give to those of the selected devices that are ready.
 struct DeviceWeights {
-  DeviceWeights(ContextState& context, Index n, const SplitOptions& options);
+  DeviceWeights(ContextState& context, const Devices& selected, Index n, const SplitOptions& options);
 
   /// Pairs the devices with these ranges.
   Split split(std::span<const Range> ranges) const;

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "copy/route.hpp"
-#include "core/bytes.hpp"
 #include "cuda/side_stream.hpp"
 #include "device/device_state.hpp"
 
@@ -36,28 +35,22 @@ void enqueueCopyViaHost(const Copy& copy, StreamRef stream) {
   const StreamRef download = ViaHostStreams::of(*copy.from.gpu).download;
   StagingPool& pool = copy.from.gpu->stagingPool;
   const std::lock_guard lock(pool.reservedMutex);
-  std::array<StagingPool::Handle, StagingPool::reservedBuffers> buffers;
   std::array<std::optional<Event>, slotCount> uploaded;
   synchronizeOnError(std::array{download, upload}, [&] {
     download.wait(stream);
-    const Event* last = nullptr;
-    for (std::size_t i = 0; i < copy.pieceCount(pieceBytes); ++i) {
+    const std::size_t count = copy.pieceCount(pieceBytes);
+    for (std::size_t i = 0; i < count; ++i) {
       const std::size_t slot = i % slotCount;
-      StagingPool::Handle& buffer = buffers[slot / 2];
-      if (!buffer) buffer = pool.acquireFor(download);
+      std::byte* staged = pool.reserved(slot / 2).data + slot % 2 * pieceBytes;
       if (const std::optional<Event>& previous = uploaded[slot]) download.wait(*previous);
       const Copy piece = copy.piece(i, pieceBytes);
-      std::byte* staged = buffer->data + slot % 2 * pieceBytes;
       enqueueCudaCopy(piece.into(staged), download);
       upload.wait(download);
       enqueueCudaCopy(piece.outOf(staged), upload);
-      last = &uploaded[slot].emplace(upload);
-    }
-    if (!last) return;
-    stream.wait(*last);
-    download.wait(*last);
-    for (const StagingPool::Handle& buffer : buffers) {
-      if (buffer) buffer->lastUse.record(download);
+      const Event& done = uploaded[slot].emplace(upload);
+      if (i + 1 < count) continue;
+      stream.wait(done);
+      download.wait(done);  // before the next copy overwrites the buffers
     }
   });
 }

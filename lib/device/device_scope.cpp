@@ -93,9 +93,11 @@ DeviceScope::DeviceScope(const char* call, Devices devices) : devices_(std::move
   std::ranges::sort(devices_, {}, &Device::id);
   devices_.erase(std::ranges::unique(devices_).begin(), devices_.end());
   for (Device* device : devices_) DeviceState::of(*device).scopeMutex.lock();
+  thisThread.inScope = true;
 }
 
 DeviceScope::~DeviceScope() {
+  thisThread.inScope = false;
   for (Device* device : devices_) DeviceState::of(*device).scopeMutex.unlock();
 }
 

@@ -93,6 +93,7 @@ void PhysicalGpu::synchronize() {
   const int device = devices.front()->id();
   if (!context) start(device);  // only the user has used it so far
   const ContextScope scope(context);
+  const std::shared_lock lock(captureMutex);
   const cudaError_t status = cudaDeviceSynchronize();
   clearLastError(status);
   if (status != cudaSuccess)
@@ -103,8 +104,9 @@ void PhysicalGpu::synchronizeNonBlockingMainStreams() const {
   if (!devices.front()->isSlice()) return;
   const bool isInOwnBody = thisThread.inBody && thisThread.device->ordinal() == ordinal;
   for (Device* slice : devices) {
-    if ((!isInOwnBody || slice == thisThread.device) && DeviceState::of(*slice).isReady())
-      StreamRef::mainOf(*slice).synchronize();
+    if ((isInOwnBody && slice != thisThread.device) || !DeviceState::of(*slice).isReady()) continue;
+    const StreamRef main = StreamRef::mainOf(*slice);
+    if (!thisThread.inScope || !main.isCapturing()) main.synchronize();
   }
 }
 

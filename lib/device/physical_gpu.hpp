@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,6 +45,10 @@ struct PhysicalGpu {
   /// The primary context; null until `start`. It is never released, since the user's memory lives there.
   std::atomic<CUcontext> context = nullptr;
 
+  /// cudaDeviceSynchronize would invalidate a stream capture. So gpuctx's own captures lock this exclusively,
+  /// and `synchronize` locks it shared.
+  std::shared_mutex captureMutex;
+
   /// Retains the primary context, again after a reset. `device` is the id for error messages.
   ContextId start(int device);
   /// Whether any code in the process has created its primary context.
@@ -64,7 +69,7 @@ struct PhysicalGpu {
   /// cudaDeviceSynchronize, if it is running.
   void synchronize();
   /// Waits for the main streams that a wait for the legacy stream does not cover. Inside a body on this GPU,
-  /// it waits only for the body's own.
+  /// it waits only for the body's own. Inside a DeviceScope, it skips streams that are being captured.
   void synchronizeNonBlockingMainStreams() const;
 
  private:

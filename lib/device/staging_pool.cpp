@@ -26,64 +26,49 @@ void StagingPool::Release::operator()(Buffer* buffer) const noexcept {
 }
 
 /// A reset has freed their memory and events already, so their destructors must not run.
-void StagingPool::dropInvalid() {
+void StagingPool::dropInvalid(Buffers& buffers) const {
   const ContextId current = gpu_.contextId();
-  for (auto& buffer : idle_) {
+  for (auto& buffer : buffers) {
     if (buffer->contextId != current) std::ignore = buffer.release();
   }
-  std::erase(idle_, nullptr);
-}
-
-StagingPool::Handle StagingPool::take(Buffers::iterator idle) {
-  Handle buffer(idle->release(), {this});
-  idle_.erase(idle);
-  ++held_;
-  return buffer;
-}
-
-StagingPool::Handle StagingPool::allocate() {
-  idle_.push_back(std::make_unique<Buffer>(gpu_));
-  return take(idle_.end() - 1);
+  std::erase(buffers, nullptr);
 }
 
 StagingPool::Handle StagingPool::tryAcquire() {
   const RelaxedCaptureScope relaxed;
   const std::lock_guard lock(mutex_);
-  dropInvalid();
-  if (held_ >= maxBuffers - reservedBuffers) return {};
-  const auto found = std::ranges::find_if(idle_, [](const auto& idle) { return idle->lastUse.isComplete(); });
-  if (found != idle_.end()) return take(found);
-  Handle buffer;
-  if (held_ + idle_.size() < maxBuffers) hasMemoryFor([&] { buffer = allocate(); });
+  dropInvalid(idle_);
+  auto found = std::ranges::find_if(idle_, [](const auto& idle) { return idle->lastUse.isComplete(); });
+  if (found == idle_.end()) {
+    const auto allocate = [&] { found = idle_.insert(found, std::make_unique<Buffer>(gpu_)); };
+    if (held_ + idle_.size() >= maxBuffers - reservedBuffers || !hasMemoryFor(allocate)) return {};
+  }
+  Handle buffer(found->release(), {this});
+  idle_.erase(found);
+  ++held_;
   return buffer;
 }
 
-StagingPool::Handle StagingPool::acquireFor(StreamRef stream) {
+StagingPool::Buffer& StagingPool::reserved(std::size_t index) {
   const RelaxedCaptureScope relaxed;
-  const std::lock_guard lock(mutex_);
-  dropInvalid();
-  // One that another stream still uses would make this one wait for unrelated work, so it is the last resort.
-  auto found = std::ranges::find_if(idle_, [&](const auto& idle) {
-    return idle->lastUse.stream() == stream || idle->lastUse.isComplete();
-  });
-  if (found == idle_.end()) {
-    if (held_ + idle_.size() < maxBuffers) return allocate();
-    found = idle_.begin();
-  }
-  stream.wait((*found)->lastUse);
-  return take(found);
+  dropInvalid(reserved_);
+  while (reserved_.size() <= index) reserved_.push_back(std::make_unique<Buffer>(gpu_));
+  return *reserved_[index];
 }
 
 std::size_t StagingPool::allocatedBytes() {
-  const std::lock_guard lock(mutex_);
-  dropInvalid();
-  return (held_ + idle_.size()) * bufferBytes;
+  const std::scoped_lock lock(reservedMutex, mutex_);
+  dropInvalid(reserved_);
+  dropInvalid(idle_);
+  return (reserved_.size() + held_ + idle_.size()) * bufferBytes;
 }
 
 void StagingPool::trim() noexcept {
-  const std::lock_guard lock(mutex_);
-  dropInvalid();
-  idle_.clear();
+  const std::scoped_lock lock(reservedMutex, mutex_);
+  for (Buffers* buffers : {&reserved_, &idle_}) {
+    dropInvalid(*buffers);
+    buffers->clear();
+  }
 }
 
 }  // namespace gpuctx::detail

@@ -17,7 +17,7 @@ class StagingPool {
   static constexpr std::size_t bufferBytes = tuning::stagingBufferBytes;
   /// The limit that PoolUsage documents.
   static constexpr std::size_t maxBuffers = (std::size_t{256} << 20) / bufferBytes;
-  /// `tryAcquire` leaves this many for `acquireFor`.
+  /// This many of them are only for copies between GPUs, which cannot wait for a buffer.
   static constexpr std::size_t reservedBuffers = 2;
 
   struct Buffer {
@@ -43,9 +43,9 @@ class StagingPool {
 
   /// A buffer that the host may write at once. Null if all are in use and no more can be allocated.
   Handle tryAcquire();
-  /// A buffer for use in stream order only: the stream waits for its last use, and the host does not. Lock
-  /// `reservedMutex` while holding any, and hold at most `reservedBuffers`.
-  Handle acquireFor(StreamRef stream);
+  /// One of the reserved buffers. Lock `reservedMutex` for this, and order all its uses on a stream that is
+  /// synchronized before `trim`.
+  Buffer& reserved(std::size_t index);
   std::mutex reservedMutex;
 
   std::size_t allocatedBytes();
@@ -55,13 +55,11 @@ class StagingPool {
  private:
   using Buffers = std::vector<std::unique_ptr<Buffer>>;
 
-  // These are called with the mutex locked.
-  void dropInvalid();
-  Handle take(Buffers::iterator idle);
-  Handle allocate();
+  void dropInvalid(Buffers& buffers) const;
 
   PhysicalGpu& gpu_;
   std::mutex mutex_;
+  Buffers reserved_;
   Buffers idle_;
   std::size_t held_ = 0;
 };

@@ -1,7 +1,6 @@
 // The code that dense and sparse matrices share.
 
 #include <gpuctx/check.hpp>
-#include <gpuctx/detail/rank.hpp>
 #include <gpuctx/vector_math.hpp>
 
 #include <fmt/ostream.h>
@@ -58,8 +57,9 @@ Devices devicesOf(const Resident& matrix) {
 
 void warmUp(const Resident& matrix) { std::ranges::for_each(devicesOf(matrix), &Device::warmUp); }
 
-void waitForHostVectors(ContextState& context, std::span<Device* const> own) {
-  synchronizeMainAndDefaultStreams(own, context.selected());
+DeviceScope lockForHostVectors(const Resident& matrix) {
+  return {"multiply",
+          devicesOf(matrix.columnSplit, devicesOf(matrix.rowSplit, ContextState::instance().selected()))};
 }
 
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y) {
@@ -79,12 +79,12 @@ Resident& Resident::of(const std::unique_ptr<Resident>& matrix) {
 
 void Resident::multiply(Number alpha, const void* x, std::size_t xSize, Number beta, void* y,
                         std::size_t ySize) {
-  requireOutsideBody("multiply");
   const Blas& blas = Blas::of(type);
   const MemoryRef in = validateOnHost("x", x, xSize, columnSplit, "columns", blas.bytes);
   const MemoryRef out = validateOnHost("y", y, ySize, rowSplit, "rows", blas.bytes);
   if (alpha != 0.0 && xSize > 0 && ySize > 0) return multiplyOnHost(alpha, in, beta, out);
-  waitForHostVectors(ContextState::instance(), devicesOf(*this));
+  const DeviceScope scope = lockForHostVectors(*this);
+  synchronizeMainAndDefaultStreams(devicesOf(*this), scope.devices());
   blas.combine(static_cast<Index>(ySize), 0, {}, beta, y);
 }
 

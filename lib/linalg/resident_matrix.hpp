@@ -19,9 +19,9 @@ Devices devicesOf(const Resident& matrix);
 /// Creates the handles of the matrix's devices, so that this cannot fail later, with y half written.
 void warmUp(const Resident& matrix);
 
-/// Blocks until no queued work can be using a host vector. It waits for the matrix's devices and for all
-/// active ones, since the user need not know which devices the matrix has chosen.
-void waitForHostVectors(ContextState& context, std::span<Device* const> own);
+/// A product with host vectors waits for the matrix's devices and for all active ones, since the user need
+/// not know which devices the matrix has chosen. This locks them.
+DeviceScope lockForHostVectors(const Resident& matrix);
 
 /// Queues y = beta y on a device's main stream. y is not read if beta is 0.
 void scale(Device& device, cudaDataType type, Index n, Number beta, void* y);

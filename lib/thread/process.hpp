@@ -32,7 +32,8 @@ class BodyStreams;
 struct ThreadState {
   Device* device = nullptr;  ///< the last one that gpuctx made current
   BodyStreams* body = nullptr;
-  bool inBody = false;  ///< also true in a progress callback
+  bool inBody = false;   ///< also true in a progress callback
+  bool inScope = false;  ///< whether it has a DeviceScope
   bool inShutdown = false;
   /// Incremented when a body begins and when it switches to another device. A buffer that is allocated and
   /// freed in one epoch was used by one device only, so its free needs no cross-device wait.

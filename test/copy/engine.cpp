@@ -101,8 +101,8 @@ TEST_CASE_METHOD(OwnNode, "a StagingPool reuses its buffers, and keeps some for 
   std::vector<StagingPool::Handle> held;
   while (auto buffer = stagingPool().tryAcquire()) held.push_back(std::move(buffer));
   CHECK(held.size() == StagingPool::maxBuffers - StagingPool::reservedBuffers);
-  for (std::size_t i = 0; i < StagingPool::reservedBuffers; ++i)
-    held.push_back(stagingPool().acquireFor(StreamRef::mainOf(device(0))));
+  const std::byte* reserved = stagingPool().reserved(StagingPool::reservedBuffers - 1).data;
+  CHECK(std::ranges::none_of(held, [&](const auto& buffer) { return buffer->data == reserved; }));
   CHECK(stagingPool().allocatedBytes() == std::size_t{256} << 20);
 
   held.clear();

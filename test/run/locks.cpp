@@ -77,3 +77,31 @@ TEST_CASE("threads that name the same devices in opposite orders neither deadloc
   other.join();
   CHECK(overlaps == 0);
 }
+
+TEST_CASE("a capture in one thread's body survives another thread's calls on another device", "[any]") {
+  GpuContext& gpus = allGpus(2);
+  gpus.warmUp();
+  Device& other = gpus.device(1);
+  SpreadArray<double> x(Split({{1, {0, 4}}}));
+  const DeviceBuffer values(other, std::vector(4, 3.0));
+  std::latch capturing(1);
+  std::latch called(1);
+  cudaError_t status = cudaErrorUnknown;
+  std::jthread capturer([&] {
+    gpus.run(Split({{0, {0, 1}}}), [&](Device& device, Range) {
+      cudaStreamBeginCapture(device.stream(), cudaStreamCaptureModeThreadLocal);
+      capturing.count_down();
+      called.wait();
+      cudaGraph_t graph = nullptr;
+      status = cudaStreamEndCapture(device.stream(), &graph);
+      if (graph) cudaGraphDestroy(graph);
+    });
+  });
+  capturing.wait();
+  CHECK_NOTHROW(x.scatter(values.span()));
+  CHECK_NOTHROW(gpus.run(x.split(), doNothing));
+  called.count_down();
+  capturer.join();
+  CHECK(status == cudaSuccess);
+  CHECK(x.toVector() == std::vector(4, 3.0));
+}

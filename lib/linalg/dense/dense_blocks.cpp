@@ -33,10 +33,8 @@ RunReport runOnEach(const DeviceScope& scope, std::span<const DenseBlocks::Block
 
 }  // namespace
 
-DenseBlocks::DenseBlocks(ContextState& context, const Blas& blas, Index rows, Index columns,
-                         const DenseLayout& layout)
-    : context_(context),
-      blas_(blas),
+DenseBlocks::DenseBlocks(const Blas& blas, Index rows, Index columns, const DenseLayout& layout)
+    : blas_(blas),
       rows_(rows),
       columns_(columns),
       layout_(layout),
@@ -161,13 +159,14 @@ bool DenseBlocks::readsInPlace(const MemoryRef& x, bool byGraph) {
   return possible && (!byGraph || firstXAddress_ == x.data);
 }
 
-void DenseBlocks::multiply(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y) {
+void DenseBlocks::multiply(const DeviceScope& scope, Number alpha, const MemoryRef& x, Number beta,
+                           const MemoryRef& y) {
   const std::size_t elementBytes = blas_.bytes;
   const std::size_t xBytes = columns_ * elementBytes;
   const bool yInPlace = terms_.size() == 1 && rows_ * elementBytes > tuning::denseMaxHostScaledYBytes &&
                         !Footprint{x.data, xBytes}.overlaps({y.data, rows_ * elementBytes}) && isMapped(y);
   const bool xInPlace = readsInPlace(x, layout_.graph && !yInPlace);
-  waitForHostVectors(context_, devices_);
+  synchronizeMainAndDefaultStreams(devices_, scope.devices());
   const std::vector<StreamRef> streams = mainStreamsOf(devices_);
   synchronizeOnError(streams, [&] {
     const void* source = xInPlace ? x.data : std::memcpy(pinned_.get(), x.data, xBytes);

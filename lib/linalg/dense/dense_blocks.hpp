@@ -18,7 +18,7 @@ namespace gpuctx::detail {
 class DenseBlocks {
  public:
   /// Leaves the values uninitialized.
-  DenseBlocks(ContextState& context, const Blas& blas, Index rows, Index columns, const DenseLayout& layout);
+  DenseBlocks(const Blas& blas, Index rows, Index columns, const DenseLayout& layout);
 
   struct Block {
     Device* device;
@@ -36,7 +36,7 @@ class DenseBlocks {
 
   /// Overwrites these rows and columns with `a`.
   void write(const DeviceScope& scope, Range rows, Range columns, const MatrixArgument& a) const;
-  void multiply(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y);
+  void multiply(const DeviceScope& scope, Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y);
   /// Runs a product on all devices at once, and returns the time of each share of the layout.
   std::vector<double> secondsByShare(const DeviceScope& scope) const;
 
@@ -56,7 +56,6 @@ class DenseBlocks {
   bool isMapped(const MemoryRef& vector) const;
   bool readsInPlace(const MemoryRef& x, bool byGraph);
 
-  ContextState& context_;
   const Blas& blas_;
   const Index rows_;
   const Index columns_;

@@ -14,8 +14,7 @@ namespace {
 
 class DenseMatrixImpl final : public Resident {
  public:
-  DenseMatrixImpl(ContextState& context, cudaDataType elementType, Index rows, Index columns,
-                  DenseLayout chosen)
+  DenseMatrixImpl(cudaDataType elementType, Index rows, Index columns, DenseLayout chosen)
       : Resident(elementType), layout(std::move(chosen)), blas_(Blas::of(type)) {
     const bool byRows = layout.cut == Cut::rows;
     if (const Range covered = layout.split.range();
@@ -26,8 +25,7 @@ class DenseMatrixImpl final : public Resident {
     rowSplit = proportionalSplit(layout.split, rows);
     columnSplit = proportionalSplit(layout.split, columns);
     warmUp(*this);
-    if (rows > 0 && columns > 0)
-      blocks = std::make_unique<DenseBlocks>(context, blas_, rows, columns, layout);
+    if (rows > 0 && columns > 0) blocks = std::make_unique<DenseBlocks>(blas_, rows, columns, layout);
   }
 
   const DenseLayout layout;
@@ -35,8 +33,7 @@ class DenseMatrixImpl final : public Resident {
 
  private:
   void multiplyOnHost(Number alpha, const MemoryRef& x, Number beta, const MemoryRef& y) override {
-    const DeviceScope scope("multiply", devicesOf(*this));
-    blocks->multiply(alpha, x, beta, y);
+    blocks->multiply(lockForHostVectors(*this), alpha, x, beta, y);
   }
 
   void multiplySpread(Number alpha, const SpreadBytes& x, Number beta, SpreadBytes& y) override {
@@ -86,13 +83,12 @@ class DenseMatrixImpl final : public Resident {
   const Blas& blas_;
 };
 
-/// Checks the argument and, if it is in device memory, waits for that GPU. Returns false if it is empty.
-bool validate(Node& node, const MatrixArgument& matrix) {
+/// Checks the argument. If it is in a GPU's memory, returns that GPU's devices, whose work may be writing it.
+Devices validate(Node& node, const MatrixArgument& matrix) {
   matrix.validateShape();
-  if (matrix.rows == 0 || matrix.columns == 0) return false;
-  if (const PhysicalGpu* gpu = MemoryRef::locate(node, matrix.data, matrix.bytes(), matrix.name).gpu)
-    std::ranges::for_each(gpu->devices, &Device::synchronize);
-  return true;
+  if (matrix.rows == 0 || matrix.columns == 0) return {};
+  const PhysicalGpu* gpu = MemoryRef::locate(node, matrix.data, matrix.bytes(), matrix.name).gpu;
+  return gpu ? gpu->devices : Devices();
 }
 
 }  // namespace
@@ -104,12 +100,17 @@ std::unique_ptr<Resident> makeDense(cudaDataType type, Index rows, Index columns
   const Blas& blas = Blas::of(type);
   ContextState& context = ContextState::instance();
   const MatrixArgument values{"a", "lda", a, rows, columns, lda, blas.bytes};
-  const bool hasElements = validate(context.node(), values);
-  const DeviceScope scope("creating a DenseMatrix", layout ? devicesOf(layout->split) : context.ready());
+  const Devices writers = validate(context.node(), values);
+  const Devices targets = layout ? devicesOf(layout->split) : context.ready();
+  Devices all = targets;
+  std::ranges::copy(writers, std::back_inserter(all));
+  const DeviceScope scope("creating a DenseMatrix", all);
+  std::ranges::for_each(writers, &Device::synchronize);
+  const bool hasElements = rows > 0 && columns > 0;
   DenseLayout chosen = layout        ? *layout
-                       : hasElements ? searchLayout(context, scope, blas, rows, columns)
+                       : hasElements ? searchLayout(scope, targets, blas, rows, columns)
                                      : DenseLayout{Cut::rows, GpuContext::instance().split(rows)};
-  auto dense = std::make_unique<DenseMatrixImpl>(context, type, rows, columns, std::move(chosen));
+  auto dense = std::make_unique<DenseMatrixImpl>(type, rows, columns, std::move(chosen));
   if (hasElements) dense->blocks->write(scope, {0, rows}, {0, columns}, values);
   return dense;
 }
@@ -126,10 +127,12 @@ void update(Resident& dense, Range rows, Range columns, const void* a, Index lda
   };
   requireWithin(rows, dense.rowSplit, "rows");
   requireWithin(columns, dense.columnSplit, "columns");
-  const DeviceScope scope("update", devicesOf(dense));
   const MatrixArgument values{"a", "lda", a, rows.size(), columns.size(), lda, Blas::of(dense.type).bytes};
-  if (validate(ContextState::instance().node(), values))
-    static_cast<DenseMatrixImpl&>(dense).blocks->write(scope, rows, columns, values);
+  const Devices writers = validate(ContextState::instance().node(), values);
+  auto& matrix = static_cast<DenseMatrixImpl&>(dense);
+  const DeviceScope scope("update", devicesOf(matrix.layout.split, writers));
+  std::ranges::for_each(writers, &Device::synchronize);
+  if (!rows.empty() && !columns.empty()) matrix.blocks->write(scope, rows, columns, values);
 }
 
 }  // namespace detail

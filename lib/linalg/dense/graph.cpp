@@ -21,6 +21,7 @@ Graph::Graph(Device& device, const std::function<void(cublasHandle_t, cudaStream
   cudaStream_t stream = side.handle;
   check(cublasSetStream(lease.cublas(), stream), "setting up a handle");
   check(cublasSetWorkspace(lease.cublas(), workspace_.data(), workspace_.bytes()), "setting up a handle");
+  const std::lock_guard lock(DeviceState::of(device).gpu.captureMutex);
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "capturing a graph");
   std::exception_ptr failure;
   try {

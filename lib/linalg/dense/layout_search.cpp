@@ -33,13 +33,8 @@ struct Candidate {
 
 class LayoutSearch {
  public:
-  LayoutSearch(ContextState& context, const DeviceScope& scope, const Blas& blas, Index rows, Index columns)
-      : context_(context),
-        scope_(scope),
-        blas_(blas),
-        rows_(rows),
-        columns_(columns),
-        devices_(fastestFirst(scope.devices())) {
+  LayoutSearch(const DeviceScope& scope, const Devices& devices, const Blas& blas, Index rows, Index columns)
+      : scope_(scope), blas_(blas), rows_(rows), columns_(columns), devices_(fastestFirst(devices)) {
     scope.start(true);
     const DeviceGuard guard(*devices_.front());
     x_ = PinnedBuffer<std::byte>(static_cast<Index>(columns * blas.bytes));
@@ -82,10 +77,10 @@ class LayoutSearch {
   /// receives each device's time.
   Candidate measure(const DenseLayout& layout, Seconds duration, std::vector<double>* shares = nullptr) {
     try {
-      DenseBlocks blocks(context_, blas_, rows_, columns_, layout);
+      DenseBlocks blocks(blas_, rows_, columns_, layout);
       const auto time = [&] {
         const Clock::time_point start = Clock::now();
-        blocks.multiply(1, MemoryRef::pinned(x_.data()), 0, MemoryRef::pinned(y_.data()));
+        blocks.multiply(scope_, 1, MemoryRef::pinned(x_.data()), 0, MemoryRef::pinned(y_.data()));
         return Seconds(Clock::now() - start).count();
       };
       std::vector times{time()};  // the first product loads the kernels
@@ -142,7 +137,6 @@ class LayoutSearch {
     }
   }
 
-  ContextState& context_;
   const DeviceScope& scope_;
   const Blas& blas_;
   const Index rows_;
@@ -155,10 +149,10 @@ class LayoutSearch {
 
 }  // namespace
 
-DenseLayout searchLayout(ContextState& context, const DeviceScope& scope, const Blas& blas, Index rows,
+DenseLayout searchLayout(const DeviceScope& scope, const Devices& devices, const Blas& blas, Index rows,
                          Index columns) {
   const FloatingPointScope noTraps;
-  return LayoutSearch(context, scope, blas, rows, columns).run();
+  return LayoutSearch(scope, devices, blas, rows, columns).run();
 }
 
 }  // namespace gpuctx::detail

@@ -1,7 +1,6 @@
 // Validates gemm's arguments and chooses how to run it: directly if it is small, or else by a plan that fits
 // the devices' memory.
 
-#include <gpuctx/detail/rank.hpp>
 #include <gpuctx/gemm.hpp>
 
 #include <algorithm>
@@ -186,14 +185,13 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
     throwInvalid("budgetBytes is {}, but must be at least {}", options.budgetBytes, minBudgetBytes);
 
   ContextState& context = ContextState::instance();
-  requireOutsideBody("gemm");
+  const Devices selected = context.selected();
+  const DeviceScope scope("gemm", selected);
   const bool multiplies = k > 0 && given.alpha != 0.0;
   if (m == 0 || n == 0 || (!multiplies && given.beta == 1.0)) return;
   c.memory = MemoryRef::locateOnHost(context.node(), c.data, c.bytes(), c.name);
-  // Queued work may still be using a matrix.
-  const auto synchronize = [&] { std::ranges::for_each(context.selected(), &Device::synchronize); };
   if (!multiplies) {
-    synchronize();
+    scope.synchronize();  // queued work may still be using C
     for (Index j = 0; j < n; ++j) blas.combine(m, 0, {}, given.beta, c.at(0, j));
     return;
   }
@@ -202,8 +200,7 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
     if (matrix->footprint().overlaps(c.footprint())) throwInvalid("C shares memory with {}", matrix->name);
   }
 
-  const DeviceWeights active(context, 0, {.weights = options.weights});
-  const DeviceScope scope("gemm", active.devices);
+  const DeviceWeights active(context, selected, 0, {.weights = options.weights});
   double bytes = 0;
   for (const MatrixArgument* matrix : {&a, &b, &c})
     bytes += static_cast<double>(matrix->rows * matrix->columns * blas.bytes);
@@ -215,7 +212,7 @@ void gemm(const GemmArguments& given, const GemmOptions& options) {
       bytes <= (anyPageable ? tuning::gemmMaxSmallPageableBytes : tuning::gemmMaxSmallPinnedBytes) &&
       (options.weights.empty() || gridDevices.size() == 1) &&
       2 * bytes <= static_cast<double>(fastest.budget * blas.bytes);
-  synchronize();
+  scope.synchronize();  // queued work may still be using a matrix
   if (isSmall && runSmallGemm(arguments, a, b, c, *active.devices[fastest.position])) return;
 
   const bool isComplex = &blas.real() != &blas;

@@ -5,6 +5,7 @@
 
 #include <cusparse.h>
 
+#include "copy/route.hpp"
 #include "linalg/sparse/host_csr.hpp"
 
 namespace gpuctx::detail {
@@ -22,7 +23,12 @@ inline Descriptor<cusparseDnVecDescr> describeVector(Index size, const void* val
 
 inline DeviceMemory uploadArray(Device& device, const void* data, Index count, std::size_t elementBytes) {
   DeviceMemory memory(device, nullptr, count, elementBytes);
-  copyBytes(memory.data(), data, memory.bytes());
+  const StreamRef main = StreamRef::mainOf(device);
+  synchronizeOnError(std::array{main}, [&] {
+    enqueueCopy({MemoryRef::ownedBy(device, memory.data()), MemoryRef().at(data), memory.bytes()}, device,
+                main);
+    main.synchronize();
+  });
   return memory;
 }
 

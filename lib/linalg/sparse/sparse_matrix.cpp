@@ -39,15 +39,15 @@ std::vector<Index> runningCostsOf(const CsrArgument& matrix) {
 
 class SparseMatrixImpl final : public Resident {
  public:
-  SparseMatrixImpl(ContextState& context, cudaDataType elementType, const CsrArgument& matrix, Split split)
-      : Resident(elementType), context_(context), blas_(Blas::of(type)) {
+  SparseMatrixImpl(Node& node, cudaDataType elementType, const CsrArgument& matrix, Split split)
+      : Resident(elementType), blas_(Blas::of(type)) {
     rowSplit = std::move(split);
     columnSplit = proportionalSplit(rowSplit, matrix.columns);
     warmUp(*this);
     for (Device* device : devicesOf(rowSplit)) {
       const PartitionedRows partitioned =
           partitionRows(matrix, rowSplit.rangeOf(device->id()), columnSplit.rangeOf(device->id()),
-                        columnSplit, context.hostThreads);
+                        columnSplit, node.hostThreads);
       DeviceRows& rows = rows_.emplace_back(DeviceRows{device, {*device, blas_, partitioned.diagonal}});
       for (const HostCsr& csr : partitioned.offDiagonal) rows.offDiagonal.emplace_back(*device, blas_, csr);
       rows.received = {*device, nullptr,
@@ -55,7 +55,7 @@ class SparseMatrixImpl final : public Resident {
                        blas_.bytes};
       for (const RemoteRange& remote : partitioned.remoteRanges)
         remoteCopies_.emplace_back(remote, columnSplit.rangeOf(remote.owner), blas_,
-                                   deviceById(context.node(), remote.owner), *device, rows.received.data());
+                                   deviceById(node, remote.owner), *device, rows.received.data());
     }
   }
 
@@ -72,9 +72,10 @@ class SparseMatrixImpl final : public Resident {
       x_ = std::make_unique<SpreadBytes>(columnSplit, SpreadOptions{}, blas_.bytes);
       y_ = std::make_unique<SpreadBytes>(rowSplit, SpreadOptions{}, blas_.bytes);
     }
-    const DeviceScope scope("multiply", devicesOf(*this));
-    waitForHostVectors(context_, scope.devices());
-    const std::vector<StreamRef> streams = mainStreamsOf(scope.devices());
+    const DeviceScope scope = lockForHostVectors(*this);
+    const Devices devices = devicesOf(*this);
+    synchronizeMainAndDefaultStreams(devices, scope.devices());
+    const std::vector<StreamRef> streams = mainStreamsOf(devices);
     const auto copy = [&](const SpreadBytes& spread, const MemoryRef& vector, Direction direction) {
       // Managed memory is treated as pageable, so that it stays on the host.
       spreadCopy(spread, vector.gpu ? MemoryRef().at(vector.data) : vector, direction).enqueue();
@@ -105,7 +106,6 @@ class SparseMatrixImpl final : public Resident {
     }
   }
 
-  ContextState& context_;
   const Blas& blas_;
   std::vector<DeviceRows> rows_;
   std::vector<RemoteCopy> remoteCopies_;
@@ -126,7 +126,7 @@ std::unique_ptr<Resident> makeSparse(cudaDataType type, Index rows, Index column
       .runningCosts = costs};
   const Split split = GpuContext::instance().split(rows, splitOptions);
   const DeviceScope scope("creating a SparseMatrix", devicesOf(split));
-  return std::make_unique<SparseMatrixImpl>(context, type, matrix, split);
+  return std::make_unique<SparseMatrixImpl>(context.node(), type, matrix, split);
 }
 
 }  // namespace gpuctx::detail

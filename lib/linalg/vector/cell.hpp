@@ -19,8 +19,8 @@ Devices devicesOf(const LazyNumber& number, Devices devices = {});
 /// The cell is large enough for any scalar type.
 Cell allocateCell(Device& device);
 
-/// A scratch buffer on this device for `count` real numbers. The caller must have locked the device.
-std::byte* normTermsOn(Device& device, Index count);
+/// A scratch buffer on this device for one real number per device. The caller must have locked the device.
+std::byte* normTermsOn(Device& device);
 
 /// Returns a cell on this device that holds the number's value, multiplied by its factor. It may queue work.
 Cell valueOn(Device& device, const Blas& blas, const LazyNumber& number);

@@ -30,11 +30,12 @@ struct FreeCells {
 struct CellPool {
   explicit CellPool(Device& device)
       : floatOne(filledCell(device, Blas::of(CUDA_R_32F).encode(1))),
-        doubleOne(filledCell(device, Blas::of(CUDA_R_64F).encode(1))) {}
+        doubleOne(filledCell(device, Blas::of(CUDA_R_64F).encode(1))),
+        terms(device, nullptr, std::ssize(DeviceState::of(device).gpu.node.devices), sizeof(double)) {}
   static CellPool& of(Device& device) { return DeviceState::of(device).objects.get<CellPool>(); }
 
   const Cell floatOne, doubleOne;  ///< 1 as a real or a complex number
-  DeviceMemory terms;
+  const DeviceMemory terms;
   const std::shared_ptr<FreeCells> free = std::make_shared<FreeCells>();
 };
 
@@ -95,11 +96,7 @@ Cell allocateCell(Device& device) {
       });
 }
 
-std::byte* normTermsOn(Device& device, Index count) {
-  DeviceMemory& terms = CellPool::of(device).terms;
-  if (terms.bytes() < count * sizeof(double)) terms = {device, nullptr, count, sizeof(double)};
-  return terms.data();
-}
+std::byte* normTermsOn(Device& device) { return CellPool::of(device).terms.data(); }
 
 Cell valueOn(Device& device, const Blas& blas, const LazyNumber& number) {
   return number.factor == 1.0 ? baseOn(device, blas, number) : sumOn(device, blas, number, {});

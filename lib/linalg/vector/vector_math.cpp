@@ -76,7 +76,7 @@ LazyNumber norm(cudaDataType type, const SpreadBytes& x) {
   };
   return reduction("norm", x, real.bytes, term, [&](std::span<const Cell> cells) {
     Device& first = cells.front()->device();
-    const MemoryRef terms = MemoryRef::ownedBy(first, normTermsOn(first, std::ssize(cells)));
+    const MemoryRef terms = MemoryRef::ownedBy(first, normTermsOn(first));
     CopyBatch batch;
     for (std::size_t i = 0; i < cells.size(); ++i)
       batch.copy({terms + i * real.bytes, memoryOf(cells[i]), real.bytes});
