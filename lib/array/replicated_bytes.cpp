@@ -18,7 +18,7 @@ namespace {
 
 constexpr Index segmentGranule = 64;
 
-Devices devicesOf(const std::vector<DeviceMemory>& copies) {
+Devices ownersOf(const std::vector<DeviceMemory>& copies) {
   Devices devices(copies.size());
   std::ranges::transform(copies, devices.begin(), [](const DeviceMemory& copy) { return &copy.device(); });
   return devices;
@@ -62,7 +62,7 @@ ReplicatedBytes& ReplicatedBytes::operator=(ReplicatedBytes&& other) noexcept {
   return *this;
 }
 
-DeviceList ReplicatedBytes::devices() const { return DeviceList(devicesOf(copies_)); }
+DeviceList ReplicatedBytes::devices() const { return DeviceList(ownersOf(copies_)); }
 
 const DeviceMemory& ReplicatedBytes::copyOn(const Device& device) const {
   const auto found =
@@ -100,7 +100,7 @@ std::vector<ReplicatedBytes::Segment> ReplicatedBytes::segments(const Device* fi
 void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
   requireSize(count, size(), "broadcast");
   const MemoryRef source = MemoryRef::locate(ContextState::instance().node(), values, bytes(), "the array");
-  const DeviceScope scope("broadcast", devicesOf(copies_));
+  const DeviceScope scope("broadcast", ownersOf(copies_));
   scope.enqueue([&] {
     CopyBatch fromSource;
     CopyBatch fromOwners;
@@ -122,7 +122,7 @@ void ReplicatedBytes::broadcast(const void* values, std::size_t count) {
 
 void ReplicatedBytes::broadcast(const Device& source) {
   const std::vector<Segment> list = segments(&source);
-  DeviceScope("broadcast", devicesOf(copies_)).enqueue([&] {
+  DeviceScope("broadcast", ownersOf(copies_)).enqueue([&] {
     CopyBatch toOwners;
     CopyBatch toOthers;
     for (const Segment& segment : list) {
@@ -148,7 +148,7 @@ void ReplicatedBytes::allGather(const SpreadBytes& spread) {
                           .values = MemoryRef::ownedBy(*owner, spread.part(*owner, items))};
     for (const DeviceMemory& copy : copies_) batch.copy(segment.to(copy));
   }
-  DeviceScope("allGather", devicesOf(spread.split(), devicesOf(copies_))).enqueue([&] { batch.enqueue(); });
+  DeviceScope("allGather", devicesOf(spread.split(), ownersOf(copies_))).enqueue([&] { batch.enqueue(); });
 }
 
 /// Queues the sum of each segment on its owner, and points the segment's values at the result.
@@ -170,7 +170,7 @@ void ReplicatedBytes::addUp(std::size_t realBytes, std::vector<Segment>& segment
 
 void ReplicatedBytes::sum(std::size_t realBytes, const Device* target) {
   std::vector<Segment> list = segments(target);
-  DeviceScope("a sum", devicesOf(copies_)).enqueue([&] {
+  DeviceScope("a sum", ownersOf(copies_)).enqueue([&] {
     addUp(realBytes, list);
     CopyBatch batch;
     for (const Segment& segment : list) {
@@ -187,7 +187,7 @@ void ReplicatedBytes::sum(std::size_t realBytes, void* values, std::size_t count
   if (copies_.empty()) return copyBytes(values, std::vector<std::byte>(bytes()).data(), bytes());
   const MemoryRef target = MemoryRef::locate(ContextState::instance().node(), values, bytes(), "the array");
   std::vector<Segment> list = segments(nullptr);
-  const DeviceScope scope("a sum", devicesOf(copies_));
+  const DeviceScope scope("a sum", ownersOf(copies_));
   scope.enqueue([&] {
     addUp(realBytes, list);
     CopyBatch batch;
