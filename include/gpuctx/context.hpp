@@ -22,7 +22,7 @@
 
 namespace gpuctx {
 namespace detail {
-struct ContextState;
+class ContextState;
 }
 
 /// The process-wide entry point: it owns the devices, tracks which of them are active, and runs work on them.

@@ -21,8 +21,8 @@ void waitForOtherGpus(Node& node, const Copy& copy, const PhysicalGpu* own) {
       eitherIs(MemoryKind::pinned) && (thisThread.inBody || !own) ? node.deviceWithCurrentContext() : nullptr;
   for (const auto& gpu : node.gpus) {
     const bool isCurrent = current && current->ordinal() == gpu->ordinal;
-    if (gpu.get() == own || !(gpu.get() == copy.from.gpu || isCurrent || (isManaged && gpu->isRunning())))
-      continue;
+    const bool mayUseIt = gpu.get() == copy.from.gpu || isCurrent || (isManaged && gpu->isRunning());
+    if (gpu.get() == own || !mayUseIt) continue;
     gpu->synchronizeNonBlockingMainStreams();
     StreamRef{gpu->deviceForThisThread().cudaContext(), cudaStreamLegacy}.synchronize();
   }
