@@ -1,6 +1,7 @@
 #include "jit/loaded_module.hpp"
 
 #include <cudaTypedefs.h>
+#include <cstdlib>
 
 #include "cuda/entry_point.hpp"
 
@@ -50,8 +51,8 @@ CUmodule LoadedModule::loadImage(const Image& image) {
   if (const auto found = modules_.find(&image); found != modules_.end()) return found->second;
   CUmodule module = nullptr;
   const CompiledCode& code = image.code;
-  check(moduleDriver().load(&module, (code.cubin.empty() ? code.ptx : code.cubin).c_str()),
-        "loading a module");
+  const bool loadsPtx = code.cubin.empty() || std::getenv("GPUCTX_SIM_GPUS");  // the simulator runs only PTX
+  check(moduleDriver().load(&module, (loadsPtx ? code.ptx : code.cubin).c_str()), "loading a module");
   return modules_[&image] = module;
 }
 

@@ -8,12 +8,12 @@
 #include "core/floating_point_scope.hpp"
 #include "machine.hpp"
 #include "report.hpp"
+#include "scheduler.hpp"
 
 namespace gpuctx::sim {
 namespace {
 
 thread_local const char* currentCall = "";
-thread_local int callDepth = 0;
 bool forked = false;
 std::atomic<int> threadCount = 0;
 
@@ -23,12 +23,19 @@ struct ThreadCounter {
 };
 
 struct CallScope {
-  CallScope() { ++callDepth; }
-  ~CallScope() { --callDepth; }
+  CallScope() {
+    ++callDepth;
+    noteHostActivity();
+  }
+  ~CallScope() {
+    --callDepth;
+    noteHostActivity();
+  }
 };
 
 }  // namespace
 
+thread_local int callDepth = 0;
 thread_local bool inQueuedWork = false;
 thread_local cudaError_t lastError = cudaSuccess;
 
@@ -38,6 +45,7 @@ std::mutex& stateLock() {
 }
 
 const char* callName() { return currentCall; }
+bool isForkedChild() { return forked; }
 int liveThreadCount() { return threadCount; }
 
 cudaError_t call(const std::function<void()>& body, const char* name) {

@@ -6,7 +6,8 @@
 #include <functional>
 #include <mutex>
 
-// The simulator's state is guarded by one lock. Every call holds it, except while queued work runs.
+// The simulator's state is guarded by one lock. Every call holds it, except while it sleeps or runs queued
+// work other than a kernel.
 
 namespace gpuctx::sim {
 
@@ -20,8 +21,12 @@ std::mutex& stateLock();
 const char* callName();
 /// How many of the threads that have called CUDA are still alive.
 int liveThreadCount();
+/// Whether this process is the child of a fork that came after a CUDA call.
+bool isForkedChild();
 /// Set while this thread runs queued work.
 extern thread_local bool inQueuedWork;
+/// Above 0 while this thread is inside the simulator.
+extern thread_local int callDepth;
 /// What cudaGetLastError returns.
 extern thread_local cudaError_t lastError;
 

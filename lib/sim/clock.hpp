@@ -9,6 +9,13 @@ namespace gpuctx::sim {
 /// A vector clock: a position in each stream, by the stream's id.
 using Clock = std::map<std::uint64_t, std::uint64_t>;
 
+/// What a release makes visible: a clock for the threads of each GPU by its ordinal, and one for all others.
+using Release = std::map<int, Clock>;
+constexpr int wholeSystem = -1;
+
+/// The key under which a clock counts the releases of a stream's kernels.
+constexpr std::uint64_t releasesOf(std::uint64_t stream) { return stream | std::uint64_t{1} << 63; }
+
 inline void merge(Clock& into, const Clock& other) {
   for (const auto& [stream, position] : other) into[stream] = std::max(into[stream], position);
 }

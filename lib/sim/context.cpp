@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "memory.hpp"
-#include "stream.hpp"
+#include "scheduler.hpp"
 
 namespace gpuctx::sim {
 namespace {

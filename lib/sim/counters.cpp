@@ -30,6 +30,10 @@ void countTraffic(const Context* to, const Context* from, std::size_t bytes) {
 
 void countWait(const Context& context) { ++countOf("wait", context.id); }
 
+void countInstructions(const Context& context, std::uint64_t threadInstructions) {
+  countOf("instructions", context.id) += static_cast<long>(threadInstructions);
+}
+
 /// How many objects of a kind a GPU has now, or a running total since its context was created.
 extern "C" long gpuctxSimCount(const char* what, int ordinal) {
   const std::lock_guard lock(stateLock());
@@ -50,8 +54,8 @@ extern "C" long gpuctxSimCount(const char* what, int ordinal) {
     return std::ranges::count_if(streams().live,
                                  [&](const auto& entry) { return entry.second->contextId == context.id; });
   }
-  if (!std::set<std::string>{"event", "cublas", "cusparse", "wait", "bytes-from-host", "bytes-to-host",
-                             "bytes-from-peers", "bytes-to-peers"}
+  if (!std::set<std::string>{"event", "cublas", "cusparse", "wait", "instructions", "bytes-from-host",
+                             "bytes-to-host", "bytes-from-peers", "bytes-to-peers"}
            .contains(kind))
     reportAndExit(fmt::format("'{}' is not counted", kind));
   return countOf(kind, context.id);

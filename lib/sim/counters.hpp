@@ -21,5 +21,6 @@ class InstanceCounter {
 /// Counts bytes that move between two contexts. A null context means the host.
 void countTraffic(const Context* to, const Context* from, std::size_t bytes);
 void countWait(const Context& context);
+void countInstructions(const Context& context, std::uint64_t threadInstructions);
 
 }  // namespace gpuctx::sim

@@ -4,7 +4,8 @@
 #include <cstring>
 
 #include "counters.hpp"
-#include "stream.hpp"
+#include "kernel/registration.hpp"
+#include "scheduler.hpp"
 
 using namespace gpuctx::sim;
 
@@ -68,7 +69,8 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async, bool i
   const bool lazy = async && (onDevice(to) || onDevice(from)) && stream.context->gpu().has("lazy-pageable");
 
   std::function<void()> run = job;
-  if (!from.allocation && onDevice(to) && !lazy) {
+  const bool isStaged = !from.allocation && onDevice(to) && !lazy && !stream.capture;
+  if (isStaged) {
     // Pageable memory is staged before the call returns; the device gets it later.
     if (!async) synchronize(*stream.context, pendingOn(stream));
     auto stage = std::make_shared<std::vector<char>>(job.width * job.rows);
@@ -80,7 +82,7 @@ void copy(Copy job, cudaMemcpyKind kind, cudaStream_t handle, bool async, bool i
       static_cast<char*>(job.to)[job.width / 2] ^= 0x10;
     };
   }
-  enqueue(stream, {run, {to, from}});
+  enqueue(stream, {run, isStaged ? std::vector{to} : std::vector{to, from}});
   countTraffic(onDevice(to) ? to.allocation->context : nullptr,
                onDevice(from) ? from.allocation->context : nullptr, job.width * job.rows);
   const bool blocks = onDevice(to) ? !async && from.allocation && !onDevice(from)
@@ -108,6 +110,12 @@ void requireOn(int ordinal, const void* pointer, size_t bytes) {
     reportAndFail(fmt::format("memory of GPU {} is used on the wrong device: it is passed as GPU {}'s",
                               access.allocation->context->ordinal, ordinal));
   }
+}
+
+void* symbolBytes(const void* symbol, size_t bytes, size_t offset) {
+  const Allocation& variable = registeredVariable(symbol);
+  require(offset <= variable.bytes && bytes <= variable.bytes - offset);
+  return static_cast<char*>(variable.base) + offset;
 }
 
 }  // namespace
@@ -150,6 +158,31 @@ cudaError_t cudaMemcpyPeer(void* to, int toDevice, const void* from, int fromDev
     copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, nullptr, false, true);
     synchronize(context, pendingIn(context));
   });
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
+                               cudaMemcpyKind kind) {
+  return runtimeCall([&] {
+    copy({symbolBytes(symbol, bytes, offset), bytes, from, bytes, bytes, 1}, kind, nullptr, false);
+  });
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
+                                    cudaMemcpyKind kind, cudaStream_t stream) {
+  return runtimeCall(
+      [&] { copy({symbolBytes(symbol, bytes, offset), bytes, from, bytes, bytes, 1}, kind, stream, true); });
+}
+
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
+                                 cudaMemcpyKind kind) {
+  return runtimeCall(
+      [&] { copy({to, bytes, symbolBytes(symbol, bytes, offset), bytes, bytes, 1}, kind, nullptr, false); });
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t stream) {
+  return runtimeCall(
+      [&] { copy({to, bytes, symbolBytes(symbol, bytes, offset), bytes, bytes, 1}, kind, stream, true); });
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "report.hpp"
-#include "stream.hpp"
+#include "scheduler.hpp"
 
 using namespace gpuctx::sim;
 
@@ -27,8 +27,10 @@ cudaDeviceProp propertiesOf(const Gpu& gpu) {
   p.totalGlobalMem = gpu.totalBytes();
   p.totalConstMem = 64 << 10;
   p.sharedMemPerBlock = 48 << 10;
-  p.sharedMemPerMultiprocessor = p.sharedMemPerBlockOptin = static_cast<std::size_t>(model.sharedKiBPerSM)
-                                                            << 10;
+  p.sharedMemPerMultiprocessor = model.sharedBytesPerSM();
+  p.reservedSharedMemPerBlock = model.reservedSharedBytes();
+  p.sharedMemPerBlockOptin = model.maxSharedBytesPerBlock();
+  p.cooperativeLaunch = p.concurrentManagedAccess = 1;
   p.regsPerBlock = p.regsPerMultiprocessor = 64 << 10;
   p.warpSize = 32;
   p.memPitch = p.maxGridSize[0] = 0x7fffffff;
@@ -36,7 +38,7 @@ cudaDeviceProp propertiesOf(const Gpu& gpu) {
   p.maxThreadsPerBlock = p.maxThreadsDim[0] = p.maxThreadsDim[1] = 1024;
   p.maxThreadsDim[2] = 64;
   p.maxThreadsPerMultiProcessor = model.threadsPerSM;
-  p.maxBlocksPerMultiProcessor = model.threadsPerSM / 64;
+  p.maxBlocksPerMultiProcessor = model.blocksPerSM();
   p.textureAlignment = 512;
   p.texturePitchAlignment = 32;
   p.memoryBusWidth = model.busBits;
@@ -77,6 +79,12 @@ int attributeOf(const Gpu& gpu, cudaDeviceAttr attribute) {
       {cudaDevAttrMaxGridDimZ, p.maxGridSize[2]},
       {cudaDevAttrMaxSharedMemoryPerBlock, p.sharedMemPerBlock},
       {cudaDevAttrMaxSharedMemoryPerMultiprocessor, p.sharedMemPerMultiprocessor},
+      {cudaDevAttrMaxSharedMemoryPerBlockOptin, p.sharedMemPerBlockOptin},
+      {cudaDevAttrReservedSharedMemoryPerBlock, p.reservedSharedMemPerBlock},
+      {cudaDevAttrMaxRegistersPerMultiprocessor, p.regsPerMultiprocessor},
+      {cudaDevAttrCooperativeLaunch, p.cooperativeLaunch},
+      {cudaDevAttrConcurrentKernels, p.concurrentKernels},
+      {cudaDevAttrConcurrentManagedAccess, p.concurrentManagedAccess},
       {cudaDevAttrMaxRegistersPerBlock, p.regsPerBlock},
       {cudaDevAttrTotalConstantMemory, p.totalConstMem},
       {cudaDevAttrMaxPitch, p.memPitch},
@@ -151,6 +159,15 @@ cudaError_t cudaGetDeviceFlags(unsigned* flags) {
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
   return runtimeCall([&] { currentContext().flags = flags | cudaDeviceMapHost; });
+}
+
+/// A kernel's stack, heap and printf buffer have no such limit here.
+cudaError_t cudaDeviceSetLimit(cudaLimit /*limit*/, size_t /*value*/) {
+  return runtimeCall([] { currentContext(); });
+}
+
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache /*preference*/) {
+  return runtimeCall([] { currentContext(); });
 }
 
 cudaError_t cudaDeviceSynchronize() {

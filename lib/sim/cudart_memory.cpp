@@ -2,8 +2,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include "race_check.hpp"
 #include "report.hpp"
-#include "stream.hpp"
+#include "scheduler.hpp"
 
 using namespace gpuctx::sim;
 
@@ -23,12 +24,13 @@ void freeNow(void* base, bool onHost) {
   const auto allocation = findToFree(base, onHost);
   if (!allocation->pool && !(onHost && allocation->context->gpu().has("hasty-free")))
     synchronize(*allocation->context, pendingIn(*allocation->context));
-  for (const PendingAccess& use : allocation->pendingAccesses) {
-    if (isDone({{use.stream, use.position}})) continue;
-    report(fmt::format("{}: race: {} is freed while a queued {} still uses it", callName(), base, use.call));
-    break;
-  }
+  checkFree(*allocation);
   release(allocation);
+}
+
+void requireManaged(const void* pointer, std::size_t bytes) {
+  const auto allocation = copyAccess({pointer, bytes}, false).allocation;
+  require(allocation && allocation->kind == MemoryKind::managed);
 }
 
 }  // namespace
@@ -83,6 +85,26 @@ cudaError_t cudaFree(void* pointer) {
 
 cudaError_t cudaFreeHost(void* pointer) {
   return runtimeCall([&] { freeNow(pointer, true); });
+}
+
+#if CUDART_VERSION >= 13000
+using Location = cudaMemLocation;
+#else
+using Location = int;
+#endif
+
+/// Managed memory has no location here, so the hints have no effect.
+cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAdvise /*advice*/,
+                          Location /*location*/) {
+  return runtimeCall([&] { requireManaged(pointer, bytes); });
+}
+
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, Location /*location*/,
+#if CUDART_VERSION >= 13000
+                                 unsigned /*flags*/,
+#endif
+                                 cudaStream_t handle) {
+  return streamCall(handle, [&](Stream& /*stream*/) { requireManaged(pointer, bytes); });
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {

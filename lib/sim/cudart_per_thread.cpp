@@ -95,6 +95,42 @@ cudaError_t cudaStreamEndCapture_ptsz(cudaStream_t stream, cudaGraph_t* graph) {
 cudaError_t cudaGraphLaunch_ptsz(cudaGraphExec_t executable, cudaStream_t stream) {
   return perThread(cudaGraphLaunch, executable, stream);
 }
+cudaError_t cudaGraphUpload_ptsz(cudaGraphExec_t executable, cudaStream_t stream) {
+  return perThread(cudaGraphUpload, executable, stream);
+}
+cudaError_t cudaLaunchKernel_ptsz(const void* function, dim3 grid, dim3 block, void** arguments,
+                                  size_t sharedBytes, cudaStream_t stream) {
+  return perThread(cudaLaunchKernel, function, grid, block, arguments, sharedBytes, stream);
+}
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+cudaError_t __cudaLaunchKernel_ptsz(const void* function, dim3 grid, dim3 block, void** arguments,
+                                    size_t sharedBytes, cudaStream_t stream) {
+  return perThread(cudaLaunchKernel, function, grid, block, arguments, sharedBytes, stream);
+}
+cudaError_t cudaLaunchCooperativeKernel_ptsz(const void* function, dim3 grid, dim3 block, void** arguments,
+                                             size_t sharedBytes, cudaStream_t stream) {
+  return perThread(cudaLaunchCooperativeKernel, function, grid, block, arguments, sharedBytes, stream);
+}
+cudaError_t cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t* configuration, const void* function,
+                                     void** arguments) {
+  return perThread(cudaLaunchKernelExC, configuration, function, arguments);
+}
+cudaError_t cudaMemcpyToSymbol_ptds(const void* symbol, const void* from, size_t bytes, size_t offset,
+                                    cudaMemcpyKind kind) {
+  return perThread(cudaMemcpyToSymbol, symbol, from, bytes, offset, kind);
+}
+cudaError_t cudaMemcpyFromSymbol_ptds(void* to, const void* symbol, size_t bytes, size_t offset,
+                                      cudaMemcpyKind kind) {
+  return perThread(cudaMemcpyFromSymbol, to, symbol, bytes, offset, kind);
+}
+cudaError_t cudaMemcpyToSymbolAsync_ptsz(const void* symbol, const void* from, size_t bytes, size_t offset,
+                                         cudaMemcpyKind kind, cudaStream_t stream) {
+  return perThread(cudaMemcpyToSymbolAsync, symbol, from, bytes, offset, kind, stream);
+}
+cudaError_t cudaMemcpyFromSymbolAsync_ptsz(void* to, const void* symbol, size_t bytes, size_t offset,
+                                           cudaMemcpyKind kind, cudaStream_t stream) {
+  return perThread(cudaMemcpyFromSymbolAsync, to, symbol, bytes, offset, kind, stream);
+}
 cudaError_t cudaGetDriverEntryPointByVersion_ptsz(const char* name, void** function, unsigned version,
                                                   unsigned long long flags,
                                                   cudaDriverEntryPointQueryResult* result) {

@@ -61,6 +61,7 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t handle) {
     const auto allocation = findToFree(pointer, false);
     // From then on the next allocation may overwrite it.
     enqueueAsWrite(streamAt(handle), allocation, [allocation] { allocation->poison(); });
+    allocation->freeSerial = lastSerial();
     release(allocation);
   });
 }

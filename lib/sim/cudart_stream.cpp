@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <algorithm>
 
-#include "stream.hpp"
+#include "scheduler.hpp"
 
 using namespace gpuctx::sim;
 

@@ -12,6 +12,8 @@ namespace {
 
 struct GreenContext {
   Context* context;
+  unsigned firstSm;
+  unsigned smCount;
 };
 
 auto& descriptions = *new Registry<unsigned, CUdevResourceDesc>("resource description");
@@ -178,11 +180,15 @@ CUresult cuDevResourceGenerateDesc(CUdevResourceDesc* description, CUdevResource
 
 CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUdevice device, unsigned flags) {
   return driverCall([&] {
-    descriptions.at(description);
+    const unsigned smCount = *descriptions.at(description);
     require(flags == CU_GREEN_CTX_DEFAULT_STREAM);
     Context& context = runtimeContext(device);
     ++context.greenContexts;
-    *green = greenContexts.add(std::make_shared<GreenContext>(&context));
+    unsigned firstSm = 0;
+    for (const auto& [handle, other] : greenContexts.live) {
+      if (other->context == &context) firstSm = std::max(firstSm, other->firstSm + other->smCount);
+    }
+    *green = greenContexts.add(std::make_shared<GreenContext>(&context, firstSm, smCount));
   });
 }
 
@@ -199,6 +205,8 @@ CUresult cuGreenCtxStreamCreate(CUstream* handle, CUgreenCtx green, unsigned fla
     require(flags == CU_STREAM_NON_BLOCKING);
     const auto stream = Stream::create(contextAt(handleOf(greenContexts.at(green)->context)), false);
     stream->greenContext = greenContexts.at(green);
+    stream->firstSm = greenContexts.at(green)->firstSm;
+    stream->smCount = greenContexts.at(green)->smCount;
     *handle = streams().add(stream);
   });
 }

@@ -59,7 +59,6 @@ void* entryPoint(std::string_view name, unsigned version) {
       ENTRY(cuModuleUnload),
       ENTRY(cuModuleGetFunction),
       ENTRY(cuFuncGetAttribute),
-      // These three end the program when they are called.
       ENTRY(cuModuleGetGlobal),
       ENTRY(cuFuncSetAttribute),
       ENTRY(cuLaunchKernel),

@@ -13,6 +13,7 @@ struct Graph {
     Work work;
     std::uint64_t stream;
     std::uint64_t position;
+    Clock after;
   };
   std::vector<Node> nodes;
   cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;

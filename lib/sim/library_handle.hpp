@@ -4,7 +4,7 @@
 #include <complex>
 
 #include "counters.hpp"
-#include "stream.hpp"
+#include "scheduler.hpp"
 
 namespace gpuctx::sim {
 

@@ -19,6 +19,14 @@ struct Model {
   int fp64Ratio;
   int threadsPerSM;
   int sharedKiBPerSM;
+
+  /// 90 for compute capability 9.0.
+  int architecture() const { return 10 * major + minor; }
+  int blocksPerSM() const { return threadsPerSM / 64; }
+  std::size_t sharedBytesPerSM() const { return static_cast<std::size_t>(sharedKiBPerSM) << 10; }
+  /// The shared memory that the driver takes in each block.
+  std::size_t reservedSharedBytes() const { return major >= 8 ? 1024 : 0; }
+  std::size_t maxSharedBytesPerBlock() const { return sharedBytesPerSM() - reservedSharedBytes(); }
 };
 
 struct Gpu {

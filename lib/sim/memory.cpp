@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <deque>
+#include <list>
 #include <utility>
 
 #include "counters.hpp"
@@ -16,6 +16,9 @@ namespace {
 constexpr std::size_t alignment = 256;
 constexpr std::size_t largeBytes = std::size_t{1} << 20;
 constexpr std::size_t tileBytes = std::size_t{8} << 20;
+/// Unused addresses on both sides of an allocation, so that a kernel that runs off it does not reach another.
+constexpr std::size_t smallGuardBytes = std::size_t{32} << 10;
+constexpr std::size_t largeGuardBytes = std::size_t{2} << 20;
 /// Freed addresses are not reused at once, so that a use after free can be reported.
 constexpr std::size_t quarantineLength = 512;
 /// Each tile is a mapping, and Linux allows a process about 65,000.
@@ -23,7 +26,7 @@ constexpr std::size_t maxQuarantinedBytes = 16'000 * tileBytes;
 
 struct Heap {
   std::map<std::uintptr_t, std::shared_ptr<Allocation>> byAddress;
-  std::deque<std::shared_ptr<Allocation>> quarantine;
+  std::list<std::shared_ptr<Allocation>> quarantine;
   std::size_t quarantinedBytes = 0;
 };
 
@@ -43,12 +46,14 @@ void* mapPoisoned(std::size_t bytes) {
             cudaErrorMemoryAllocation);
     return file;
   }();
-  void* base = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  require(base != MAP_FAILED, cudaErrorMemoryAllocation);
+  void* mapping = mmap(nullptr, bytes + 2 * largeGuardBytes, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  require(mapping != MAP_FAILED, cudaErrorMemoryAllocation);
+  void* base = static_cast<char*>(mapping) + largeGuardBytes;
   for (std::size_t offset = 0; offset < bytes; offset += tileBytes) {
     if (mmap(static_cast<char*>(base) + offset, std::min(tileBytes, bytes - offset), PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, tile, 0) == MAP_FAILED) {
-      munmap(base, bytes);
+      munmap(mapping, bytes + 2 * largeGuardBytes);
       throw Failure{cudaErrorMemoryAllocation};
     }
   }
@@ -57,9 +62,9 @@ void* mapPoisoned(std::size_t bytes) {
 
 void* allocatePoisoned(std::size_t bytes) {
   if (bytes >= largeBytes) return mapPoisoned(bytes);
-  void* base = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  void* base = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment + 2 * smallGuardBytes);
   require(base, cudaErrorMemoryAllocation);
-  return std::memset(base, 0xff, bytes);
+  return std::memset(static_cast<char*>(base) + smallGuardBytes, 0xff, bytes);
 }
 
 /// The allocation that contains an address, even if it was freed.
@@ -81,9 +86,9 @@ Allocation::Allocation(Context& owner, MemoryKind where, std::size_t size, void*
 Allocation::~Allocation() {
   if (kind == MemoryKind::registered) return;
   if (bytes >= largeBytes) {
-    munmap(base, bytes);
+    munmap(static_cast<char*>(base) - largeGuardBytes, bytes + 2 * largeGuardBytes);
   } else {
-    std::free(base);
+    std::free(static_cast<char*>(base) - smallGuardBytes);
   }
 }
 
@@ -123,6 +128,19 @@ std::shared_ptr<Allocation> find(const void* address) {
   return allocation && !allocation->freed ? allocation : nullptr;
 }
 
+std::shared_ptr<Allocation> findNear(std::uintptr_t address) {
+  const auto isNear = [&](const Allocation& allocation) {
+    const std::size_t guard = allocation.kind == MemoryKind::registered ? 0
+                              : allocation.bytes >= largeBytes          ? largeGuardBytes
+                                                                        : smallGuardBytes;
+    return address + guard - addressOf(allocation.base) < allocation.bytes + 2 * guard;
+  };
+  const auto& all = heap().byAddress;
+  const auto next = all.upper_bound(address);
+  if (next != all.begin() && isNear(*std::prev(next)->second)) return std::prev(next)->second;
+  return next != all.end() && isNear(*next->second) ? next->second : nullptr;
+}
+
 std::shared_ptr<Allocation> findToFree(const void* base, bool onHost) {
   auto allocation = copyAccess({base, 1}, true).allocation;
   if (!allocation || allocation->base != base || allocation->onHost() != onHost) {
@@ -145,10 +163,18 @@ void release(const std::shared_ptr<Allocation>& allocation) {
   auto& quarantine = heap().quarantine;
   quarantine.push_back(allocation);
   heap().quarantinedBytes += allocation->bytes;
-  while (quarantine.size() > quarantineLength || heap().quarantinedBytes > maxQuarantinedBytes) {
-    heap().quarantinedBytes -= quarantine.front()->bytes;
-    heap().byAddress.erase(addressOf(quarantine.front()->base));
-    quarantine.pop_front();
+  // One that queued work refers to stays, because a kernel that was queued before its free must still find
+  // it.
+  for (auto oldest = quarantine.begin();
+       oldest != quarantine.end() &&
+       (quarantine.size() > quarantineLength || heap().quarantinedBytes > maxQuarantinedBytes);) {
+    if (oldest->use_count() > 2) {
+      ++oldest;
+      continue;
+    }
+    heap().quarantinedBytes -= (*oldest)->bytes;
+    heap().byAddress.erase(addressOf((*oldest)->base));
+    oldest = quarantine.erase(oldest);
   }
   // Release the pages of allocations that no queued work uses: only the map and the quarantine own those.
   for (const auto& held : quarantine) {
@@ -168,6 +194,15 @@ std::size_t allocationsOn(int ordinal) {
   return std::ranges::count_if(heap().byAddress, [&](const auto& entry) {
     return !entry.second->freed && entry.second->context->ordinal == ordinal;
   });
+}
+
+std::string describe(const Allocation& allocation, std::uintptr_t address) {
+  const std::string owner = allocation.onHost() ? "pinned"
+                            : allocation.kind == MemoryKind::managed
+                                ? "managed"
+                                : fmt::format("GPU {}'s", allocation.context->ordinal);
+  return fmt::format("{} memory at {:#x} (byte {} of {})", owner, address,
+                     static_cast<std::intptr_t>(address - addressOf(allocation.base)), allocation.bytes);
 }
 
 Access copyAccess(Region region, bool writes) {

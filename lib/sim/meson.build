@@ -17,17 +17,22 @@ preload = {
   'install_dir': simulator_dir,
 }
 
+subdir('ptx')
+subdir('kernel')
+
 simulator = shared_library(
   'gpuctx-sim',
   files(
-    'call.cpp', 'context.cpp', 'counters.cpp', 'cublas_handle.cpp', 'cublas_math.cpp', 'cudart_copy.cpp',
-    'cudart_device.cpp', 'cudart_event.cpp', 'cudart_graph.cpp', 'cudart_memory.cpp', 'cudart_per_thread.cpp',
-    'cudart_pool.cpp', 'cudart_stream.cpp', 'cusparse.cpp', 'driver_context.cpp', 'driver_entry_point.cpp',
-    'driver_module.cpp', 'machine.cpp', 'memory.cpp', 'pointer_attributes.cpp', 'pool.cpp', 'report.cpp',
-    'stream.cpp',
+    'byte_set.cpp', 'call.cpp', 'context.cpp', 'counters.cpp', 'cublas_handle.cpp', 'cublas_math.cpp',
+    'cudart_copy.cpp', 'cudart_device.cpp', 'cudart_event.cpp', 'cudart_graph.cpp', 'cudart_memory.cpp',
+    'cudart_per_thread.cpp', 'cudart_pool.cpp', 'cudart_stream.cpp', 'cusparse.cpp', 'driver_context.cpp',
+    'driver_entry_point.cpp', 'machine.cpp', 'memory.cpp', 'pointer_attributes.cpp', 'pool.cpp', 'race_check.cpp',
+    'report.cpp', 'scheduler.cpp', 'stream.cpp',
   ),
+  kernel_sources,
+  link_with: ptx_interpreter,
   include_directories: private_headers,
-  dependencies: [cuda_headers, eigen, fmt, threads],
+  dependencies: [cuda_headers, dependency('dl'), eigen, fmt, threads],
   # It declares what the others include, so it cannot share a unit with them.
   link_whole: static_library('missing', 'missing.cpp', missing, cpp_args: legacy_default_stream, pic: true,
                              include_directories: private_headers, dependencies: [cuda_headers, fmt]),

@@ -7,12 +7,7 @@
 
 namespace {
 
-[[noreturn]] void reportKernelLaunch() {
-  gpuctx::sim::reportAndExit("a kernel launch cannot be simulated; cudaLaunchHostFunc can stand in for one");
-}
-
 [[noreturn]] void reportMissing(std::string_view name) {
-  if (name.starts_with("cudaLaunch") || name.starts_with("cuLaunch")) reportKernelLaunch();
   gpuctx::sim::reportAndExit(fmt::format("{} is not simulated", name));
 }
 
@@ -22,8 +17,3 @@ namespace {
   extern "C" [[gnu::weak]] void name() { reportMissing(#name); }
 
 #include "missing.inc"
-
-// The first call in what nvcc makes of <<<...>>>.
-extern "C" void __cudaPushCallConfiguration() {
-  reportKernelLaunch();
-}  // NOLINT(bugprone-reserved-identifier)

@@ -3,17 +3,43 @@
 #include <fmt/format.h>
 #include <link.h>
 #include <unistd.h>
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+
+#include "scheduler.hpp"
 
 namespace gpuctx::sim {
 namespace {
 
 constexpr int reportedStatus = 70;
 constexpr int unsupportedStatus = 69;
-std::atomic<bool> reported = false;
+
+struct Report {
+  std::size_t number;
+  long occurrences;
+};
+
+/// By key. The state lock guards it.
+std::map<std::string, Report>& reports() {
+  static auto& all = *new std::map<std::string, Report>;
+  return all;
+}
+
+std::string withoutAddresses(std::string text) {
+  for (std::size_t at = 0; (at = text.find("0x", at)) != std::string::npos;)
+    text.erase(at, text.find_first_not_of("0123456789abcdef", at + 2) - at);
+  return text;
+}
+
+void printCounts() {
+  std::map<std::size_t, long> counts;
+  for (const auto& [key, entry] : reports()) counts[entry.number] = entry.occurrences;
+  for (const auto& [number, count] : counts)
+    fmt::print(stderr, "gpuctx simulator: [{}] occurred {} {}\n", number, count,
+               count == 1 ? "time" : "times");
+}
 
 [[noreturn]] void exitNow(int status) {
   std::fflush(nullptr);
@@ -47,20 +73,29 @@ int findStaticRuntime(dl_phdr_info* program, std::size_t /*size*/, void* found) 
   }
   on_exit(
       [](int status, void* /*unused*/) {
-        if (status == 0 && reported) exitNow(reportedStatus);
+        std::unique_lock lock(stateLock(), std::defer_lock);
+        if (!isForkedChild()) {
+          lock.lock();
+          finishKernelsAtExit();
+        }
+        printCounts();
+        if (status == 0 && !reports().empty()) exitNow(reportedStatus);
       },
       nullptr);
 }
 
 }  // namespace
 
-void report(std::string_view message) {
-  reported = true;
-  fmt::print(stderr, "gpuctx simulator: {}\n", message);
+void report(std::string_view message, std::string_view key, long occurrences) {
+  const auto [entry, isNew] = reports().try_emplace(
+      key.empty() ? withoutAddresses(std::string(message)) : std::string(key), reports().size() + 1, 0);
+  entry->second.occurrences += occurrences;
+  if (isNew) fmt::print(stderr, "gpuctx simulator: [{}] {}\n", entry->second.number, message);
 }
 
 void reportAndExit(std::string_view message) {
-  report(message);
+  printCounts();
+  fmt::print(stderr, "gpuctx simulator: {}\n", message);
   exitNow(unsupportedStatus);
 }
 

@@ -6,20 +6,9 @@
 #include "clock.hpp"
 #include "graph.hpp"
 
-// Note [What happens before what]
-// Work runs only when the host waits for it, so work that has run is known to the host, and comes before all
-// that is queued later. A race can therefore only be with work that is still queued. Each piece of work has a
-// clock: how far along every stream must be before it may run. Two accesses race if they overlap, one of them
-// writes, and the earlier is not within the clock of the later.
-
 namespace gpuctx::sim {
 
 struct Stream : ContextObject {
-  struct Queued {
-    Work work;
-    Clock after;
-  };
-
   using ContextObject::ContextObject;
   static std::shared_ptr<Stream> create(Context& context, bool blocking);
 
@@ -27,11 +16,16 @@ struct Stream : ContextObject {
   bool blocking = true;
   int priority = 0;
   std::shared_ptr<void> greenContext;
-  Clock clock;  ///< what the next piece of work must wait for
-  std::deque<Queued> queue;
+  unsigned firstSm = 0;
+  unsigned smCount = 0;  ///< 0 unless a green context limits it
+  Clock clock;           ///< what the next piece of work must wait for
+  std::deque<QueuedWork> queue;
   std::uint64_t done = 0;
   bool running = false;
   Clock polled;
+  std::uint64_t releases = 0;  ///< how many its kernels have made
+  std::map<std::uint64_t, Clock>
+      acquired;  ///< all that its kernels had acquired, by the position of the last
   std::shared_ptr<Graph> capture;
   Clock captureClock;
 
@@ -46,7 +40,9 @@ Stream& streamAt(cudaStream_t handle);
 /// A runtime call on a stream: runs `body` under the lock.
 cudaError_t streamCall(cudaStream_t handle, const std::function<void(Stream&)>& body,
                        const char* name = __builtin_FUNCTION());
-/// Every stream that has a handle, a context or work.
+/// Every stream that has a handle, a context, or work that may still race.
+const std::map<std::uint64_t, std::shared_ptr<Stream>>& streamsById();
+/// A copy of that list, for a caller that releases the lock.
 std::vector<std::shared_ptr<Stream>> allStreams();
 
 /// Whether a blocking stream of the context is being captured, which forbids the use of its legacy stream.
@@ -54,16 +50,13 @@ bool capturesBlockingStream(const Context& context);
 /// The work that synchronizing the stream waits for. This adds no ordering.
 Clock pendingOn(Stream& stream);
 Clock pendingIn(const Context& context);
+bool hasRun(std::uint64_t stream, std::uint64_t position);
 bool isDone(const Clock& clock);
 
 /// Queues work, or captures it, and reports its races with earlier work.
 void enqueue(Stream& stream, Work work);
-/// Runs all the work within a clock. The lock is released meanwhile.
-void wait(const Clock& clock);
-/// A wait by the program: it fails if the context has a sticky error.
-void synchronize(const Context& context, const Clock& clock, bool polling = false);
-/// Says "not ready" the first time that it is asked about unfinished work, and runs that work the second.
-void poll(const Context& context, const Clock& clock, Clock& polled);
+/// The serial number of the work that was queued last.
+std::uint64_t lastSerial();
 
 /// Fails, and invalidates the capture, if a capture forbids this thread to allocate or wait.
 void requireNoCapture();

@@ -1,4 +1,4 @@
-// [launch] tests need a real GPU. The simulator loads modules, and launches nothing.
+// [launch] tests need GPUs that NVRTC can compile for, real or simulated.
 
 #include <gpuctx/jit.hpp>
 
@@ -96,9 +96,14 @@ TEST_CASE("a template may use the module's variables, unless it is first request
   module.kernel("f").function(device);
   const jit::Kernel first = module.kernel("shift<int>");
   const jit::Kernel second = module.kernel("shift<float>");
-  // The simulator gives all kernels of one CUmodule the same handle.
-  CHECK(first.function(device) == second.function(device));
-  CHECK(first.function(device) == module.kernel("count").function(device));
+  const DeviceBuffer x(device, std::vector{0});
+  const DeviceBuffer y(device, std::vector{0.0F});
+  first(device, LaunchSize{1, 1}, x.data());
+  second(device, LaunchSize{1, 1}, y.data());
+  module.kernel("count")(device, LaunchSize{1, 1});
+  int calls = 0;
+  copyBytes(&calls, module.variable(device, "optics::calls").data(), sizeof calls);
+  CHECK(calls == 3);
   CHECK(module.kernel("scale<float, 2>").function(device));
   CHECK_REJECTED("CUDA cannot add code to a loaded module", module.kernel("shift<double>"));
 }

@@ -146,9 +146,26 @@ TEST_CASE("a function that is not simulated is refused by name", "[simulated]") 
   cudaFreeArray(nullptr);
 }
 
-TEST_CASE("a kernel launch is refused", "[simulated]") {
-  if (isReported("a kernel launch cannot be simulated")) return;
-  cudaLaunchKernel(nullptr, {}, {}, nullptr, 0, nullptr);
+TEST_CASE("a report that repeats is printed once, with a count", "[simulated]") {
+  if (const auto outcome = rerun({"--gpus", "1"})) {
+    CHECK_THAT(outcome->output, ContainsSubstring("[1] occurred 3 times") && !ContainsSubstring("[2]"));
+    CHECK(outcome->output.find("past the end") == outcome->output.rfind("past the end"));
+    return;
+  }
+  for (int i = 0; i < 3; ++i) cudaMemset(Array<int>(1).data(), 0, 8);
+}
+
+TEST_CASE("the library's tests with kernels pass, and only their deliberate bad access is reported",
+          "[simulated][unsanitized]") {
+  for (const auto& [gpus, slices] : {std::pair{"h100,a100,t4", "off"}, {"1", "16,8,8"}}) {
+    const Outcome outcome = runProgram(
+        {built("lib/cli/gpuctx"), "simulate", "--gpus", gpus, "--", built("test/sim/kernels-shared")},
+        {std::string("GPUCTX_SLICES=") + slices});
+    if (outcome.output.contains("cannot run")) SKIP("that program needs nvcc");
+    CHECK_THAT(outcome.output, ContainsSubstring("[1] kernel store") && !ContainsSubstring("[2]") &&
+                                   !ContainsSubstring("FAILED"));
+    CHECK(outcome.status == 70);
+  }
 }
 
 TEST_CASE("a program with a static runtime is refused", "[simulated]") {
