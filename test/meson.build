@@ -68,8 +68,8 @@ endif
 build_dir = '-DGPUCTX_BUILD_DIR="@0@"'.format(meson.project_build_root())
 # [any] tests hold on any number of devices, [conformance] ones on CUDA and the simulator alike, and
 # [simulated] ones start a simulator of their own. [peers] ones move data between devices. [jit] ones need
-# NVRTC alone, and [launch] ones a real GPU too. [failures] ones need the simulator, and [endurance] ones a real GPU.
-# [contexts] ones need `simulate --real`.
+# NVRTC alone, and [launch] ones GPUs that it compiles for. [failures] ones need the simulator, and
+# [endurance] ones a real GPU. [contexts] ones need `simulate --real`.
 with_catch2 = unoptimized + {
   'link_whole': test_main,
   'dependencies': [gpuctx, has_jit ? gpuctx_jit : [], catch2, json, dependency('dl')],
@@ -85,6 +85,8 @@ helpers = [command, simulator, contexts, shared_module('profiler', 'run/profiler
 if has_nvcc
   helpers += kernels['legacy']
 endif
+
+subdir('sim')
 
 common = {'depends': helpers, 'timeout': 600}
 test('faults and the command', suite, args: '[simulated]', suite: 'simulator', kwargs: common)
@@ -194,6 +196,8 @@ endif
 
 if has_jit
   test('run-time compilation', suite, args: '[jit]', kwargs: common)
+  test('run-time kernels', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', suite, '[launch]'],
+       suite: 'simulator', kwargs: common)
 endif
 
 if has_mpi

@@ -5,6 +5,7 @@
 #include <gpuctx/linalg.hpp>
 
 #include <cublas_v2.h>
+#include <atomic>
 #include <cstdio>
 #include <set>
 
@@ -127,7 +128,14 @@ int main() {
   };
   expect(errorOf([&] { gpus.run(split, badLaunch); }).gpu() == victim, "run throws for a bad launch");
   expect(errorOf([&] { gpus.enqueue(split, badLaunch); }).gpu() == victim, "enqueue throws for a bad launch");
-  expect(errorOf([&] { gpus.parallelFor(100'000'000, badLaunch); }).gpu() == victim,
+  // The other devices wait for the victim, or they might take all chunks before its thread starts.
+  std::atomic_flag victimHasChunk;
+  const auto badChunk = [&](Device& device, Range chunk) {
+    if (device.id() == victim && !victimHasChunk.test_and_set()) victimHasChunk.notify_all();
+    victimHasChunk.wait(false);
+    badLaunch(device, chunk);
+  };
+  expect(errorOf([&] { gpus.parallelFor(100'000'000, badChunk); }).gpu() == victim,
          "parallelFor throws for a bad launch");
 
   const gpuctxShare share{victim, 0, 1};
