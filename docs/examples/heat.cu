@@ -1,10 +1,12 @@
 // The heat equation on a periodic square, split by rows. The first split gives all GPUs equal shares. A
 // Balancer then times the steps and moves rows between the GPUs.
+// usage: heat [SIDE]
 
 #include <gpuctx/gpuctx.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <iostream>
 #include <numbers>
 #include <vector>
@@ -13,12 +15,11 @@ using namespace gpuctx;
 
 namespace {
 
-constexpr int side = 4096;
 constexpr int steps = 200;
 constexpr double rate = 0.2;  // diffusivity * dt / dx^2
 
 /// Also reads the row before `u` and the row after its last, which are the halos.
-__global__ void diffuse(Index cells, const double* u, double* next) {
+__global__ void diffuse(Index cells, int side, const double* u, double* next) {
   const Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x;
   if (i >= cells) return;
   const Index row = i - i % side;
@@ -28,10 +29,17 @@ __global__ void diffuse(Index cells, const double* u, double* next) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  const int side = argc > 1 ? static_cast<int>(std::strtol(argv[1], nullptr, 10)) : 4096;
+  if (side < 1) {
+    std::cerr << "usage: heat [SIDE], where SIDE is a positive number of cells\n";
+    return 2;
+  }
+
   // A sine wave keeps its shape and decays by a known factor per step, so the exact result is known.
-  const double kx = 2 * std::numbers::pi * 30 / side;
-  const double ky = 2 * std::numbers::pi * 50 / side;
+  const int periods = 1 + side / 128;
+  const double kx = 2 * std::numbers::pi * periods / side;
+  const double ky = 2 * kx;
   const double decay = std::pow(1 - 2 * rate * (2 - std::cos(kx) - std::cos(ky)), steps);
   std::vector<double> wave;
   for (int y = 0; y < side; ++y) {
@@ -49,7 +57,8 @@ int main() {
     balancer.run([&](Device& device, Range mine) {
       const Index cells = mine.size() * side;
       const auto [blocks, threads] = device.launchSize(cells);
-      diffuse<<<blocks, threads, 0, device.stream()>>>(cells, u.part(device, mine), next.part(device, mine));
+      diffuse<<<blocks, threads, 0, device.stream()>>>(cells, side, u.part(device, mine),
+                                                       next.part(device, mine));
     });
     std::swap(u, next);
     u.exchangeHalos();

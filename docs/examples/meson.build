@@ -12,13 +12,18 @@ foreach name, example : examples
 endforeach
 
 if has_jit
-  test('kernels', on_gpu, args: [command, executable('kernels', 'kernels.cpp', dependencies: gpuctx_jit)],
-       env: sliced + {'XDG_CACHE_HOME': meson.current_build_dir()}, suite: ['examples', 'gpu'], is_parallel: false)
+  example = executable('kernels', 'kernels.cpp', dependencies: gpuctx_jit)
+  own_cache = {'XDG_CACHE_HOME': meson.current_build_dir()}
+  test('kernels, simulated', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', example], env: own_cache,
+       depends: simulator, suite: 'examples')
+  test('kernels', on_gpu, args: [command, example], env: sliced + own_cache, suite: ['examples', 'gpu'],
+       is_parallel: false)
 endif
 
 if has_nvcc
   cufft = 'cufft' in cuda_libraries ? cuda_libraries['cufft'] : disabler()
-  foreach name, libraries : {'focus': [cufft], 'heat': [], 'hologram': [], 'quickstart': [], 'tutorial': [cufft]}
+  foreach name, libraries : {'focus': [cufft], 'heat': [], 'hologram': [], 'jacobi': [], 'quickstart': [],
+                             'tutorial': [cufft]}
     example = executable(name, name + '.cu', dependencies: [gpuctx, libraries], kwargs: with_kernels)
     examples += {name: example}
     checker = name == 'quickstart' ? [files('../../test/docs/readme-output', '../../README.md')] : []
@@ -26,6 +31,11 @@ if has_nvcc
       test(way_name == 'whole' ? name : name + ', ' + way_name, on_gpu, args: [command, checker, way[0], example],
            env: way[1], suite: ['examples', 'gpu'], is_parallel: false)
     endforeach
+  endforeach
+  # At small sizes. The other two need cuFFT, which is not simulated.
+  foreach name, arguments : {'heat': ['128'], 'hologram': ['/dev/null', '3'], 'jacobi': ['48'], 'quickstart': []}
+    test(name + ', simulated', command, args: ['simulate', '--gpus', 'h100,a100,t4', '--', examples[name], arguments],
+         depends: simulator, suite: 'examples', timeout: 120)
   endforeach
 endif
 
