@@ -1,7 +1,8 @@
 // cuBLAS's arithmetic, once for all four types and both sizes of integer.
 
-#include <Eigen/Core>
 #include <bit>
+#include <complex>
+#include <vector>
 
 #include "cublas.hpp"
 
@@ -10,6 +11,14 @@ using namespace gpuctx::sim;
 namespace {
 
 using Int = std::int64_t;
+
+template <class T>
+T conjugateOf(T value) {
+  if constexpr (std::is_floating_point_v<T>)
+    return value;
+  else
+    return std::conj(value);
+}
 
 template <class T>
 struct Strided {
@@ -38,7 +47,7 @@ auto operandOf(LibraryCall& libraryCall, cublasOperation_t op, const T* data, In
       read ? libraryCall.matrix(data, plain ? rows : columns, plain ? columns : rows, leading) : nullptr;
   return [=](Int i, Int j) -> Value<T> {
     if (plain) return base[i + j * leading];
-    return op == CUBLAS_OP_C ? Eigen::numext::conj(base[j + i * leading]) : base[j + i * leading];
+    return op == CUBLAS_OP_C ? conjugateOf(base[j + i * leading]) : base[j + i * leading];
   };
 }
 
@@ -90,7 +99,7 @@ void dot(LibraryCall libraryCall, Int n, const T* x, Int incx, const T* y, Int i
                      [n, u = vectorOf(libraryCall, x, n, incx), v = vectorOf(libraryCall, y, n, incy)] {
                        Wide sum = 0;
                        for (Int i = 0; i < n; ++i)
-                         sum += Wide(conjugate ? Eigen::numext::conj(u[i]) : u[i]) * Wide(v[i]);
+                         sum += Wide(conjugate ? conjugateOf(u[i]) : u[i]) * Wide(v[i]);
                        return static_cast<Value<T>>(sum);
                      });
 }
@@ -133,7 +142,6 @@ void gemv(LibraryCall libraryCall, cublasOperation_t op, Int m, Int n, const T* 
 template <class T>
 void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m, Int n, Int k, const T* alpha,
           const T* a, Int lda, const T* b, Int ldb, const T* beta, T* c, Int ldc) {
-  using Matrix = Eigen::Matrix<Value<T>, Eigen::Dynamic, Eigen::Dynamic>;
   LibraryCall libraryCall(blas);
   const bool read = !libraryCall.isZero(alpha) && m > 0 && n > 0;
   const auto left = operandOf(libraryCall, opA, a, m, k, lda, read);
@@ -141,9 +149,9 @@ void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m,
   require(ldc >= std::max<Int>(1, m));
   const bool rounds = blas.mathMode == CUBLAS_TF32_TENSOR_OP_MATH || blas.mathMode == CUBLAS_TENSOR_OP_MATH;
   const auto load = [rounds](const auto& operand, Int rows, Int columns) {
-    Matrix loaded(rows, columns);
+    std::vector<Value<T>> loaded(rows * columns);
     for (Int j = 0; j < columns; ++j) {
-      for (Int i = 0; i < rows; ++i) loaded(i, j) = rounds ? asTf32(operand(i, j)) : operand(i, j);
+      for (Int i = 0; i < rows; ++i) loaded[i + j * rows] = rounds ? asTf32(operand(i, j)) : operand(i, j);
     }
     return loaded;
   };
@@ -151,10 +159,16 @@ void gemm(BlasHandle& blas, cublasOperation_t opA, cublasOperation_t opB, Int m,
                       out = libraryCall.matrix(c, m, n, ldc)] {
     const auto factor = al();
     const auto keep = be();
-    Matrix product = Matrix::Zero(m, n);
-    if (read && factor != Value<T>(0)) product.noalias() = load(left, m, k) * load(right, k, n);
+    const Int depth = read && factor != Value<T>(0) ? k : 0;
+    const auto denseA = load(left, m, depth);
+    const auto denseB = load(right, depth, n);
     for (Int j = 0; j < n; ++j) {
-      for (Int i = 0; i < m; ++i) out[i + j * ldc] = factor * product(i, j) + scaled(keep, out[i + j * ldc]);
+      std::vector<Value<T>> sums(m);
+      for (Int p = 0; p < depth; ++p) {
+        const Value<T> weight = denseB[p + j * depth];
+        for (Int i = 0; i < m; ++i) sums[i] += denseA[i + p * m] * weight;
+      }
+      for (Int i = 0; i < m; ++i) out[i + j * ldc] = factor * sums[i] + scaled(keep, out[i + j * ldc]);
     }
   });
 }

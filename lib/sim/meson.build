@@ -32,7 +32,7 @@ simulator = shared_library(
   kernel_sources,
   link_with: ptx_interpreter,
   include_directories: private_headers,
-  dependencies: [cuda_headers, dependency('dl'), eigen, fmt, threads],
+  dependencies: [cuda_headers, dependency('dl'), fmt, threads],
   # It declares what the others include, so it cannot share a unit with them.
   link_whole: static_library('missing', 'missing.cpp', missing, cpp_args: legacy_default_stream, pic: true,
                              include_directories: private_headers, dependencies: [cuda_headers, fmt]),
