@@ -45,6 +45,6 @@ foreach name, compilation : {'gallery-optimized': with_ptx, 'gallery-debug': wit
 endforeach
 
 speed = executable('speed', 'speed.cu', dependencies: [cudart, dependency('dl')], kwargs: with_ptx)
-test('speed of kernels', command, args: ['simulate', '--', speed], kwargs: on_simulator)
+benchmark('speed of kernels', command, args: ['simulate', '--', speed], kwargs: on_simulator)
 
 helpers += executable('kernels-shared', '../run/kernels.cu', dependencies: gpuctx, kwargs: with_ptx)

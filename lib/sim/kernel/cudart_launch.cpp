@@ -11,6 +11,9 @@ using namespace gpuctx::sim;
 
 namespace {
 
+constexpr cudaError_t badShapeError =
+    CUDART_VERSION >= 13000 ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
+
 /// What <<<...>>> passes to the launch. They nest when an argument of one launch makes another.
 std::vector<cudaLaunchConfig_t>& pushedConfigurations() {
   // Not destroyed with the thread: the main thread's static destructors may still launch kernels.
@@ -52,10 +55,9 @@ cudaError_t launchRegistered(const void* function, const cudaLaunchConfig_t& con
     const LoadedKernel& kernel = registeredKernel(function);
     const dim3 grid = configuration.gridDim;
     const dim3 block = configuration.blockDim;
-    launchKernel(kernel,
-                 {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, configuration.dynamicSmemBytes},
-                 arguments, stream, cudaErrorInvalidConfiguration,
-                 isCooperative || asksForCooperation(kernel, configuration));
+    launchKernel(
+        kernel, {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, configuration.dynamicSmemBytes},
+        arguments, stream, badShapeError, isCooperative || asksForCooperation(kernel, configuration));
   };
   return streamCall(configuration.stream, launch, name);
 }

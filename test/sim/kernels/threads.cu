@@ -260,11 +260,13 @@ void checkLaunchErrors() {
     expectEqual<int>(std::string("the error for ") + name, {cudaGetLastError(), cudaDeviceSynchronize()},
                      {error, cudaSuccess});
   };
-  expectError("no blocks", 0, 1, 0, cudaErrorInvalidConfiguration);
-  expectError("no threads", 1, 0, 0, cudaErrorInvalidConfiguration);
-  expectError("too many threads", 1, {64, 32}, 0, cudaErrorInvalidConfiguration);
-  expectError("too deep a block", 1, {1, 1, 65}, 0, cudaErrorInvalidConfiguration);
-  expectError("too high a grid", {1, 65536}, 1, 0, cudaErrorInvalidConfiguration);
+  const cudaError_t badShape =
+      CUDART_VERSION >= 13000 ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
+  expectError("no blocks", 0, 1, 0, badShape);
+  expectError("no threads", 1, 0, 0, badShape);
+  expectError("too many threads", 1, {64, 32}, 0, badShape);
+  expectError("too deep a block", 1, {1, 1, 65}, 0, badShape);
+  expectError("too high a grid", {1, 65536}, 1, 0, badShape);
   expectError("more threads than the launch bounds", 1, 65, 0, cudaErrorInvalidValue);
   expectError("too much shared memory", 1, 1, (48 << 10) + 1, cudaErrorInvalidValue);
   expectEqual("a rejected launch does not run", values.read(), std::vector(64, 0));
