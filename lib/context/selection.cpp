@@ -76,7 +76,7 @@ bool provesUsable(Device& device, bool retry) {
 
 void throwUnusable(const Node& node, std::span<Device* const> devices) {
   if (node.devices.empty()) throwNoDevice("a GPU is needed, but there is none: " + node.whyEmpty);
-  if (devices.empty()) throwNoDevice("a GPU is needed, but this rank was dealt none");
+  if (devices.empty()) throwNoDevice("a GPU is needed, but this rank was assigned none");
   throwNoDevice("a usable GPU is needed" + whyUnusable(devices));
 }
 
