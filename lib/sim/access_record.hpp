@@ -20,6 +20,7 @@ struct AccessRecord {
   ptx::Scope scope = ptx::Scope::none;
   /// The number of the release that orders it before the kernel's end, or 0 if none does.
   std::uint64_t release = 0;
+  unsigned releaseEntry = 0;  ///< see `releasesOf`
 };
 
 }  // namespace gpuctx::sim

@@ -8,7 +8,6 @@
 #include "core/floating_point_scope.hpp"
 #include "machine.hpp"
 #include "report.hpp"
-#include "scheduler.hpp"
 
 namespace gpuctx::sim {
 namespace {
@@ -23,14 +22,8 @@ struct ThreadCounter {
 };
 
 struct CallScope {
-  CallScope() {
-    ++callDepth;
-    noteHostActivity();
-  }
-  ~CallScope() {
-    --callDepth;
-    noteHostActivity();
-  }
+  CallScope() { ++callDepth; }
+  ~CallScope() { --callDepth; }
 };
 
 }  // namespace

@@ -27,6 +27,7 @@ std::deque<Context>& contexts() {
 
 void Context::start() {
   if (id != 0) return;
+  limits.clear();
   require(!gpu().has("busy") && !gpu().has("prohibited"), cudaErrorDevicesUnavailable);
   require(!gpu().has("fail", "context"), cudaErrorMemoryAllocation);
   reserveMemory(contextBytes);

@@ -23,6 +23,7 @@ struct Context {
   std::size_t usedBytes = 0;
   std::set<const Context*> peers;  ///< the contexts whose memory it may access
   unsigned flags = CU_CTX_MAP_HOST;
+  std::map<cudaLimit, std::size_t> limits;                    ///< those that the program has set
   std::shared_ptr<Stream> defaultStream;                      ///< the legacy one
   std::map<pid_t, std::shared_ptr<Stream>> perThreadStreams;  ///< by thread
 

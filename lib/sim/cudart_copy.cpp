@@ -112,6 +112,52 @@ void requireOn(int ordinal, const void* pointer, size_t bytes) {
   }
 }
 
+/// Where a slice of a box begins in a pitched allocation.
+char* sliceAt(const cudaPitchedPtr& memory, cudaPos corner, size_t slice) {
+  return static_cast<char*>(memory.ptr) + ((corner.z + slice) * memory.ysize + corner.y) * memory.pitch +
+         corner.x;
+}
+
+void requireBoxFits(const cudaPitchedPtr& memory, cudaPos corner, cudaExtent extent) {
+  require(extent.width <= memory.pitch, cudaErrorInvalidPitchValue);
+  require(corner.x + extent.width <= memory.pitch);
+  require(corner.z + extent.depth <= 1 || corner.y + extent.height <= memory.ysize);
+}
+
+/// A 3-D copy is a 2-D copy of each slice. CUDA arrays are not simulated, so no handle of one is valid.
+template <class Parameters>
+void copy3D(const Parameters& box, cudaMemcpyKind kind, cudaStream_t stream, bool async,
+            bool isPeerCopy = false) {
+  require(!box.dstArray && !box.srcArray);
+  requireBoxFits(box.dstPtr, box.dstPos, box.extent);
+  requireBoxFits(box.srcPtr, box.srcPos, box.extent);
+  for (size_t slice = 0; slice < box.extent.depth; ++slice) {
+    copy({sliceAt(box.dstPtr, box.dstPos, slice), box.dstPtr.pitch, sliceAt(box.srcPtr, box.srcPos, slice),
+          box.srcPtr.pitch, box.extent.width, box.extent.height},
+         kind, stream, async, isPeerCopy);
+  }
+}
+
+void copy3DBetweenPeers(const cudaMemcpy3DPeerParms& box, cudaStream_t stream, bool async) {
+  requireOn(box.dstDevice, box.dstPtr.ptr, 1);
+  requireOn(box.srcDevice, box.srcPtr.ptr, 1);
+  copy3D(box, cudaMemcpyDeviceToDevice, stream, async, true);
+}
+
+/// A peer copy without a stream is ordered with all the work of both devices, before and after.
+void orderWithDevices(int toDevice, int fromDevice, const std::function<void()>& queueCopy) {
+  Context& context = currentContext();
+  for (const int ordinal : {toDevice, fromDevice}) wait(pendingIn(runtimeContext(ordinal)));
+  queueCopy();
+  synchronize(context, pendingIn(context));
+}
+
+void fill3D(const cudaPitchedPtr& to, int value, cudaExtent extent, cudaStream_t stream, bool async) {
+  requireBoxFits(to, {}, extent);
+  for (size_t slice = 0; slice < extent.depth; ++slice)
+    fill(sliceAt(to, {}, slice), to.pitch, value, extent.width, extent.height, stream, async);
+}
+
 void* symbolBytes(const void* symbol, size_t bytes, size_t offset) {
   const Allocation& variable = registeredVariable(symbol);
   require(offset <= variable.bytes && bytes <= variable.bytes - offset);
@@ -152,12 +198,28 @@ cudaError_t cudaMemcpyPeer(void* to, int toDevice, const void* from, int fromDev
   return runtimeCall([&] {
     requireOn(toDevice, to, bytes);
     requireOn(fromDevice, from, bytes);
-    // It is ordered with all the work of both devices, before and after.
-    Context& context = currentContext();
-    for (const int ordinal : {toDevice, fromDevice}) wait(pendingIn(runtimeContext(ordinal)));
-    copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, nullptr, false, true);
-    synchronize(context, pendingIn(context));
+    orderWithDevices(toDevice, fromDevice, [&] {
+      copy({to, bytes, from, bytes, bytes, 1}, cudaMemcpyDeviceToDevice, nullptr, false, true);
+    });
   });
+}
+
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* box) {
+  return runtimeCall([&] { copy3D(*box, box->kind, nullptr, false); });
+}
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* box, cudaStream_t stream) {
+  return runtimeCall([&] { copy3D(*box, box->kind, stream, true); });
+}
+
+cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* box) {
+  return runtimeCall([&] {
+    orderWithDevices(box->dstDevice, box->srcDevice, [&] { copy3DBetweenPeers(*box, nullptr, false); });
+  });
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* box, cudaStream_t stream) {
+  return runtimeCall([&] { copy3DBetweenPeers(*box, stream, true); });
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
@@ -200,4 +262,12 @@ cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t rows,
                               cudaStream_t stream) {
   return runtimeCall([&] { fill(to, pitch, value, width, rows, stream, true); });
+}
+
+cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return runtimeCall([&] { fill3D(to, value, extent, nullptr, false); });
+}
+
+cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
+  return runtimeCall([&] { fill3D(to, value, extent, stream, true); });
 }

@@ -161,9 +161,23 @@ cudaError_t cudaSetDeviceFlags(unsigned flags) {
   return runtimeCall([&] { currentContext().flags = flags | cudaDeviceMapHost; });
 }
 
-/// A kernel's stack, heap and printf buffer have no such limit here.
-cudaError_t cudaDeviceSetLimit(cudaLimit /*limit*/, size_t /*value*/) {
-  return runtimeCall([] { currentContext(); });
+/// A limit is only recorded: a kernel's stack, heap and printf buffer ignore it.
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+  return runtimeCall([&] { currentContext().limits[limit] = value; });
+}
+
+cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
+  return runtimeCall([&] {
+    auto limits = currentContext().limits;
+    limits.insert({{cudaLimitStackSize, 1 << 10},
+                   {cudaLimitPrintfFifoSize, 1 << 20},
+                   {cudaLimitMallocHeapSize, 8 << 20},
+                   {cudaLimitDevRuntimePendingLaunchCount, 2048},
+                   {cudaLimitMaxL2FetchGranularity, 64},
+                   {cudaLimitPersistingL2CacheSize, 0}});
+    require(limits.contains(limit), cudaErrorUnsupportedLimit);
+    *value = limits.at(limit);
+  });
 }
 
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache /*preference*/) {

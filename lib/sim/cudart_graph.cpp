@@ -54,6 +54,21 @@ void launchGraph(ExecutableGraph& executable, Stream& stream) {
   executable.lastLaunch = stream.clock;
 }
 
+/// Nodes are paired in the order in which they were added.
+cudaGraphExecUpdateResult compareForUpdate(std::span<const Graph::Node> old,
+                                           std::span<const Graph::Node> next) {
+  if (old.size() != next.size()) return cudaGraphExecUpdateErrorTopologyChanged;
+  for (std::size_t i = 0; i < old.size(); ++i) {
+    if (!old[i].work.kernel != !next[i].work.kernel) return cudaGraphExecUpdateErrorNodeTypeChanged;
+    for (std::size_t j = 0; j < i; ++j) {
+      if (covers(old[i].after, old[j].stream, old[j].position) !=
+          covers(next[i].after, next[j].stream, next[j].position))
+        return cudaGraphExecUpdateErrorTopologyChanged;
+    }
+  }
+  return cudaGraphExecUpdateSuccess;
+}
+
 /// A node's handle refers to the clock of that node and of all that it depends on.
 auto& graphNodes = *new Registry<Clock, cudaGraphNode_t>("graph node");
 
@@ -184,6 +199,17 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                           unsigned long long flags) {
   return cudaGraphInstantiate(executable, graph, flags);
+}
+
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
+                                cudaGraphExecUpdateResultInfo* info) {
+  return runtimeCall([&] {
+    Graph& old = executables.at(executable)->graph;
+    const Graph& next = *graphs.at(graph);
+    *info = {compareForUpdate(old.nodes, next.nodes), nullptr, nullptr};
+    require(info->result == cudaGraphExecUpdateSuccess, cudaErrorGraphExecUpdateFailure);
+    old = next;
+  });
 }
 
 cudaError_t cudaGraphUpload(cudaGraphExec_t executable, cudaStream_t handle) {

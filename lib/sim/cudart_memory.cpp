@@ -28,6 +28,8 @@ void freeNow(void* base, bool onHost) {
   release(allocation);
 }
 
+size_t pitchFor(size_t width) { return (width + 511) / 512 * 512; }
+
 void requireManaged(const void* pointer, std::size_t bytes) {
   const auto allocation = copyAccess({pointer, bytes}, false).allocation;
   require(allocation && allocation->kind == MemoryKind::managed);
@@ -41,8 +43,16 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
 
 cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
   return runtimeCall([&] {
-    *pitch = (width + 511) / 512 * 512;
+    *pitch = pitchFor(width);
     *pointer = allocateNow(MemoryKind::device, *pitch * height);
+  });
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* pointer, cudaExtent extent) {
+  return runtimeCall([&] {
+    const size_t pitch = pitchFor(extent.width);
+    *pointer = {allocateNow(MemoryKind::device, pitch * extent.height * extent.depth), pitch, extent.width,
+                extent.height};
   });
 }
 
@@ -105,6 +115,11 @@ cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, Location /*l
 #endif
                                  cudaStream_t handle) {
   return streamCall(handle, [&](Stream& /*stream*/) { requireManaged(pointer, bytes); });
+}
+
+/// A length of 0 means the whole allocation.
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t handle, void* pointer, size_t bytes, unsigned /*flags*/) {
+  return streamCall(handle, [&](Stream& /*stream*/) { requireManaged(pointer, bytes == 0 ? 1 : bytes); });
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {

@@ -47,6 +47,25 @@ cudaError_t cudaMemset2DAsync_ptsz(void* to, size_t pitch, int value, size_t wid
                                    cudaStream_t stream) {
   return perThread(cudaMemset2DAsync, to, pitch, value, width, rows, stream);
 }
+cudaError_t cudaMemcpy3D_ptds(const cudaMemcpy3DParms* box) { return perThread(cudaMemcpy3D, box); }
+cudaError_t cudaMemcpy3DAsync_ptsz(const cudaMemcpy3DParms* box, cudaStream_t stream) {
+  return perThread(cudaMemcpy3DAsync, box, stream);
+}
+cudaError_t cudaMemcpy3DPeer_ptds(const cudaMemcpy3DPeerParms* box) {
+  return perThread(cudaMemcpy3DPeer, box);
+}
+cudaError_t cudaMemcpy3DPeerAsync_ptsz(const cudaMemcpy3DPeerParms* box, cudaStream_t stream) {
+  return perThread(cudaMemcpy3DPeerAsync, box, stream);
+}
+cudaError_t cudaMemset3D_ptds(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return perThread(cudaMemset3D, to, value, extent);
+}
+cudaError_t cudaMemset3DAsync_ptsz(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
+  return perThread(cudaMemset3DAsync, to, value, extent, stream);
+}
+cudaError_t cudaStreamAttachMemAsync_ptsz(cudaStream_t stream, void* pointer, size_t bytes, unsigned flags) {
+  return perThread(cudaStreamAttachMemAsync, stream, pointer, bytes, flags);
+}
 cudaError_t cudaMallocAsync_ptsz(void** pointer, size_t bytes, cudaStream_t stream) {
   return perThread(cudaMallocAsync, pointer, bytes, stream);
 }

@@ -31,7 +31,8 @@ bool isSettled(std::uint64_t stream, std::uint64_t position) {
 
 bool isWithin(const AccessRecord& record, const Clock& clock) {
   return covers(clock, record.stream, record.position) ||
-         (record.release > 0 && covers(clock, releasesOf(record.stream), record.release));
+         (record.release > 0 &&
+          covers(clock, releasesOf(record.stream, record.releaseEntry), record.release));
 }
 
 /// Adds what the kernels within a clock have acquired.
@@ -117,16 +118,19 @@ bool hostHasSeen(std::uint64_t stream, std::uint64_t position) {
 }
 
 void showToHost(const Clock& clock) {
-  for (const auto& [key, position] : withAcquired(clock)) {
-    std::uint64_t& seen = seenByHost()[key];
-    seen = std::max(seen, position);
-    if (!streamsById().contains(key & ~releasesOf(0))) seenByHost().erase(key);
-  }
+  merge(seenByHost(), withAcquired(clock));
+  // A stream's releases add nothing once the host has seen all its work.
+  std::erase_if(seenByHost(), [](const auto& entry) {
+    const auto found = streamsById().find(streamOf(entry.first));
+    if (found == streamsById().end()) return true;
+    const Stream& stream = *found->second;
+    return entry.first != stream.id && covers(hostClock(), stream.id, stream.done + stream.queue.size());
+  });
 }
 
 bool forgetIfSettled(const Stream& stream) {
   if (stream.done > 0 && !isSettled(stream.id, stream.done)) return false;
-  for (const std::uint64_t key : {stream.id, releasesOf(stream.id)}) seenByHost().erase(key);
+  std::erase_if(seenByHost(), [&](const auto& entry) { return streamOf(entry.first) == stream.id; });
   return true;
 }
 
@@ -173,7 +177,8 @@ void checkAccess(Allocation& allocation, AccessRecord access, const Clock& clock
       return false;
     }
     // The new access replaces an earlier one if all that would race with that races with it.
-    const bool outlasts = !isOfSameWork(record) || access.release == 0 || record.release > 0;
+    const bool outlasts = !isOfSameWork(record) || access.release == 0 ||
+                          (record.release > 0 && record.releaseEntry == access.releaseEntry);
     return outlasts && (access.writes || !record.writes) && access.scope == record.scope &&
            (!isAtomic(access) || access.gpu == record.gpu) && haveSameBytes(access, record);
   });
@@ -182,7 +187,8 @@ void checkAccess(Allocation& allocation, AccessRecord access, const Clock& clock
     if (!access.bytes || !isOfSameWork(record) || record.writes != access.writes ||
         record.scope != access.scope)
       continue;
-    const bool areTooMany = record.release > 0 && access.release > 0 && ++count == maxRecordsOfOneKernel;
+    const bool areTooMany = record.release > 0 && access.release > 0 && ++count >= maxRecordsOfOneKernel &&
+                            record.releaseEntry == access.releaseEntry;
     if (record.release != access.release && !areTooMany) continue;
     record.bytes->add(*access.bytes);
     record.region = record.bytes->bounds();

@@ -35,6 +35,9 @@ std::condition_variable_any& workFinished() {
   return condition;
 }
 
+/// Postpones the background thread.
+void noteHostActivity() { lastHostActivity.store(Time::now(), std::memory_order_relaxed); }
+
 /// Lets other threads take the lock. Unlocking and locking again would not, because it is not fair.
 void yieldLock() { workFinished().wait_for(stateLock(), 1us); }
 
@@ -250,6 +253,7 @@ void finishKernelsAtExit() {
 }
 
 void noteNewWork() {
+  noteHostActivity();
   waitedWithoutProgress = {};
   static bool hasBackgroundThread = false;
   if (hasBackgroundThread) return;
@@ -263,8 +267,6 @@ void noteNewWork() {
   hasBackgroundThread = pthread_create(&thread, nullptr, run, nullptr) == 0 && pthread_detach(thread) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
-
-void noteHostActivity() { lastHostActivity.store(Time::now(), std::memory_order_relaxed); }
 
 std::uint64_t idleNanoseconds() { return idleTime / 1ns; }
 

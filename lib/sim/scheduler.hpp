@@ -5,9 +5,9 @@
 // Note [When work runs]
 // Work runs as late as it can, so that a missing wait gives a wrong result: when the host waits for it, on
 // the thread that waits. There are three exceptions. While a kernel polls memory, all other work that is
-// ready runs too. After a second with no CUDA call, a background thread runs all work, because the host may
-// be polling memory or waiting for a host function. And at exit, the remaining kernels run so that they are
-// checked.
+// ready runs too. After a second in which the host has neither queued work nor waited for any, a background
+// thread runs all work, because the host may be polling memory or waiting for a host function. And at exit,
+// the remaining kernels run so that they are checked.
 
 namespace gpuctx::sim {
 
@@ -20,8 +20,6 @@ void poll(const Context& context, const Clock& clock, Clock& polled);
 void finishKernelsAtExit();
 
 void noteNewWork();
-/// Postpones the background thread. The lock need not be held.
-void noteHostActivity();
 /// The total time for which all running kernels were only polling.
 std::uint64_t idleNanoseconds();
 

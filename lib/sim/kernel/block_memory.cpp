@@ -30,9 +30,10 @@ void mergeRelease(Release& into, const Release& other) {
 
 }  // namespace
 
-BlockMemory::BlockMemory(KernelRun& run) : run_(run), clock_(run.startClock) {
+BlockMemory::BlockMemory(KernelRun& run, std::uint64_t blockNumber)
+    : run_(run), releaseEntry_(1 + blockNumber % releaseEntriesForBlocks), clock_(run.startClock) {
   Clock start = *clock_;
-  start[releasesOf(run.stream.id)] = run.firstRelease;
+  start[releasesOf(run.stream.id, 0)] = run.firstRelease;
   released_ = std::make_shared<Release>(Release{{wholeSystem, start}, {run.context.ordinal, start}});
 }
 
@@ -144,7 +145,8 @@ void BlockMemory::fence(ptx::Scope scope, bool acquires, bool releases) {
   checkAll(number);
   Release release = *released_;
   release[gpu] = *clock_;
-  release[gpu][releasesOf(run_.stream.id)] = number;
+  release[gpu][releasesOf(run_.stream.id, 0)] = run_.firstRelease;
+  release[gpu][releasesOf(run_.stream.id, releaseEntry_)] = number;
   if (scope == ptx::Scope::system) release[wholeSystem] = release[gpu];
   released_ = std::make_shared<Release>(std::move(release));
   alreadyRead_.clear();
@@ -154,10 +156,11 @@ void BlockMemory::fence(ptx::Scope scope, bool acquires, bool releases) {
 /// Whoever has seen any flag of this kernel is taken to be after all its atomic accesses, and so may reset
 /// the flag.
 void BlockMemory::check(const Group& group, std::uint64_t release) const {
+  const bool isAtomic = group.scope != ptx::Scope::none;
   checkAccess(*group.allocation,
               {run_.stream.id, run_.position, run_.launch->kernel.name, run_.context.ordinal, group.writes,
-               group.bytes->bounds(), group.bytes, group.scope,
-               group.scope == ptx::Scope::none ? release : run_.firstRelease},
+               group.bytes->bounds(), group.bytes, group.scope, isAtomic ? run_.firstRelease : release,
+               isAtomic ? 0 : releaseEntry_},
               *group.clock);
 }
 

@@ -8,15 +8,16 @@
 // read, adds the stored clock to the reader's. Both need a scope that includes the other's GPU. The start of
 // a kernel acts as a release of all that is before it, and its end as an acquire.
 //
-// The unit is the block: a release by one thread covers what its whole block has done so far, and what the
-// other blocks have released. That can hide a race, but never invents one.
+// The unit is the block: a release by one thread covers what its whole block has done so far, and the
+// earlier releases of the blocks that share its entry in a clock. That can hide a race, but never invents
+// one.
 
 namespace gpuctx::sim {
 
 /// Checks a block's accesses to global memory, and collects them for the race check.
 class BlockMemory final : public ptx::GlobalMemory {
  public:
-  explicit BlockMemory(KernelRun& run);
+  BlockMemory(KernelRun& run, std::uint64_t blockNumber);
 
   ptx::Mask access(const ptx::WarpAccess& access, const ptx::Lanes& addresses, ptx::Mask lanes,
                    std::string& problem) override;
@@ -48,6 +49,7 @@ class BlockMemory final : public ptx::GlobalMemory {
   void checkAll(std::uint64_t release);
 
   KernelRun& run_;
+  unsigned releaseEntry_;
   std::shared_ptr<const Clock> clock_;
   std::vector<Group> groups_;
   SharedRelease released_;  ///< what its next write to a flag stores

@@ -72,7 +72,7 @@ Progress KernelRun::step() {
     return hasEnded;
   });
   if (grid_.isFinished()) return finish(), Progress::finished;
-  if (!grid_.madeProgress) return Progress::polling;
+  if (!grid_.madeProgress) return grid_.mayEndByItself ? Progress::possiblyWaiting : Progress::polling;
   stepsSinceBlockEnded_ = grid_.finishedBlocks > finishedBefore ? 0 : stepsSinceBlockEnded_ + 1;
   if (stepsSinceBlockEnded_ < stepsBeforeOthersRun) return Progress::running;
   stepsSinceBlockEnded_ = 0;
@@ -91,7 +91,8 @@ void KernelRun::finish() {
 void KernelRun::reportDeadlock(double seconds) {
   const auto polled = findNear(lastPolled);
   const ptx::Word waiting = grid_.launch.blockCount() - grid_.finishedBlocks;
-  report(fmt::format("{} on GPU {}: deadlock: it has waited {} s{}, and no other work can run{}",
+  report(fmt::format("{} on GPU {}: deadlock: it has waited {} s{}, and no other work can run{}; "
+                     "GPUCTX_SIM_DEADLOCK_SECONDS sets this limit",
                      launch->kernel.name, context.ordinal, seconds,
                      polled ? " for a change of " + describe(*polled, lastPolled) : "",
                      waiting > grid_.launch.maxResidentBlocks
@@ -105,7 +106,7 @@ void KernelRun::reportDeadlock(double seconds) {
 /// Unless the kernel synchronizes, all its blocks have the same clock, and can share their records.
 std::shared_ptr<ptx::GlobalMemory> KernelRun::memoryForBlock() {
   if (memories_.empty() || grid_.kernel.synchronizes)
-    memories_.push_back(std::make_shared<BlockMemory>(*this));
+    memories_.push_back(std::make_shared<BlockMemory>(*this, grid_.startedBlocks()));
   return memories_.back();
 }
 

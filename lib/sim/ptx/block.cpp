@@ -19,6 +19,7 @@ Block::Block(Grid& owner, Word number)
 }
 
 bool Block::run() {
+  for (Warp& warp : warps_) warp.beginTimeSlice();
   for (;;) {
     bool yielded = false;
     for (Warp& warp : warps_) yielded |= warp.alive && warp.run();
@@ -29,6 +30,12 @@ bool Block::run() {
     if (released) continue;
     for (Warp& warp : warps_) warp.failWaitingLanes();
   }
+}
+
+bool Block::sampleLoopStates() {
+  bool mayEnd = false;
+  for (Warp& warp : warps_) mayEnd |= warp.alive && warp.sampleLoopState();
+  return mayEnd;
 }
 
 /// A barrier counts whole warps. Threads that have exited are not waited for.

@@ -21,6 +21,8 @@ class Block {
 
   /// Runs until the block ends or one of its warps yields. Returns whether it has ended.
   bool run();
+  /// Returns whether `Warp::sampleLoopState` is true for any warp.
+  bool sampleLoopStates();
 
   Grid& grid;
   const Dim3 index;

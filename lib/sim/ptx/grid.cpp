@@ -20,19 +20,21 @@ void Grid::step() {
   const Word start = warpInstructions;
   finishedBlocks += resident_.remove_if([](Block& block) { return block.run(); });
   const Word limit = warpInstructions + warpInstructionsPerStep;
-  while (finishedBlocks + resident_.size() < launch.blockCount() &&
-         resident_.size() < launch.maxResidentBlocks && warpInstructions < limit) {
+  while (startedBlocks() < launch.blockCount() && resident_.size() < launch.maxResidentBlocks &&
+         warpInstructions < limit) {
     madeProgress = true;
-    if (!resident_.emplace_back(*this, finishedBlocks + resident_.size()).run()) continue;
+    if (!resident_.emplace_back(*this, startedBlocks()).run()) continue;
     resident_.pop_back();
     ++finishedBlocks;
   }
   if (madeProgress) {
     pollsBeforeYield = minPollsBeforeYield;
-  } else if (warpInstructions - start < warpInstructionsPerPoll &&
-             pollsBeforeYield < warpInstructionsPerPoll) {
-    pollsBeforeYield *= 2;
+    return;
   }
+  if (warpInstructions - start < warpInstructionsPerPoll && pollsBeforeYield < warpInstructionsPerPoll)
+    pollsBeforeYield *= 2;
+  mayEndByItself = false;
+  for (Block& block : resident_) mayEndByItself |= block.sampleLoopStates();
 }
 
 void Grid::abandon() {

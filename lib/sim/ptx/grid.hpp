@@ -18,6 +18,7 @@ class Grid {
   /// Runs for a short while. Throws `Error` at an instruction that is not simulated.
   void step();
   bool isFinished() const { return finishedBlocks == launch.blockCount(); }
+  Word startedBlocks() const { return finishedBlocks + resident_.size(); }
   /// Ends the grid without running the rest of it.
   void abandon();
 
@@ -26,6 +27,8 @@ class Grid {
   Environment& environment;
   /// Whether the last step did anything other than polling.
   bool madeProgress = false;
+  /// If it did not: whether a warp is in a loop that may end without a change of memory. See Note [Polling].
+  bool mayEndByItself = false;
   /// It grows while the grid only polls, because a loop that looks like polling may end by itself.
   unsigned pollsBeforeYield = minPollsBeforeYield;
   Word finishedBlocks = 0;

@@ -1,5 +1,7 @@
 #include "kernel.hpp"
 
+#include <span>
+
 #include "decoder.hpp"
 
 namespace gpuctx::sim::ptx {
@@ -31,6 +33,58 @@ void assignRanks(std::vector<Instruction>& code) {
   }
 }
 
+/// Marks each instruction between a backward branch and its target.
+std::vector<bool> findLoops(const std::vector<Instruction>& code) {
+  std::vector<bool> isInLoop(code.size());
+  std::size_t firstTarget = code.size();
+  for (std::size_t index = code.size(); index-- > 0;) {
+    for (const Operand& operand : code[index].operands) {
+      if (operand.kind == Operand::Kind::label)
+        firstTarget = std::min<std::size_t>(firstTarget, operand.slot);
+    }
+    isInLoop[index] = firstTarget <= index;
+  }
+  return isInLoop;
+}
+
+std::vector<unsigned> findLoopRegisters(const Function& function) {
+  using Kind = Operand::Kind;
+  std::vector<unsigned> found;
+  std::vector<bool> isFound(function.registerCount);
+  const auto add = [&](const Operand& operand) {
+    const bool isRegister =
+        !operand.inConstants && (operand.kind == Kind::reg || operand.kind == Kind::address);
+    if (!isRegister || operand.slot == Operand::discardSlot || isFound[operand.slot]) return;
+    isFound[operand.slot] = true;
+    found.push_back(operand.slot);
+  };
+  const auto addOperands = [&](const Instruction& instruction) {
+    if (instruction.guard) add(*instruction.guard);
+    for (const Operand& operand : instruction.operands) add(operand);
+  };
+  const std::vector<bool> isInLoop = findLoops(function.code);
+  std::vector<std::vector<const Instruction*>> writers(function.registerCount);
+  for (std::size_t index = 0; index < function.code.size(); ++index) {
+    if (!isInLoop[index]) continue;
+    const Instruction& instruction = function.code[index];
+    const std::span operands(instruction.operands);
+    if (operands.empty() || operands.front().kind != Kind::reg || operands.back().kind == Kind::label) {
+      addOperands(instruction);  // it has no result, so it is a branch, a store or the like
+      continue;
+    }
+    for (const Operand& result :
+         operands.first(std::min<std::size_t>(instruction.vectorSize, operands.size()))) {
+      if (result.kind == Kind::reg) writers[result.slot].push_back(&instruction);
+    }
+    if (instruction.secondResult.kind == Kind::reg)
+      writers[instruction.secondResult.slot].push_back(&instruction);
+  }
+  for (std::size_t next = 0; next < found.size();) {
+    for (const Instruction* writer : writers[found[next++]]) addOperands(*writer);
+  }
+  return found;
+}
+
 }  // namespace
 
 Kernel::Kernel(const Module& source, const Definition& definition, const AddressOf& addressOf)
@@ -43,6 +97,7 @@ Kernel::Kernel(const Module& source, const Definition& definition, const Address
     function.definition = &next;
     Decoder(*this, function, addressOf).decode();
     assignRanks(function.code);
+    function.loopRegisters = findLoopRegisters(function);
   }
   std::size_t alignment = dynamicSharedAlignment;
   for (const Variable& variable : module.variables) {

@@ -22,6 +22,8 @@ struct Function {
   std::size_t frameBytes = 0;  ///< of local memory, in each thread
   std::vector<Slot> results;
   std::vector<Slot> parameters;
+  /// The registers that the branches and stores in its loops depend on. See Note [Polling].
+  std::vector<unsigned> loopRegisters;
 };
 
 /// A kernel and all that it may call, decoded for the variables of one GPU.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "error.hpp"
@@ -19,7 +20,7 @@ namespace {
 // These were chosen, not measured.
 constexpr unsigned iterationsPerTimeSlice = 1 << 16;
 
-constexpr std::size_t maxObservations = 128;
+constexpr std::size_t maxObservations = 4096;
 constexpr Word nanosecondsPerClockRead = 20'000;
 
 constexpr std::size_t frameAlignment = 32;
@@ -224,24 +225,53 @@ void Warp::failWaitingLanes() {
 }
 
 void Warp::notePoll(Word observation) {
-  if (std::ranges::contains(observations_, observation)) {
+  if (observations_.contains(observation)) {
     ++repeatedPolls_;
     polledSinceClock_ = true;
     return;
   }
   if (observations_.size() == maxObservations) observations_.clear();
-  observations_.push_back(observation);
-  repeatedPolls_ = 0;
-  grid.madeProgress = true;
+  observations_.insert(observation);
+  noteProgress();
 }
 
 void Warp::noteMemoryChanged() {
-  observations_.clear();
+  if (!observations_.empty()) observations_.clear();
+  noteProgress();
+}
+
+void Warp::noteProgress() {
   repeatedPolls_ = 0;
+  samples_ = {};
   grid.madeProgress = true;
 }
 
+bool Warp::sampleLoopState() {
+  if (samples_.readsClock) return false;
+  const auto hashOf = [](const auto& values) {
+    return std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()});
+  };
+  Word sample = hashOf(local_);
+  for (const Path& path : otherPaths_) {
+    Word hash = Word{path.pc} << warpLanes | path.lanes;
+    for (const Frame* frame = path.frame.get(); frame; frame = frame->caller.get()) {
+      for (const unsigned slot : frame->function.loopRegisters)
+        hash = 31 * hash + hashOf(frame->registers[slot]);
+    }
+    sample += hash;
+  }
+  if (sample == samples_.saved) {
+    samples_.age = 0;
+    samples_.repeat = true;
+  } else if (++samples_.age == samples_.maxAge) {
+    samples_ = {.saved = sample, .maxAge = 2 * samples_.maxAge};
+  }
+  return !samples_.repeat;
+}
+
 Word Warp::readClock() {
+  samples_.readsClock = true;
   elapsedNanoseconds_ += std::exchange(polledSinceClock_, false) ? 1 : nanosecondsPerClockRead;
   grid.elapsedNanoseconds = std::max(grid.elapsedNanoseconds, elapsedNanoseconds_);
   return grid.environment.nanoseconds() + elapsedNanoseconds_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "environment.hpp"
 #include "kernel.hpp"
 
@@ -13,6 +15,10 @@
 // or atomic loads keep returning values that it has seen, and it changes no memory. Its path then yields at
 // the next backward branch. Any other loop yields after a fixed number of iterations, so every thread makes
 // progress.
+//
+// A loop that polls may still end by itself, as one does that counts to a limit and checks an abort flag. So
+// while a grid only polls, each warp's local memory and loop registers are sampled after each step. The warp
+// is waiting only if the samples repeat, or if it reads a clock, which advances while all work waits.
 
 namespace gpuctx::sim::ptx {
 
@@ -54,6 +60,10 @@ class Warp {
 
   /// Runs until each lane has exited, yielded or reached a barrier. Returns whether one has yielded.
   bool run();
+  /// A warp that keeps pace with a polling one through barriers never uses up its time slice.
+  void beginTimeSlice() { iterations_ = 0; }
+  /// Returns whether its loop may end by itself. See Note [Polling].
+  bool sampleLoopState();
   /// Lets the lanes that wait at a barrier continue.
   void releaseBarrier(unsigned barrier);
   /// Ends the lanes that wait at a barrier or a collective instruction, which can never complete.
@@ -103,6 +113,16 @@ class Warp {
   Lanes exchanged{};
 
  private:
+  /// Brent's cycle detection: each sample is compared with one that is replaced at doubling intervals.
+  struct LoopSamples {
+    Word saved = 0;
+    Word age = 0;
+    Word maxAge = 1;
+    bool repeat = false;
+    bool readsClock = false;
+  };
+
+  void noteProgress();
   void enter(Path path);
   bool enterNextPath();
   void runPath();
@@ -119,7 +139,8 @@ class Warp {
   std::vector<std::byte> local_;
   std::size_t localBytesPerLane_ = 0;
 
-  std::vector<Word> observations_;
+  std::set<Word> observations_;
+  LoopSamples samples_;
   unsigned repeatedPolls_ = 0;
   unsigned iterations_ = 0;
   bool polledSinceClock_ = false;

@@ -55,6 +55,52 @@ void passByFlag() {
   synchronizeAll();
 }
 
+__global__ void signalFromOneBlock(int* values, volatile int* flag) {
+  values[threadNumber()] = 1;
+  __threadfence_system();
+  __syncthreads();
+  if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) *flag = 1;
+}
+
+void assumeThatBlocksRunInOrder() {
+  enablePeers();
+  int* values = deviceInts();
+  int* flag = deviceInts(1);
+  signalFromOneBlock<<<4, n / 4>>>(values, flag);
+  cudaSetDevice(1);
+  consume<<<1, n>>>(deviceInts(), values, flag, Mistake::firstBlockOnly);
+  synchronizeAll();
+}
+
+__global__ void pollForTheBlock(const volatile int* flag) {
+  __shared__ int shared;
+  for (int seen = 0; seen == 0;) {
+    if (threadIdx.x == 0) shared = *flag;
+    __syncthreads();
+    seen = shared;
+    __syncthreads();
+  }
+}
+
+__global__ void pollManyFlags(volatile int* flags) {
+  for (int sum = 0; sum < n;) {
+    sum = 0;
+    for (int i = 0; i < n; ++i) sum += flags[i];
+  }
+}
+
+__global__ void countPolls(volatile int* flag) {
+  int polls = 0;
+  while (*flag == 0) ++polls;
+  flag[1] = polls;
+}
+
+template <auto kernel, int threads>
+void waitForNobody() {
+  kernel<<<1, threads>>>(deviceInts());
+  expect(cudaDeviceSynchronize() == cudaErrorLaunchTimeout);
+}
+
 __global__ void waitForAllBlocks(int* arrived) {
   if (threadIdx.x > 0) return;
   atomicAdd(arrived, 1);
@@ -315,9 +361,14 @@ std::vector<Program> buggyPrograms() {
       {"flag-with-device-fence", passByFlag<Mistake::narrowFence>, reported, flagRace},
       {"flag-before-data", passByFlag<Mistake::flagFirst>, reported, flagRace},
       {"flag-of-one-block", passByFlag<Mistake::firstBlockOnly>, reported, flagRace},
+      {"flag-of-the-highest-block", assumeThatBlocksRunInOrder, reported, "race: .*signalFromOneBlock"},
       {"flag-without-acquire", passByFlag<Mistake::noAcquire>, reported, flagRace},
       {"circular-wait", waitForEachOther, reported, "waitForFlag on GPU .: deadlock: .*pinned memory"},
       {"endless-query", queryAKernelThatNeverEnds, reported, "waitForFlag on GPU 0: deadlock"},
+      {"one-thread-polls", waitForNobody<pollForTheBlock, 64>, reported, "pollForTheBlock .*deadlock"},
+      {"many-flags", waitForNobody<pollManyFlags, 1>, reported, "pollManyFlags .*deadlock"},
+      {"counted-polls", waitForNobody<countPolls, 1>, reported,
+       "countPolls .*deadlock: .*GPUCTX_SIM_DEADLOCK_SECONDS"},
       {"grid-too-large-to-wait", launchMoreBlocksThanFit, reported,
        "deadlock: .*only 40 of its 41 blocks fit"},
       {"lanes-missing-from-shuffle", leaveLanesOutOfAShuffle, reported, "shuffleInHalfAWarp .*deadlock"},

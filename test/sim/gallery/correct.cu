@@ -75,6 +75,16 @@ __global__ void giveUpAfterManyPolls(const volatile int* flag, int* polls) {
   *polls = count;
 }
 
+__global__ void sumUnlessAborted(const volatile int* abort, int* out, int count) {
+  int sum = 0;
+  for (int i = 0; i < count && *abort == 0; ++i) sum += i % 2;
+  *out = sum;
+}
+
+__global__ void findMaximum(int* best, int count) {
+  for (int i = 0; i < count; ++i) atomicMax(best, i % 8);
+}
+
 void writeHalves() {
   enablePeers();
   int* values = deviceInts();
@@ -325,6 +335,85 @@ void pollALimitedNumberOfTimes() {
   expect(valueAt(values + 1) == 300'000);
 }
 
+void computeForLongerThanTheDeadlockLimit() {
+  setenv("GPUCTX_SIM_DEADLOCK_SECONDS", "0.05", 1);
+  int* values = deviceInts();
+  sumUnlessAborted<<<1, 1>>>(values, values + 1, 1'000'000);
+  findMaximum<<<1, 1>>>(values + 2, 1'000'000);
+  expect(valueAt(values + 1) == 500'000 && valueAt(values + 2) == 7);
+}
+
+void callCudaWhilePolling() {
+  int* flag = pinnedInts();
+  setFlag<<<1, 1>>>(flag);
+  for (int gpu = 0; std::atomic_ref(*flag).load() == 0;) {
+    check(cudaGetDevice(&gpu));
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+void copyBoxes() {
+  const cudaExtent whole{4, 3, 2};
+  std::array<cudaPitchedPtr, 2> volumes{};
+  for (const int gpu : {1, 0}) {
+    cudaSetDevice(gpu);
+    check(cudaMalloc3D(&volumes[gpu], whole));
+  }
+  check(cudaMemset3D(volumes[0], 1, whole));
+  check(cudaMemset3DAsync(volumes[0], 2, {1, 2, 2}));
+  cudaMemcpy3DPeerParms toPeer{};
+  toPeer.srcPtr = volumes[0];
+  toPeer.dstPtr = volumes[1];
+  toPeer.dstDevice = 1;
+  toPeer.extent = whole;
+  check(cudaMemcpy3DPeer(&toPeer));
+  toPeer.dstPos = {3, 1, 1};
+  toPeer.extent = {1, 2, 1};
+  check(cudaMemcpy3DPeerAsync(&toPeer));
+  std::array<char, 8> host{};
+  cudaMemcpy3DParms toHost{};
+  toHost.srcPos = {0, 1, 1};
+  toHost.srcPtr = volumes[1];
+  toHost.dstPtr = {host.data(), 4, 4, 2};
+  toHost.extent = {4, 2, 1};
+  toHost.kind = cudaMemcpyDeviceToHost;
+  check(cudaMemcpy3D(&toHost));
+  expect(host == std::array<char, 8>{2, 1, 1, 2, 1, 1, 1, 2});
+  toHost.srcPos.y = 2;
+  expect(cudaMemcpy3DAsync(&toHost) == cudaErrorInvalidValue);
+}
+
+void updateAGraph() {
+  int* values = nullptr;
+  cudaStream_t stream = newStream();
+  check(cudaMallocManaged(&values, sizeof(int)));
+  check(cudaStreamAttachMemAsync(stream, values));
+  const auto capture = [&](int kernels, int value) {
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    for (int i = 0; i < kernels; ++i) fill<<<1, 1, 0, stream>>>(values, value);
+    check(cudaStreamEndCapture(stream, &graph));
+    return graph;
+  };
+  cudaGraphExec_t executable = nullptr;
+  cudaGraphExecUpdateResultInfo info{};
+  check(cudaGraphInstantiate(&executable, capture(2, 1)));
+  check(cudaGraphExecUpdate(executable, capture(2, 5), &info));
+  expect(cudaGraphExecUpdate(executable, capture(3, 9), &info) == cudaErrorGraphExecUpdateFailure);
+  expect(info.result == cudaGraphExecUpdateErrorTopologyChanged);
+  check(cudaGraphLaunch(executable, stream));
+  check(cudaStreamSynchronize(stream));
+  expect(*values == 5);
+}
+
+void doubleTheHeapLimit() {
+  std::size_t bytes = 0;
+  check(cudaDeviceGetLimit(&bytes, cudaLimitMallocHeapSize));
+  check(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 2 * bytes));
+  check(cudaDeviceGetLimit(&bytes, cudaLimitMallocHeapSize));
+  expect(bytes == 16 << 20);
+}
+
 void pollAPinnedFlagOnTheHost() {
   int* values = deviceInts();
   int* flag = pinnedInts();
@@ -392,6 +481,11 @@ std::vector<Program> correctPrograms() {
       {"busy-wait", waitWhileWritingMemory},
       {"timeout", timeOutOnlyWithoutASignal},
       {"limited-polling", pollALimitedNumberOfTimes},
+      {"long-loops-that-poll", computeForLongerThanTheDeadlockLimit},
+      {"host-polls-and-calls", callCudaWhilePolling},
+      {"boxes", copyBoxes},
+      {"graph-update", updateAGraph},
+      {"limits", doubleTheHeapLimit},
       {"host-polls", pollAPinnedFlagOnTheHost},
       {"host-function", waitForAHostFunction},
       {"host-sets-the-flag", releaseAKernelFromTheHost},
