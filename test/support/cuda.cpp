@@ -4,6 +4,10 @@
 #include <chrono>
 #include <thread>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace gpuctx::test {
 
 bool simulated() { return dlsym(RTLD_DEFAULT, "gpuctxSimCount") != nullptr; }
@@ -47,7 +51,11 @@ void queue(cudaStream_t stream, std::function<void()> work) {
   using Work = std::function<void()>;
   const auto run = [](void* data) { (*std::unique_ptr<Work>(static_cast<Work*>(data)))(); };
   CUcontext previous = currentContext();  // if there is none, the runtime makes GPU 0's context current
-  check(cudaLaunchHostFunc(stream, run, new Work(std::move(work))));
+  auto* queued = new Work(std::move(work));
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_ignore_object(queued);  // after a fatal error, CUDA never calls the function that deletes it
+#endif
+  check(cudaLaunchHostFunc(stream, run, queued));
   setContext(previous);
 }
 
