@@ -244,7 +244,7 @@ class Scheduler {
     Tile& c = blockOfC ? *blockOfC : *panelOfC;
     if (blockOfC) {
       if (a) multiply(c, box, *a, *b, Factor::one);
-      if (problem_.readsC) add(c, box, *panelOfC, Factor::beta);
+      if (panelOfC) add(c, box, *panelOfC, Factor::beta);
     } else {
       multiply(c, box, *a, *b, problem_.readsC ? Factor::beta : Factor::zero);
     }
